@@ -14,8 +14,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from sojourn.data.diary import read_diary
-from sojourn.data.read import read
+from sojourn.data.diary.read import read_diary
+from sojourn.data.visits.read import read
 
 VISITS = 20
 DAYS = 1000

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 import sojourn as sj
-from sojourn.analysis.decode import state_probabilities
-from sojourn.analysis.dropout import dose_following, dropout
+from sojourn.analysis.checks.dropout import dose_following, dropout
+from sojourn.analysis.states.decode import state_probabilities
 
 VISITS = 10
 MODEL = sj.HMM(3, sj.Poisson(), sj.Markov(progressive=True))

@@ -5,14 +5,14 @@ import argparse
 import numpy as np
 import pandas as pd
 
-from sojourn.analysis.backtest import record
-from sojourn.analysis.particles import follow
-from sojourn.analysis.wild import without_wild
-from sojourn.clinical.diary.candidates import SIMPLEST, candidates
-from sojourn.clinical.diary.cautions import support
-from sojourn.clinical.diary.comparison import compare
-from sojourn.clinical.diary.ensemble import Ensemble
+from sojourn.analysis.checks.wild import without_wild
+from sojourn.analysis.prediction.backtest import record
+from sojourn.analysis.prediction.particles import follow
 from sojourn.inference.parallel import workers
+from sojourn.workflows.diary.candidates import SIMPLEST, candidates
+from sojourn.workflows.diary.cautions import support
+from sojourn.workflows.diary.comparison import compare
+from sojourn.workflows.diary.ensemble import Ensemble
 from studies.diaries import PAST, share, simulate, weekly
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 import sojourn as sj
-from sojourn.analysis.converge import sample_until_converged
+from sojourn.analysis.convergence.converge import sample_until_converged
 from sojourn.inference.gibbs import Sampling
 
 SHARED = Path(__file__).parents[2] / "shared"

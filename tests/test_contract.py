@@ -8,12 +8,12 @@ import pandas as pd
 import pytest
 
 import sojourn as sj
-from sojourn.emissions.base import EmissionOptions
-from sojourn.emissions.integrable import Integrable
 from sojourn.inference.quadrature.marginal import Marginal
 from sojourn.inference.surface import Packing
+from sojourn.model.chains.base import TransitionOptions
+from sojourn.model.families.base import EmissionOptions
+from sojourn.model.families.integrable import Integrable
 from sojourn.model.prepared import Prepared
-from sojourn.transitions.base import TransitionOptions
 from tests import reference
 from tests.catalogue import CASES, simulated
 

@@ -34,7 +34,7 @@ fit.decode(), fit.forecast(), fit.score()
 
 ONE_KERNEL = """
 import numpy as np
-from sojourn.transitions.markov import normalise
+from sojourn.model.chains.markov import normalise
 normalise(np.ones((2, 2)), shares := np.zeros((2, 2)))
 assert (shares == 0.5).all()
 """

@@ -9,9 +9,9 @@ import pandas as pd
 import pytest
 
 import sojourn as sj
-from sojourn.emissions.base import EmissionOptions
+from sojourn.model.chains.base import TransitionOptions
+from sojourn.model.families.base import EmissionOptions
 from sojourn.model.prepared import Prepared
-from sojourn.transitions.base import TransitionOptions
 
 PAGE = (Path(__file__).parents[1] / "docs" / "models.md").read_text()
 ROWS = [line.strip("| ").split(" | ") for line in PAGE.splitlines() if line.startswith("| `")]

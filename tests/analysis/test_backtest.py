@@ -4,8 +4,8 @@ import pytest
 from scipy import stats
 
 import sojourn as sj
-from sojourn.analysis.backtest import calibration
-from sojourn.analysis.moving_average import moving_average
+from sojourn.analysis.prediction.backtest import calibration
+from sojourn.analysis.prediction.moving_average import moving_average
 from tests.diaries import diary, draw, spells
 
 COUNTS = draw(spells())

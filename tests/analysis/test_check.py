@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import sojourn as sj
-from sojourn.analysis.check import check, replicates
-from sojourn.analysis.discrepancies import discrepancies
+from sojourn.analysis.checks.check import check, replicates
+from sojourn.analysis.checks.discrepancies import discrepancies
 from tests.diaries import diary, draw, spells
 
 WEEK = np.arange(60)

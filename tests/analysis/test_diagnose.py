@@ -5,7 +5,7 @@ import pytest
 from scipy.signal import lfilter
 
 from sojourn import Poisson
-from sojourn.analysis.diagnose import diagnose, has_converged, to_arviz
+from sojourn.analysis.convergence.diagnose import diagnose, has_converged, to_arviz
 from sojourn.errors import ModelError
 from sojourn.model.estimate import Estimate
 from sojourn.model.model import Description

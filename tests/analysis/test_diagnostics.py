@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sojourn.analysis.diagnostics import (
+from sojourn.analysis.convergence.diagnostics import (
     gelman_rubin,
     geweke,
     geweke_path,

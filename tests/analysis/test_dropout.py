@@ -5,8 +5,8 @@ import pytest
 from scipy import stats
 
 import sojourn as sj
-from sojourn.analysis import dropout as module
-from sojourn.analysis.dropout import dose_following, dropout
+from sojourn.analysis.checks import dropout as module
+from sojourn.analysis.checks.dropout import dose_following, dropout
 from sojourn.data.clock import Clock
 from studies.cohort_checks import TRUTH, cohort, p_values
 

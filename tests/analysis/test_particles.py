@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy import special, stats
 
 import sojourn as sj
-from sojourn.analysis.particles import follow
+from sojourn.analysis.prediction.particles import follow
 from sojourn.model.prepared import Prepared
 from tests.diaries import diary, draw
 

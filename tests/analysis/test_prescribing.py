@@ -6,9 +6,9 @@ import pytest
 from scipy import stats
 
 import sojourn as sj
-from sojourn.analysis.prescribing import follows_outcomes
-from sojourn.clinical.cohort.checks import LEVEL
-from sojourn.clinical.cohort.describe import describe
+from sojourn.analysis.checks.prescribing import follows_outcomes
+from sojourn.workflows.cohort.checks import LEVEL
+from sojourn.workflows.cohort.describe import describe
 
 PATIENTS, VISITS = 100, 6
 SHAPE = (PATIENTS, VISITS)

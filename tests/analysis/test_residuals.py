@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 import sojourn as sj
-from sojourn.analysis.residuals import autocorrelation, quantile_pairs
+from sojourn.analysis.checks.residuals import autocorrelation, quantile_pairs
 from tests.diaries import diary
 
 TRUTH = sj.HMM(2, sj.Poisson()).given(

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import sojourn as sj
-from sojourn.analysis.select import Folds, Scores, cross_validate, ranking
+from sojourn.analysis.comparison.select import Folds, Scores, cross_validate, ranking
 from sojourn.inference.em import Search
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from sojourn.analysis.wild import WILD, rows_apart
+from sojourn.analysis.checks.wild import WILD, rows_apart
 from tests.diaries import diary
 
 USUAL = [3, 0, 7, np.nan, 12, 5] * 10

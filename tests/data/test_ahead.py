@@ -4,8 +4,8 @@ import pandas as pd
 import pytest
 
 from sojourn.data.ahead import extend
-from sojourn.data.diary import read_diary
-from sojourn.data.read import read
+from sojourn.data.diary.read import read_diary
+from sojourn.data.visits.read import read
 from tests.data.files import refusal, says
 
 MONTHS = [0, 6, 12, 18, 24]

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from sojourn.data.diary import read_diary
+from sojourn.data.diary.read import read_diary
 from tests.data.files import assert_counts, assert_same, days, nan, refusal, says, write
 
 

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from sojourn.data.diary import read_diary
+from sojourn.data.diary.read import read_diary
 from tests.data.files import assert_counts, days, nan, refusal, says, write
 
 LOG = pd.DataFrame({"when": ["2026-03-04 09:30", "2026-03-04 09:30", "2026-03-20 22:00"]})

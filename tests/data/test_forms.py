@@ -7,9 +7,9 @@ import polars as pl
 import pyreadstat
 import pytest
 
-from sojourn.data.dates import parse_date
-from sojourn.data.diary import read_diary
-from sojourn.data.read import read
+from sojourn.data.cells.dates import parse_date
+from sojourn.data.diary.read import read_diary
+from sojourn.data.visits.read import read
 from tests.data.files import assert_counts, assert_same, days, refusal, says, write
 
 CLEAN = "id,date,y\nZoë,2026-03-02,1.5\nZoë,2026-03-16,1200\nAl,2026-03-09,-2.25\n"

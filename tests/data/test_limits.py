@@ -8,9 +8,10 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from sojourn.data import limits, workbook
-from sojourn.data.diary import read_diary
-from sojourn.data.read import read
+from sojourn.data import limits
+from sojourn.data.diary.read import read_diary
+from sojourn.data.formats import workbook
+from sojourn.data.visits.read import read
 from tests.data.files import refusal, says, write
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from sojourn.data.read import read
+from sojourn.data.visits.read import read
 from sojourn.errors import DataError
 from tests.data.files import assert_counts, assert_same, days, nan, refusal, says, write
 

@@ -12,8 +12,8 @@ import pandas as pd
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from sojourn.data.diary import read_diary
-from sojourn.data.read import read
+from sojourn.data.diary.read import read_diary
+from sojourn.data.visits.read import read
 from sojourn.errors import DataError
 from tests.data.files import assert_same, nan, write
 

@@ -8,8 +8,8 @@ import pandas as pd
 import pyreadstat
 import pytest
 
-from sojourn.data.diary import read_diary
-from sojourn.data.read import read
+from sojourn.data.diary.read import read_diary
+from sojourn.data.visits.read import read
 from tests.data.files import assert_counts, days, nan, refusal, says, write
 
 WEEKS = [dt.date(2025, 1, 6) + dt.timedelta(7 * week) for week in range(8)]

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from sojourn.data.diary import read_diary
-from sojourn.data.read import read
+from sojourn.data.diary.read import read_diary
+from sojourn.data.visits.read import read
 from tests.data.files import assert_counts, assert_same, nan, refusal, says, write
 
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy import optimize, special
 
 import sojourn as sj
-from sojourn.analysis.select import Folds, cross_validate
+from sojourn.analysis.comparison.select import Folds, cross_validate
 from sojourn.inference.em import Search
 
 CHAIN = {"transition": [[0.9, 0.1], [0.2, 0.8]], "initial": [0.5, 0.5]}

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import sojourn as sj
-from sojourn.clinical.cohort.describe import describe
+from sojourn.workflows.cohort.describe import describe
 from tests.report.records import MARKUP, PRICE, weekly
 
 

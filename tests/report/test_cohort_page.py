@@ -6,11 +6,11 @@ import pandas as pd
 import pytest
 
 import sojourn as sj
-from sojourn.clinical.cohort.describe import describe
-from sojourn.clinical.cohort.result import HeldOut
 from sojourn.report import picker
 from sojourn.report.cohort import cohort_page
 from sojourn.report.words import number
+from sojourn.workflows.cohort.describe import describe
+from sojourn.workflows.cohort.result import HeldOut
 from tests.report.records import MARKUP, PRICE, Page, weekly
 
 

@@ -3,9 +3,9 @@
 from sojourn.data.clock import Clock
 from sojourn.data.cohort import Cohort
 from sojourn.data.options import flag
-from sojourn.emissions.counts.emission import checked_counts
 from sojourn.errors import DataError
-from sojourn.transitions.discrete import require_grid
+from sojourn.model.chains.discrete import require_grid
+from sojourn.model.families.counts.emission import checked_counts
 
 
 def require_diary(data: Cohort) -> None:

@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 import sojourn
-from sojourn.analysis.outlook import Outlook
+from sojourn.analysis.prediction.outlook import Outlook
 from sojourn.api.change import as_dates
 from sojourn.api.fit import Fit, as_cohort
-from sojourn.clinical.diary import results, workflow
-from sojourn.clinical.diary.ensemble import Ensemble
-from sojourn.clinical.diary.findings import Findings
 from sojourn.data.cohort import Cohort
 from sojourn.files import write_whole
 from sojourn.inference.parallel import Client, workers
+from sojourn.workflows.diary import results, workflow
+from sojourn.workflows.diary.ensemble import Ensemble
+from sojourn.workflows.diary.findings import Findings
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

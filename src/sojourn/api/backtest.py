@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from sojourn.analysis import backtest as backtesting
+from sojourn.analysis.prediction import backtest as backtesting
 from sojourn.api.fit import Fit, as_cohort
 from sojourn.api.model import HMM
 from sojourn.data.cohort import Cohort

@@ -7,7 +7,7 @@ from typing import TypeAlias, overload
 import numpy as np
 from pandas.api.types import is_list_like
 
-from sojourn.analysis.change import Change, changes
+from sojourn.analysis.comparison.change import Change, changes
 from sojourn.api.fit import as_cohort
 from sojourn.data.cohort import Cohort
 from sojourn.errors import DataError

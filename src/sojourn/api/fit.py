@@ -10,14 +10,19 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from sojourn.analysis import course, decode, diagnose, forecast, score, simulate, sojourn, summary
-from sojourn.analysis.check import check
-from sojourn.analysis.converge import UNCONVERGED
-from sojourn.analysis.drifting import Drifting, drifting
-from sojourn.analysis.outlook import Outlook, outlook
-from sojourn.analysis.personal import personal
-from sojourn.analysis.relevance import relevance
-from sojourn.analysis.residuals import residuals
+from sojourn.analysis.checks.check import check
+from sojourn.analysis.checks.residuals import residuals
+from sojourn.analysis.comparison import score
+from sojourn.analysis.convergence import diagnose
+from sojourn.analysis.convergence.converge import UNCONVERGED
+from sojourn.analysis.prediction import forecast, simulate
+from sojourn.analysis.prediction.outlook import Outlook, outlook
+from sojourn.analysis.states import decode, summary
+from sojourn.analysis.states import occupancy as course
+from sojourn.analysis.states import stays as sojourn
+from sojourn.analysis.states.drifting import Drifting, drifting
+from sojourn.analysis.states.personal import personal
+from sojourn.analysis.states.relevance import relevance
 from sojourn.data.cohort import Cohort
 from sojourn.errors import DataError
 from sojourn.inference.beliefs import Kind
@@ -247,9 +252,9 @@ class Fit:
 
     def report(self, path: str | PathLike[str], data: Cohort | None = None) -> None:
         """Write a report on the fit and these patients, as one offline HTML file."""
-        from sojourn.clinical.cohort.describe import describe
         from sojourn.files import write_whole
         from sojourn.report.cohort import cohort_page
+        from sojourn.workflows.cohort.describe import describe
 
         write_whole(path, cohort_page(describe(self.estimate, self._data(data))))
 

@@ -4,7 +4,7 @@ import warnings
 from dataclasses import dataclass, replace
 from typing import Any
 
-from sojourn.analysis.converge import UNCONVERGED, sample_until_converged
+from sojourn.analysis.convergence.converge import UNCONVERGED, sample_until_converged
 from sojourn.api.fit import Fit, as_cohort
 from sojourn.data.cohort import Cohort
 from sojourn.errors import FitWarning, ModelError

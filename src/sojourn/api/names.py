@@ -1,7 +1,7 @@
 """Everything that `import sojourn` offers."""
 
-from sojourn.analysis import diagnostics
-from sojourn.analysis.change import Change
+from sojourn.analysis.comparison.change import Change
+from sojourn.analysis.convergence import diagnostics
 from sojourn.api.assessment import Assessment, assess
 from sojourn.api.backtest import backtest
 from sojourn.api.change import change
@@ -17,18 +17,18 @@ from sojourn.clinical.simulator import simulate_parkinsons
 from sojourn.clinical.subtype import forecast_subtype
 from sojourn.clinical.updrs import subscores, subtype
 from sojourn.data.cohort import Cohort
-from sojourn.data.diary import read_diary
-from sojourn.data.read import read
-from sojourn.emissions.counts.options import NegativeBinomial, Poisson
-from sojourn.emissions.counts.priors import GammaRates, LogNormalRates
-from sojourn.emissions.gaussian.options import Gaussian
-from sojourn.emissions.items.options import Categorical, Ordinal
-from sojourn.emissions.observed import Observed
+from sojourn.data.diary.read import read_diary
+from sojourn.data.visits.read import read
 from sojourn.errors import DataError, FitWarning, ModelError
 from sojourn.inference.partitions import Partitions, read_partitions
-from sojourn.transitions.continuous import ContinuousTime
-from sojourn.transitions.markov import Markov
-from sojourn.transitions.semi_markov import SemiMarkov
+from sojourn.model.chains.continuous import ContinuousTime
+from sojourn.model.chains.markov import Markov
+from sojourn.model.chains.semi_markov import SemiMarkov
+from sojourn.model.families.counts.options import NegativeBinomial, Poisson
+from sojourn.model.families.counts.priors import GammaRates, LogNormalRates
+from sojourn.model.families.gaussian.options import Gaussian
+from sojourn.model.families.items.options import Categorical, Ordinal
+from sojourn.model.families.observed import Observed
 
 __all__ = [
     "HMM",

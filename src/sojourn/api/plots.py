@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from sojourn.analysis import backtest, check, diagnose, diagnostics, drifting, residuals
+from sojourn.analysis.checks import check, residuals
+from sojourn.analysis.convergence import diagnose, diagnostics
+from sojourn.analysis.prediction import backtest
+from sojourn.analysis.states import drifting
 from sojourn.arrays import FloatArray
-from sojourn.clinical.cohort import states as state_tables
-from sojourn.clinical.cohort.describe import describe
-from sojourn.clinical.diary.findings import Findings
 from sojourn.data.clock import Clock
 from sojourn.data.cohort import Cohort
 from sojourn.data.options import listed, shown
@@ -23,6 +23,9 @@ from sojourn.report.axes import draw
 from sojourn.report.diary import diary_charts
 from sojourn.report.figures import chains, checks, patients, states, stays, timeline
 from sojourn.report.words import state_names
+from sojourn.workflows.cohort import states as state_tables
+from sojourn.workflows.cohort.describe import describe
+from sojourn.workflows.diary.findings import Findings
 
 if TYPE_CHECKING:
     from sojourn.api.fit import Fit

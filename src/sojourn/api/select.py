@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from sojourn.analysis import select as selection
+from sojourn.analysis.comparison import select as selection
 from sojourn.api.fit import as_cohort
 from sojourn.api.model import HMM
 from sojourn.data.cohort import Cohort

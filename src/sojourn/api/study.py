@@ -10,12 +10,12 @@ import pandas as pd
 from sojourn import __version__
 from sojourn.api.fit import Fit, as_cohort
 from sojourn.api.model import HMM
-from sojourn.clinical.cohort import results, workflow
-from sojourn.clinical.cohort.result import CohortResult
 from sojourn.data.cohort import Cohort
 from sojourn.files import write_whole
 from sojourn.inference.parallel import Client, workers
 from sojourn.report.tables import plain
+from sojourn.workflows.cohort import results, workflow
+from sojourn.workflows.cohort.result import CohortResult
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -12,12 +12,12 @@ from sojourn.cli.diary import ASSESSING
 from sojourn.cli.screen import say, section
 from sojourn.clinical.examples import example_cohort, example_diary
 from sojourn.data.cohort import Cohort
-from sojourn.data.diary import read_diary
-from sojourn.data.read import read
-from sojourn.emissions.gaussian.options import Gaussian
+from sojourn.data.diary.read import read_diary
+from sojourn.data.visits.read import read
+from sojourn.model.chains.markov import Markov
+from sojourn.model.families.gaussian.options import Gaussian
 from sojourn.report.folder import Folder
 from sojourn.report.tables import write_csv
-from sojourn.transitions.markov import Markov
 
 REFITS = 39
 

@@ -9,9 +9,9 @@ from sojourn.api.assessment import assess
 from sojourn.cli import output
 from sojourn.cli.given import Given, destination, keywords
 from sojourn.cli.screen import say, section
+from sojourn.data.cells.dates import parse_date
 from sojourn.data.cohort import Cohort
-from sojourn.data.dates import parse_date
-from sojourn.data.diary import read_diary
+from sojourn.data.diary.read import read_diary
 from sojourn.data.options import counted, shown
 from sojourn.errors import DataError
 from sojourn.inference.parallel import parallel_map, workers

@@ -8,14 +8,14 @@ from sojourn.cli import output
 from sojourn.cli.given import Given, column, covariate_values, destination, keywords
 from sojourn.cli.models import model_for
 from sojourn.cli.screen import section
-from sojourn.clinical.cohort.outcomes import measured
 from sojourn.data.cohort import Cohort
+from sojourn.data.formats.sources import load
 from sojourn.data.options import several
-from sojourn.data.read import read
-from sojourn.data.sources import load
+from sojourn.data.visits.read import read
 from sojourn.errors import DataError
 from sojourn.terms.factor import Factor
 from sojourn.terms.syntax import parse
+from sojourn.workflows.cohort.outcomes import measured
 
 FORMAT = ("missing", "layout", "date_order", "decimal", "encoding", "patient")
 

@@ -8,18 +8,18 @@ import numpy as np
 
 from sojourn.api.model import HMM
 from sojourn.cli.given import Given, assignments
-from sojourn.clinical.cohort.variants import quoted
 from sojourn.data.cohort import Cohort
 from sojourn.data.limits import MAX_STATES
 from sojourn.data.options import choice, listed, several, shown
-from sojourn.emissions.counts.options import NegativeBinomial, Poisson
-from sojourn.emissions.gaussian.options import Gaussian
-from sojourn.emissions.items.options import Categorical, Ordinal
-from sojourn.emissions.observed import Observed
 from sojourn.errors import DataError
-from sojourn.transitions.continuous import ContinuousTime
-from sojourn.transitions.markov import Markov
-from sojourn.transitions.semi_markov import SemiMarkov
+from sojourn.model.chains.continuous import ContinuousTime
+from sojourn.model.chains.markov import Markov
+from sojourn.model.chains.semi_markov import SemiMarkov
+from sojourn.model.families.counts.options import NegativeBinomial, Poisson
+from sojourn.model.families.gaussian.options import Gaussian
+from sojourn.model.families.items.options import Categorical, Ordinal
+from sojourn.model.families.observed import Observed
+from sojourn.workflows.cohort.variants import quoted
 
 KINDS: dict[str, Any] = {
     "gaussian": Gaussian,

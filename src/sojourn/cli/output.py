@@ -11,13 +11,13 @@ import pandas as pd
 from sojourn.api.assessment import Assessment
 from sojourn.api.study import Study
 from sojourn.cli.screen import say, section
-from sojourn.clinical.cohort.result import CohortResult
 from sojourn.model.estimate import Estimate
 from sojourn.report.answers import diary_answers
 from sojourn.report.cohort import cohort_page
 from sojourn.report.diary import diary_page
 from sojourn.report.tables import write_csv, write_json
 from sojourn.storage.netcdf import to_bytes
+from sojourn.workflows.cohort.result import CohortResult
 
 Files = dict[str, bytes]
 

@@ -6,9 +6,9 @@ from sojourn.cli.fit import future
 from sojourn.cli.given import Given, destination
 from sojourn.cli.records import read_for
 from sojourn.cli.screen import section
-from sojourn.clinical.cohort.describe import describe
 from sojourn.inference.parallel import workers
 from sojourn.storage.netcdf import load
+from sojourn.workflows.cohort.describe import describe
 
 
 def run(given: Given) -> None:

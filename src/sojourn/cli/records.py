@@ -6,10 +6,10 @@ from pathlib import Path
 from sojourn.cli.given import Given, keywords
 from sojourn.data.clock import DAYS, Clock
 from sojourn.data.cohort import Cohort
-from sojourn.data.diary import read_diary
-from sojourn.data.read import read
-from sojourn.data.sources import load
-from sojourn.data.table import Table
+from sojourn.data.diary.read import read_diary
+from sojourn.data.formats.sources import load
+from sojourn.data.formats.table import Table
+from sojourn.data.visits.read import read
 from sojourn.errors import DataError
 from sojourn.model.estimate import Estimate
 from sojourn.model.model import Model

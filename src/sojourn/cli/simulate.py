@@ -4,7 +4,7 @@ import io
 import sys
 from dataclasses import replace
 
-from sojourn.analysis.simulate import blank_cohort, simulate, terms_in
+from sojourn.analysis.prediction.simulate import blank_cohort, simulate, terms_in
 from sojourn.cli.given import Given, covariate_values
 from sojourn.cli.records import read_for
 from sojourn.cli.screen import complain

@@ -12,10 +12,10 @@ from sojourn.clinical.ppmi_dose import dose_at, read_log
 from sojourn.clinical.ppmi_files import PARTS, find_tables, months, opened, require, texts
 from sojourn.clinical.updrs import HIGHEST_SCORE, ITEMS
 from sojourn.data.cohort import Cohort
-from sojourn.data.columns import measurements
+from sojourn.data.formats.table import Table
 from sojourn.data.options import choice, counted, listed, several, shown
-from sojourn.data.read import read
-from sojourn.data.table import Table
+from sojourn.data.visits.columns import measurements
+from sojourn.data.visits.read import read
 from sojourn.errors import DataError
 
 STEP = 3

@@ -11,10 +11,10 @@ import pandas as pd
 from sojourn.arrays import FloatArray
 from sojourn.clinical.levodopa import COMT_INHIBITORS, LEVODOPA, OTHERS, generic_name
 from sojourn.clinical.ppmi_files import months, opened, require, texts
-from sojourn.data.cells import MISSING
-from sojourn.data.numerals import numbers
+from sojourn.data.cells.appearance import MISSING
+from sojourn.data.cells.numerals import numbers
+from sojourn.data.formats.table import Table
 from sojourn.data.options import counted
-from sojourn.data.table import Table
 
 LEVODOPA_NAMES = (
     "SINE|CARB|LEV|DOP(?!AMINE)|RYTA|STAL|MADO|BENS|STANEK|INBRIJA|ISICOM|NACOM|PROLOPA"

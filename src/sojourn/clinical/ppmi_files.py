@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 
 from sojourn.arrays import FloatArray
 from sojourn.clinical.updrs import PART_1, PART_2, PART_3
-from sojourn.data.columns import labels
-from sojourn.data.dates import dates
+from sojourn.data.cells.dates import dates
+from sojourn.data.cells.times import month_number
+from sojourn.data.formats.sources import load
+from sojourn.data.formats.table import Table
 from sojourn.data.options import listed
-from sojourn.data.sources import load
-from sojourn.data.table import Table
-from sojourn.data.times import month_number
+from sojourn.data.visits.columns import labels
 from sojourn.errors import DataError
 
 PARTS = {

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sojourn.analysis.forecast import forecast
+from sojourn.analysis.prediction.forecast import forecast
 from sojourn.clinical.updrs import GROUPS, HIGHEST_SCORE, require_subtype_items, subtype
 from sojourn.data.clock import DAYS, Clock
 from sojourn.data.cohort import Cohort

@@ -9,8 +9,8 @@ import pandas as pd
 
 from sojourn.arrays import IntArray
 from sojourn.data.cohort import Cohort
-from sojourn.data.columns import natural_order
 from sojourn.data.limits import MAX_LEVELS
+from sojourn.data.visits.columns import natural_order
 
 PILOT_ROWS = 100_000
 PILOT_PATIENTS = 50

@@ -8,17 +8,17 @@ import numpy as np
 
 from sojourn.arrays import FloatArray, IntArray
 from sojourn.data.cohort import Cohort
-from sojourn.emissions.counts.emission import CountEmission
-from sojourn.emissions.counts.rows import CountRows, subset
 from sojourn.inference.blocks import Blocks
 from sojourn.inference.climb import HALVINGS, Summit, climb
 from sojourn.inference.parallel import parallel_map
 from sojourn.kernels.compile import compiled, compiled_methods, internal
 from sojourn.kernels.recursions import Trellis, make_trellis, refresh
 from sojourn.kernels.smooth import add_smoothed
+from sojourn.model.chains.markov import MarkovChain, normalise
+from sojourn.model.families.counts.emission import CountEmission
+from sojourn.model.families.counts.rows import CountRows, subset
 from sojourn.model.model import Model
 from sojourn.parameters import Params, stack
-from sojourn.transitions.markov import MarkovChain, normalise
 
 # Rows times states in one compiled call, which keeps each call to about a second at most.
 FUSED_CELLS = 20_000

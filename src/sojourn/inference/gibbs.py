@@ -8,13 +8,6 @@ from numpy.random import Generator, SeedSequence
 
 from sojourn.arrays import BoolArray, FloatArray, IntArray
 from sojourn.data.cohort import Cohort
-from sojourn.emissions.counts.emission import CountEmission
-from sojourn.emissions.counts.sampler import (
-    CountSampler,
-    from_records,
-    recorded_width,
-    start_sampler,
-)
 from sojourn.errors import DataError, ModelError
 from sojourn.inference.blocks import occupancy
 from sojourn.inference.em import require_count
@@ -24,11 +17,18 @@ from sojourn.kernels.compile import compiled, internal
 from sojourn.kernels.paths import draw_paths
 from sojourn.kernels.recursions import make_trellis, refresh
 from sojourn.kernels.relax import reflect_gamma
+from sojourn.model.chains.markov import MarkovChain
 from sojourn.model.estimate import Estimate
+from sojourn.model.families.counts.emission import CountEmission
+from sojourn.model.families.counts.sampler import (
+    CountSampler,
+    from_records,
+    recorded_width,
+    start_sampler,
+)
 from sojourn.model.model import Model
 from sojourn.model.prepared import Prepared
 from sojourn.parameters import Params
-from sojourn.transitions.markov import MarkovChain
 
 MAX_RECORDED = 250_000_000
 # Rows times sweeps in one compiled call: a fraction of a second, so that Ctrl-C works.

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 
 from sojourn.arrays import FloatArray, IntArray
-from sojourn.emissions.base import Emission
-from sojourn.emissions.integrable import Integrable
-from sojourn.emissions.personal import at_rows
 from sojourn.inference.em import Search
 from sojourn.inference.partitions import Patients
 from sojourn.model.estimate import Estimate
+from sojourn.model.families.base import Emission
+from sojourn.model.families.integrable import Integrable
+from sojourn.model.families.personal import at_rows
 from sojourn.model.model import Model
 from sojourn.model.prepared import Prepared
 from sojourn.parameters import Params

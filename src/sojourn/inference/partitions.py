@@ -10,14 +10,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
 
 from sojourn import progress
-from sojourn.data import parts, pilot
+from sojourn.data import pilot
 from sojourn.data.cohort import Cohort
+from sojourn.data.formats import parts
 from sojourn.data.options import counted
-from sojourn.emissions.observed import Observed
 from sojourn.errors import DataError, ModelError
 from sojourn.inference.parallel import Client, parallel_map
+from sojourn.model.chains.continuous import ContinuousTime
+from sojourn.model.families.observed import Observed
 from sojourn.model.model import Description, Model
-from sojourn.transitions.continuous import ContinuousTime
 
 if TYPE_CHECKING:
     from sojourn.inference.cluster import Cluster

@@ -13,11 +13,6 @@ from scipy import special
 
 from sojourn.arrays import FloatArray
 from sojourn.data.cohort import Cohort
-from sojourn.emissions.gaussian.emission import GaussianEmission
-from sojourn.emissions.gaussian.options import VAGUE_SD
-from sojourn.emissions.gaussian.structure import Structure
-from sojourn.emissions.mortal import Mortal
-from sojourn.emissions.product import Product
 from sojourn.errors import ModelError
 from sojourn.inference.bootstrap import Engine
 from sojourn.inference.em import Search
@@ -25,6 +20,11 @@ from sojourn.inference.linear.bounds import state_weights
 from sojourn.inference.linear.records import Setting, gaussian, split_to_fit
 from sojourn.inference.parallel import parallel_map
 from sojourn.model.estimate import Estimate
+from sojourn.model.families.gaussian.emission import GaussianEmission
+from sojourn.model.families.gaussian.options import VAGUE_SD
+from sojourn.model.families.gaussian.structure import Structure
+from sojourn.model.families.mortal import Mortal
+from sojourn.model.families.product import Product
 from sojourn.model.model import Model
 from sojourn.model.prepared import Prepared
 from sojourn.parameters import Params, Statistics, total

@@ -8,11 +8,11 @@ import numpy as np
 from scipy import special
 
 from sojourn.arrays import FloatArray, IntArray
-from sojourn.emissions.counts.drift import Drift
-from sojourn.emissions.counts.emission import CountEmission
-from sojourn.emissions.counts.mass import CountMarginal
-from sojourn.emissions.counts.rows import COUNT, NODE
 from sojourn.inference.parallel import checkpoint
+from sojourn.model.families.counts.drift import Drift
+from sojourn.model.families.counts.emission import CountEmission
+from sojourn.model.families.counts.mass import CountMarginal
+from sojourn.model.families.counts.rows import COUNT, NODE
 from sojourn.model.model import Model
 from sojourn.model.prepared import Prepared
 from sojourn.parameters import Params, systematic

@@ -12,14 +12,14 @@ from sojourn.data.clock import Clock
 from sojourn.data.cohort import Cohort
 from sojourn.data.conform import conform
 from sojourn.data.limits import MAX_STATES
-from sojourn.emissions.base import Emission, EmissionOptions
-from sojourn.emissions.mixed import Mixed
 from sojourn.errors import DataError, ModelError
+from sojourn.model.chains.base import Transition, TransitionOptions
+from sojourn.model.chains.markov import Markov
+from sojourn.model.families.base import Emission, EmissionOptions
+from sojourn.model.families.mixed import Mixed
 from sojourn.model.pieces import bind_pieces
 from sojourn.parameters import Layout, Params, relabel, shaped
 from sojourn.saveable import saveable
-from sojourn.transitions.base import Transition, TransitionOptions
-from sojourn.transitions.markov import Markov
 
 
 @saveable("description")

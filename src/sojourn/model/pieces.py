@@ -7,14 +7,14 @@ import numpy as np
 
 from sojourn.arrays import IntArray
 from sojourn.data.cohort import UNKNOWN, Cohort
-from sojourn.emissions.base import Emission, EmissionOptions
-from sojourn.emissions.gaussian.emission import GaussianEmission
-from sojourn.emissions.mortal import Mortal
-from sojourn.emissions.observed import Observed, ObservedStates
 from sojourn.errors import ModelError
-from sojourn.transitions.base import Transition, TransitionOptions
-from sojourn.transitions.continuous import ContinuousTime
-from sojourn.transitions.intensities import ContinuousChain
+from sojourn.model.chains.base import Transition, TransitionOptions
+from sojourn.model.chains.continuous import ContinuousTime
+from sojourn.model.chains.intensities import ContinuousChain
+from sojourn.model.families.base import Emission, EmissionOptions
+from sojourn.model.families.gaussian.emission import GaussianEmission
+from sojourn.model.families.mortal import Mortal
+from sojourn.model.families.observed import Observed, ObservedStates
 
 # The share of a first state that the fitted data never showed. A new patient may have it.
 UNSEEN = 1e-12

@@ -4,8 +4,7 @@ import math
 
 import numpy as np
 
-from sojourn.analysis.change import Change
-from sojourn.clinical.diary.findings import Findings
+from sojourn.analysis.comparison.change import Change
 from sojourn.data.options import counted
 from sojourn.report.diary_words import Answer, agreement, events, per
 from sojourn.report.words import (
@@ -21,6 +20,7 @@ from sojourn.report.words import (
     span,
     spell_names,
 )
+from sojourn.workflows.diary.findings import Findings
 
 # Below this probability the present spell is called uncertain.
 LIKELY = 0.7

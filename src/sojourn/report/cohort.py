@@ -7,8 +7,6 @@ import numpy as np
 import pandas as pd
 
 from sojourn import __version__
-from sojourn.clinical.cohort.result import CohortResult, HeldOut
-from sojourn.clinical.cohort.wording import stated_stays
 from sojourn.data.clock import DAYS, Clock
 from sojourn.data.options import counted
 from sojourn.report.chart import Chart
@@ -27,6 +25,8 @@ from sojourn.report.pages import (
 )
 from sojourn.report.picker import picker
 from sojourn.report.words import number, percent, sentence, state_names
+from sojourn.workflows.cohort.result import CohortResult, HeldOut
+from sojourn.workflows.cohort.wording import stated_stays
 
 MOST_OUTLYING = 25
 MOST_TERMS = 6

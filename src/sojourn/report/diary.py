@@ -5,8 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from sojourn.analysis.diagnose import traces
-from sojourn.clinical.diary.findings import Findings
+from sojourn.analysis.convergence.diagnose import traces
 from sojourn.data.cohort import Cohort
 from sojourn.data.options import counted
 from sojourn.report import diary_tables
@@ -18,6 +17,7 @@ from sojourn.report.figures.chains import trace_chart
 from sojourn.report.methods import diary_methods
 from sojourn.report.pages import render
 from sojourn.report.words import moment, sentence, spell_names
+from sojourn.workflows.diary.findings import Findings
 
 REPLICATES_SHOWN = 5
 TRACE_POINTS = 300

@@ -2,10 +2,10 @@
 
 import pandas as pd
 
-from sojourn.clinical.diary.findings import Analysis, Findings
 from sojourn.report.diary_words import events, parameter_name, per
 from sojourn.report.pages import Chip, Columns, Table, headed, intervals, parameter_table, table
 from sojourn.report.words import number, percent, plain, sentence, spell_names
+from sojourn.workflows.diary.findings import Analysis, Findings
 
 # Each diagnostic's heading and significant figures.
 DIAGNOSTICS = {

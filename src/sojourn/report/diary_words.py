@@ -3,9 +3,9 @@
 import re
 from typing import NamedTuple
 
-from sojourn.clinical.diary.findings import Findings
 from sojourn.data.options import counted, words
 from sojourn.report.words import joined, spell_names
+from sojourn.workflows.diary.findings import Findings
 
 TIME_UNITS = {"minutes": "a minute", "hours": "an hour", "days": "a day", "weeks": "a week"}
 

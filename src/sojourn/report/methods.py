@@ -1,13 +1,13 @@
 """The methods paragraph of the diary report."""
 
 from sojourn import __version__
-from sojourn.clinical.diary.findings import Findings
 from sojourn.data.options import counted
-from sojourn.emissions.counts.conditional import EXTRA_VARIATION
-from sojourn.emissions.counts.emission import CountEmission
-from sojourn.emissions.counts.priors import LogNormalRates
 from sojourn.model.estimate import Estimate
+from sojourn.model.families.counts.conditional import EXTRA_VARIATION
+from sojourn.model.families.counts.emission import CountEmission
+from sojourn.model.families.counts.priors import LogNormalRates
 from sojourn.report.words import joined, number
+from sojourn.workflows.diary.findings import Findings
 
 
 def diary_methods(findings: Findings) -> str:

@@ -5,10 +5,10 @@ from dataclasses import MISSING, fields, is_dataclass
 
 import pandas as pd
 
-from sojourn.clinical.diary.findings import Findings
 from sojourn.model.model import Description
 from sojourn.report.answers import diary_answers
 from sojourn.report.pages import parameter_table, render, table
+from sojourn.workflows.diary.findings import Findings
 
 MOST_PARAMETERS = 40
 

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from sojourn.arrays import BoolArray, IntArray
-from sojourn.clinical.cohort.result import CohortResult
 from sojourn.report.figures.patients import stays
 from sojourn.report.palette import state_colour, text_on
 from sojourn.report.words import moment, percent, sentence, time_name
+from sojourn.workflows.cohort.result import CohortResult
 
 # About five bytes each. Past this, patients are left out rather than shown in part.
 MOST_NUMBERS = 1_200_000

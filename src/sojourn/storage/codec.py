@@ -8,7 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from sojourn import emissions, terms, transitions
+from sojourn import terms
+from sojourn.model import chains as transitions
+from sojourn.model import families as emissions
 from sojourn.saveable import SAVEABLE
 
 ARRAY_TYPES = {"b": np.bool_, "i": np.int64, "f": np.float64}

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import sojourn as sj
-from sojourn.emissions.gaussian.stated import stated_covariance
 from sojourn.errors import ModelError
+from sojourn.model.families.gaussian.stated import stated_covariance
 
 MATRIX = 4 * np.eye(3)
 

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from sojourn.arrays import BoolArray, FloatArray
-from sojourn.emissions.gaussian import absent as gaps
 from sojourn.inference.linear.records import Records, fill_residual
 from sojourn.kernels.compile import allocating, compiled, internal
 from sojourn.kernels.dense import ZERO, add, add_rows, clear, dot
+from sojourn.model.families.gaussian import absent as gaps
 
 # States less likely than this at a visit go uncorrected.
 UNLIKELY = 1e-10

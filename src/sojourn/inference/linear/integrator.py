@@ -5,9 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from sojourn.arrays import FloatArray, IntArray
-from sojourn.emissions.gaussian.emission import EFFECT_COVARIANCE, EFFECTS
-from sojourn.emissions.gaussian.normal import Normal
-from sojourn.emissions.marginals import Mixture
 from sojourn.inference.em import Search
 from sojourn.inference.integrator import Belief, Effects, Kind
 from sojourn.inference.linear.filtering import FILTERED, PREDICTED, Components
@@ -18,6 +15,9 @@ from sojourn.inference.linear.records import Setting, split_to_fit
 from sojourn.inference.linear.variational import fit_variational
 from sojourn.inference.partitions import Patients
 from sojourn.model.estimate import Estimate
+from sojourn.model.families.gaussian.emission import EFFECT_COVARIANCE, EFFECTS
+from sojourn.model.families.gaussian.normal import Normal
+from sojourn.model.families.marginals import Mixture
 from sojourn.model.model import Model
 from sojourn.model.prepared import Prepared
 from sojourn.parameters import Params

@@ -9,12 +9,12 @@ import numpy as np
 
 from sojourn.arrays import BoolArray, FloatArray, IntArray
 from sojourn.data.cohort import Cohort
-from sojourn.emissions.gaussian.emission import GaussianEmission
-from sojourn.emissions.gaussian.rows import GaussianRows, Moments
-from sojourn.emissions.gaussian.updates import grouped, ungrouped
-from sojourn.emissions.mortal import Mortal, MortalRows
 from sojourn.inference.blocks import BLOCK_CELLS, split
 from sojourn.kernels.compile import inlined
+from sojourn.model.families.gaussian.emission import GaussianEmission
+from sojourn.model.families.gaussian.rows import GaussianRows, Moments
+from sojourn.model.families.gaussian.updates import grouped, ungrouped
+from sojourn.model.families.mortal import Mortal, MortalRows
 from sojourn.model.model import Model
 from sojourn.model.prepared import Prepared
 from sojourn.parameters import Params

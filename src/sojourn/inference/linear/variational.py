@@ -9,7 +9,6 @@ import numpy as np
 
 from sojourn.arrays import FloatArray
 from sojourn.data.cohort import Cohort
-from sojourn.emissions.gaussian.starts import representatives
 from sojourn.inference.blocks import Blocks
 from sojourn.inference.climb import Summit
 from sojourn.inference.em import Search, best_summit, starting_points
@@ -19,6 +18,7 @@ from sojourn.inference.linear.slack import without_slack
 from sojourn.inference.parallel import parallel_map
 from sojourn.inference.partitions import Patients, on_pilot
 from sojourn.model.estimate import Estimate
+from sojourn.model.families.gaussian.starts import representatives
 from sojourn.model.model import Model
 from sojourn.model.prepared import Prepared
 from sojourn.parameters import Params, Statistics, total

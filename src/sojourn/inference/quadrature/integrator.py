@@ -6,7 +6,6 @@ from functools import partial
 import numpy as np
 
 from sojourn.arrays import FloatArray, IntArray
-from sojourn.emissions.integrable import EFFECTS
 from sojourn.errors import DataError
 from sojourn.inference.em import Search, best_summit, starting_points
 from sojourn.inference.integrator import Belief, Effects, Kind
@@ -16,6 +15,7 @@ from sojourn.inference.quadrature.marginal import Marginal
 from sojourn.inference.quadrature.nodes import Nodes, integrate
 from sojourn.inference.quadrature.past import Piece, past_alone, smoothed
 from sojourn.model.estimate import Estimate
+from sojourn.model.families.integrable import EFFECTS
 from sojourn.model.model import Model
 from sojourn.model.prepared import Prepared
 from sojourn.parameters import Params

@@ -14,10 +14,10 @@ import pandas as pd
 from scipy import special
 
 from sojourn.arrays import FloatArray, IntArray
-from sojourn.emissions.base import Emission
-from sojourn.emissions.integrable import Integrable
 from sojourn.inference.quadrature.integrand import Integrand
 from sojourn.inference.quadrature.modes import find_modes
+from sojourn.model.families.base import Emission
+from sojourn.model.families.integrable import Integrable
 
 LATTICE_EFFECTS = 3
 

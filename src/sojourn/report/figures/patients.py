@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from sojourn.analysis.dropout import since_entry
+from sojourn.analysis.checks.dropout import since_entry
 from sojourn.data.cohort import Cohort
 from sojourn.report.chart import Axis, Boxes, Chart, Dots, Line, Mark, diagonal, strokes, upright
 from sojourn.report.palette import ACCENT, FAINT, INK, NEUTRAL, state_colour

@@ -1,0 +1,1 @@
+"""Whether the model accounts for the data."""

@@ -1,0 +1,100 @@
+"""Predictive checks: could the model have produced data that look like these?"""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from numpy.random import SeedSequence
+
+from sojourn.analysis.checks.discrepancies import discrepancies
+from sojourn.analysis.prediction.mortality import surviving_alike
+from sojourn.arrays import FloatArray
+from sojourn.data.cohort import Cohort
+from sojourn.inference.beliefs import parameter_sets
+from sojourn.inference.em import require_count
+from sojourn.inference.parallel import parallel_map
+from sojourn.model.estimate import Estimate
+from sojourn.model.prepared import Prepared
+from sojourn.parameters import Params
+
+MOST_COPIES, FEWEST_COPIES = 1000, 200
+AFFORDABLE_CELLS, BATCH_CELLS, MAX_CELLS = 1_000_000, 250_000, 200_000_000
+# The share of replicates in either tail below which a test fails. There are eight tests an outcome.
+FAILING = 0.01
+
+
+def replicates(estimate: Estimate, data: Cohort, copies: int, seed: int = 0) -> FloatArray:
+    """(copies, rows, outcomes), missing where the data are.
+
+    Each has a fresh path, drift and personal effects, and a posterior draw of its own. Without a
+    posterior they all come from the point estimate, as in a parametric bootstrap.
+    """
+    require_count("copies", copies, 1, max(MAX_CELLS // data.values.size, 1))
+    sets = _chosen(estimate, copies, seed)
+    return _simulate(Prepared(estimate.model, data), sets, SeedSequence([seed, 5]))
+
+
+def check(
+    estimate: Estimate, data: Cohort, seed: int = 0, copies: int | None = None
+) -> pd.DataFrame:
+    """Each `test`'s `observed` value, and the `p_value` Pr(replicate >= observed).
+
+    A test `fails` if under 1% of replicates reach the observed value, from above or from below.
+    """
+    affordable = min(max(AFFORDABLE_CELLS // data.values.size, FEWEST_COPIES), MOST_COPIES)
+    copies = affordable if copies is None else copies
+    require_count("copies", copies, 1, 1_000_000)
+    prepared, sets = Prepared(estimate.model, data), _chosen(estimate, copies, seed)
+    size = max(BATCH_CELLS // data.values.size, 1)
+    batches = [sets[start : start + size] for start in range(0, copies, size)]
+    seeds = SeedSequence([seed, 5]).spawn(len(batches))
+    discrete = _discrete(prepared, sets[0])
+    measure = partial(_measure_batch, prepared, discrete)
+    simulated = np.hstack(parallel_map(measure, list(zip(batches, seeds, strict=True)), "Checking"))
+    real = _measure(data, discrete, data.values[None])
+    observed = np.array(list(real.values()))
+    tied = np.isclose(simulated, observed, rtol=1e-9, atol=1e-12)
+    above, below = (
+        (side | tied).mean(axis=1) for side in (simulated > observed, simulated < observed)
+    )
+    table = pd.DataFrame(list(real), columns=["outcome", "test"]).assign(
+        observed=observed[:, 0], p_value=above, fails=np.minimum(above, below) < FAILING
+    )
+    return table if len(data.outcomes) > 1 else table.drop(columns="outcome")
+
+
+def _chosen(estimate: Estimate, copies: int, seed: int) -> list[Params]:
+    require_count("seed", seed, 0, 2**63 - 1)
+    draws = copies if estimate.uncertainty == "posterior" else 0
+    sets, weights = zip(*parameter_sets(estimate, draws), strict=True)
+    return [sets[pick] for pick in np.random.default_rng(seed).choice(len(sets), copies, p=weights)]
+
+
+def _discrete(prepared: Prepared, params: Params) -> list[bool]:
+    emission = prepared.model.emission
+    whole = emission.with_latent(params, prepared.rows, np.random.default_rng(0), fresh=True)
+    return [marginal.discrete for marginal in emission.marginals(whole, prepared.rows)]
+
+
+def _simulate(prepared: Prepared, sets: list[Params], seed: SeedSequence) -> FloatArray:
+    rng = np.random.default_rng(seed)
+    values = np.stack([surviving_alike(prepared, params, rng) for params in sets])
+    return np.where(np.isnan(prepared.data.values), np.nan, values)
+
+
+def _measure(
+    data: Cohort, discrete: list[bool], values: FloatArray
+) -> dict[tuple[str, str], FloatArray]:
+    return {
+        (outcome, test): measured
+        for column, outcome in enumerate(data.outcomes)
+        for test, measured in discrepancies(
+            data, column, values[..., column], discrete[column]
+        ).items()
+    }
+
+
+def _measure_batch(
+    prepared: Prepared, discrete: list[bool], batch: tuple[list[Params], SeedSequence]
+) -> FloatArray:
+    return np.array(list(_measure(prepared.data, discrete, _simulate(prepared, *batch)).values()))

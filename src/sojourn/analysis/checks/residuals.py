@@ -1,0 +1,82 @@
+"""Pseudo-residuals: where each value falls in its distribution given the rows before it."""
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from sojourn.analysis.patients import by_block
+from sojourn.analysis.prediction.forecast import mixtures
+from sojourn.arrays import FloatArray
+from sojourn.data.cohort import Cohort
+from sojourn.inference.beliefs import beliefs
+from sojourn.inference.em import require_count
+from sojourn.model.estimate import Estimate
+from sojourn.model.families.marginals import Mixture
+from sojourn.model.prepared import Prepared
+
+MOST_DRAWS, MOST_CELLS = 200, 400_000
+
+
+def predictive(estimate: Estimate, prepared: Prepared) -> list[Mixture]:
+    """Each outcome's distribution in every row, given that patient's earlier rows."""
+    data = prepared.data
+    affordable = min(MOST_DRAWS, max(MOST_CELLS // (data.values.size * estimate.model.states), 20))
+    draws = affordable if estimate.uncertainty == "posterior" else 0
+    components = beliefs(estimate, prepared, "predicted", draws)
+    return mixtures(prepared, components, np.arange(len(data)), data)
+
+
+def cdf_span(mixture: Mixture, values: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """Pr(outcome < value) and Pr(outcome <= value), NaN where the value is missing."""
+    known, gap = np.nan_to_num(values), np.where(np.isnan(values), np.nan, 0.0)
+    upper = mixture.cdf(known) + gap
+    return (upper - np.exp(mixture.log_density(known)) if mixture.parts.discrete else upper), upper
+
+
+def randomised(lower: FloatArray, upper: FloatArray, seed: int) -> FloatArray:
+    """The probability integral transform, which is uniform under a model that is right."""
+    share = np.random.default_rng([seed, 4]).random(lower.shape)
+    return np.clip(lower + share * (upper - lower), 0.0, 1.0)
+
+
+def by_outcome(data: Cohort, columns: dict[str, FloatArray]) -> pd.DataFrame:
+    """Arrays shaped like the values, as a table with a row for each row and outcome."""
+    keys = data.keys().take(np.repeat(np.arange(len(data)), len(data.outcomes)))
+    named = {"outcome": np.tile(np.array(data.outcomes, object), len(data))}
+    flat = {name: column.ravel() for name, column in ({"observed": data.values} | columns).items()}
+    return pd.concat([keys.reset_index(drop=True), pd.DataFrame(named | flat)], axis=1)
+
+
+def residuals(estimate: Estimate, data: Cohort, seed: int = 0) -> pd.DataFrame:
+    """`observed`, `expected`, `pit`, and its normal score `residual`, which is standard normal."""
+    require_count("seed", seed, 0, 2**63 - 1)
+    blocks = by_block(_spans, estimate, data, "Residuals")
+    expected, lower, upper = np.concatenate(blocks, axis=1)
+    pit = randomised(lower, upper, seed)
+    residual = special.ndtri(np.clip(pit, 1e-15, 1 - 1e-15))
+    return by_outcome(data, {"expected": expected, "pit": pit, "residual": residual})
+
+
+def _spans(estimate: Estimate, block: Prepared) -> FloatArray:
+    outcomes = zip(predictive(estimate, block), block.data.values.T, strict=True)
+    return np.stack([(each.moments()[0], *cdf_span(each, y)) for each, y in outcomes], axis=-1)
+
+
+def quantile_pairs(table: pd.DataFrame) -> pd.DataFrame:
+    """Each `residual` in order, beside the `theoretical` quantile of a standard normal."""
+    ordered = np.sort(table["residual"].dropna())
+    theoretical = special.ndtri((np.arange(len(ordered)) + 0.5) / max(len(ordered), 1))
+    return pd.DataFrame({"theoretical": theoretical, "residual": ordered})
+
+
+def autocorrelation(table: pd.DataFrame, data: Cohort, lags: int = 12) -> pd.DataFrame:
+    """One outcome's residual `correlation` at each `lag` within patients, and its 95% `bound`."""
+    centred = (table["residual"] - table["residual"].mean()).to_numpy()
+    rows = []
+    for lag in range(1, lags + 1):
+        later = np.flatnonzero(data.position >= lag)
+        pairs = np.array([centred[later], centred[later - lag]])
+        pairs = pairs[:, ~np.isnan(pairs).any(axis=0)]
+        if pairs.shape[1] > 2 and (scale := np.sqrt((pairs**2).sum(axis=1).prod())) > 0:
+            rows.append((lag, pairs[0] @ pairs[1] / scale, 1.96 / np.sqrt(pairs.shape[1])))
+    return pd.DataFrame(rows, columns=["lag", "correlation", "bound"])

@@ -1,0 +1,1 @@
+"""One model or period against another."""

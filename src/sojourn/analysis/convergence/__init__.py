@@ -1,0 +1,1 @@
+"""Whether an engine finished its job."""

@@ -1,0 +1,173 @@
+"""How a model would have forecast each period from the ones before it alone."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from sojourn.analysis.checks.residuals import by_outcome, cdf_span, predictive, randomised
+from sojourn.analysis.prediction.moving_average import moving_average
+from sojourn.analysis.prediction.particles import PARTICLES, can_follow, follow
+from sojourn.arrays import FloatArray, IntArray
+from sojourn.data.cohort import Cohort
+from sojourn.errors import DataError
+from sojourn.inference.em import Search, require_count
+from sojourn.inference.fit import optimise
+from sojourn.inference.gibbs import Sampling, sample
+from sojourn.inference.parallel import parallel_map
+from sojourn.model.estimate import Estimate
+from sojourn.model.families.counts.mass import CountMarginal
+from sojourn.model.families.counts.priors import REMISSION
+from sojourn.model.families.marginals import Mixture
+from sojourn.model.model import Description
+from sojourn.model.prepared import Prepared
+
+FIRST_RECORDED, GROWTH, REMISSION_GROWTH = 8, 1.6, 3
+COLUMNS = ("mean", "q05", "q95", "lower", "upper", "log_score")
+
+
+class Stage(NamedTuple):
+    """A fit to each record's first `start` periods forecasts those from there to `end`."""
+
+    start: int
+    end: int
+
+
+class Forecasts(NamedTuple):
+    """One outcome's one-step distributions in some `rows`, and the log density of what came."""
+
+    rows: IntArray
+    predicted: Mixture
+    log_score: FloatArray
+
+
+def stages(data: Cohort) -> list[Stage]:
+    """Refits at lengths that grow by a fixed factor, and as a remission grows.
+
+    Each depends on the rows before it alone, so later rows never move earlier ones.
+    """
+    longest = int(data.lengths.max())
+    recorded = np.cumsum(np.bincount(data.position, data.observed))
+    start, found = max(int(np.searchsorted(recorded, FIRST_RECORDED)) + 1, 2), []
+    stops = [*_remissions(data), longest]
+    while start < longest:
+        stop = next(each for each in stops if each > start)
+        found.append(Stage(start, min(int(np.ceil(start * GROWTH)), stop)))
+        start = found[-1].end
+    return found
+
+
+def _remissions(data: Cohort) -> Iterator[int]:
+    """The lengths at which one diary's run of zeros becomes much more telling than any before.
+
+    Draws made before a remission hold no rate near zero, and reweighing cannot give them one.
+    """
+    if data.patients > 1 or len(data.outcomes) > 1:
+        return
+    counts, watched = np.nan_to_num(data.values[:, 0]), np.cumsum(data.observed * data.exposure)
+    lull = watched - np.maximum.accumulate(np.where(counts != 0, watched, 0))
+    expected = lull * np.cumsum(counts) / np.where(watched > 0, watched, 1)
+    bar = float(REMISSION)
+    while (beyond := np.flatnonzero(expected > bar)).size:
+        yield int(beyond[0]) + 1
+        bar = REMISSION_GROWTH * expected[beyond[0]]
+
+
+def quick_posterior(description: Description, diary: Cohort, seed: int) -> Estimate:
+    """Enough draws to predict with. Even the priors' scales come from these rows alone."""
+    plan = Sampling(seed=seed, chains=1, draws=PARTICLES, thin=1, warmup=100)
+    return sample(description.bind(diary), diary, plan)
+
+
+def forecast_stage(
+    description: Description, data: Cohort, seed: int, stage: Stage
+) -> list[Forecasts]:
+    """Each outcome's forecasts in a stage: by sampling for a diary of counts, otherwise by EM."""
+    past, longer = data.head(stage.start), data.head(stage.end)
+    rows = np.flatnonzero((data.position >= stage.start) & (data.position < stage.end))
+    if can_follow(model := description.bind(past), data):
+        followed = follow(quick_posterior(description, past, seed), longer, stage.start, seed)
+        return [Forecasts(rows, followed.predicted, followed.log_score)]
+    new = longer.position >= stage.start
+    every = predictive(optimise(model, past, Search(seed=seed)), Prepared(model, longer))
+    kept = (Mixture(m.weights[new], type(m.parts)(*(part[new] for part in m.parts))) for m in every)
+    return [
+        Forecasts(rows, mixture, mixture.log_density(np.nan_to_num(values)))
+        for mixture, values in zip(kept, data.values[rows].T, strict=True)
+    ]
+
+
+def _attempt(
+    description: Description, data: Cohort, seed: int, stage: Stage
+) -> list[Forecasts] | str:
+    """A term may not vary yet in the early rows, so a stage can fail where later ones do not."""
+    try:
+        return forecast_stage(description, data, seed, stage)
+    except DataError as error:
+        return str(error)
+
+
+def backtest(description: Description, data: Cohort, seed: int = 0) -> pd.DataFrame:
+    """The one-step forecasts as `record` gives them. `attrs` has their `scores` and `notes`."""
+    require_count("seed", seed, 0, 2**63 - 1)
+    description.bind(data)  # a fault of the model itself is raised here, not taken for a stage's
+    if not (planned := stages(data)):
+        raise DataError(f"A backtest needs over {FIRST_RECORDED} recorded periods. Add more data.")
+    run = partial(_attempt, description, data, seed)
+    outcomes = parallel_map(run, planned, "Backtesting", whole_fits=True)
+    if not (done := [each for each in outcomes if not isinstance(each, str)]):
+        raise DataError(f"No earlier part of these data can be fitted. {outcomes[-1]}")
+    table = record(data, done, seed)
+    table.attrs["scores"] = scores(table)
+    table.attrs["notes"] = tuple(
+        f"Periods {stage.start + 1} to {stage.end} were not forecast. In the rows before: {outcome}"
+        for stage, outcome in zip(planned, outcomes, strict=True)
+        if isinstance(outcome, str)
+    )
+    return table
+
+
+def record(data: Cohort, forecasts: list[list[Forecasts]], seed: int) -> pd.DataFrame:
+    """Each recorded value's forecast `mean`, `q05`, `q95`, `pit` and `log_score`.
+
+    For a diary of counts, the moving average and its scores stand beside them.
+    """
+    cells = np.full((len(COLUMNS), *data.values.shape), np.nan)
+    for outcomes in forecasts:
+        for column, (rows, mixture, log_score) in enumerate(outcomes):
+            shape = mixture.moments()[0], mixture.quantile(0.05), mixture.quantile(0.95)
+            span = cdf_span(mixture, data.values[rows, column])
+            cells[:, rows, column] = np.array([*shape, *span, log_score])
+    columns = dict(zip(COLUMNS, cells, strict=True))
+    columns["pit"] = randomised(columns.pop("lower"), columns.pop("upper"), seed)
+    if len(data.outcomes) == 1 and isinstance(forecasts[0][0].predicted.parts, CountMarginal):
+        columns |= moving_average(data)
+    return by_outcome(data, columns).dropna(subset="pit").reset_index(drop=True)
+
+
+def scores(table: pd.DataFrame) -> dict[str, float]:
+    """Means over a backtest's rows. Higher log scores are better.
+
+    `coverage` is of the PIT, and should be near 0.9. `held` is of the range from `q05` to `q95`,
+    which whole counts make wider.
+    """
+    columns = {
+        "log_score": table["log_score"],
+        "coverage": table["pit"].between(0.05, 0.95),
+        "held": table["observed"].between(table["q05"], table["q95"]),
+        "error": (table["observed"] - table["mean"]).abs(),
+    }
+    if "average" in table:
+        columns["average_error"] = (table["observed"] - table["average"]).abs()
+        for name in ("poisson", "negative_binomial"):
+            columns[f"gain_over_{name}"] = table["log_score"] - table[f"{name}_score"]
+    return {"periods": len(table)} | {name: float(each.mean()) for name, each in columns.items()}
+
+
+def calibration(table: pd.DataFrame) -> pd.DataFrame:
+    """For each `nominal` quantile of the forecasts, the `observed` share of values below it."""
+    nominal = np.linspace(0, 1, 21)
+    below = np.searchsorted(np.sort(table["pit"].dropna()), nominal, side="right")
+    return pd.DataFrame({"nominal": nominal, "observed": below / max(table["pit"].count(), 1)})

@@ -1,0 +1,127 @@
+"""What comes next."""
+
+from collections.abc import Iterable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sojourn.analysis.prediction.mortality import among_living, death_risk, still_living
+from sojourn.arrays import FloatArray, IntArray
+from sojourn.data.ahead import Ahead, extend
+from sojourn.data.cohort import Cohort
+from sojourn.inference.beliefs import Belief, beliefs
+from sojourn.inference.blocks import split
+from sojourn.inference.parallel import parallel_map
+from sojourn.model.estimate import Estimate
+from sojourn.model.families.choice import Choice
+from sojourn.model.families.marginals import Mixture
+from sojourn.model.prepared import Prepared
+
+LEVELS = {"q05": 0.05, "q25": 0.25, "q50": 0.5, "q75": 0.75, "q95": 0.95}
+FORECAST_DRAWS = 1000
+
+
+def mixtures(
+    prepared: Prepared, components: Iterable[Belief], chosen: IntArray, subset: Cohort
+) -> list[Mixture]:
+    """Each outcome's distribution in the `chosen` rows, which `subset` holds on their own."""
+    emission = prepared.model.emission
+    rows = emission.prepare(subset)
+    parts = [
+        [
+            Mixture(prepared.by_state(inner), type(marginal)(*(x[rows.codes] for x in marginal)))
+            for marginal in emission.marginals(params, rows)
+        ]
+        for params, inner in (belief.at(chosen) for belief in components)
+    ]
+    joined = [Mixture.join(outcome) for outcome in zip(*parts, strict=True)]
+    return [among_living(prepared.model, mixture) for mixture in joined]
+
+
+def coming(estimate: Estimate, ahead: Ahead, draws: int = FORECAST_DRAWS) -> list[Mixture]:
+    """Each outcome's distribution in the periods ahead, over states and parameters."""
+    prepared = Prepared(estimate.model, ahead.data)
+    components = beliefs(estimate, prepared, "filtered", draws)
+    return mixtures(prepared, components, ahead.coming.ravel(), ahead.future())
+
+
+def tabulate(ahead: Ahead, outcomes: list[Mixture]) -> pd.DataFrame:
+    """The mean and quantiles, a row for each patient, step and outcome.
+
+    Items also get each category's probability, as `p_<category>`. Text has those alone.
+    """
+    future = ahead.future()
+    summaries: dict[str, list[FloatArray]] = {"mean": [each.moments()[0] for each in outcomes]}
+    for name, level in LEVELS.items():
+        summaries[name] = [each.quantile(level) for each in outcomes]
+    blank = np.full(len(future), np.nan)
+    for place, (outcome, each) in enumerate(zip(future.outcomes, outcomes, strict=True)):
+        if outcome in future.levels:
+            for values in summaries.values():
+                values[place] = blank
+        for label, chance in _categories(each, future.levels.get(outcome)).items():
+            summaries.setdefault(f"p_{label}", [blank] * len(outcomes))[place] = chance
+    repeated = np.repeat(np.arange(len(future)), len(outcomes))
+    columns = {
+        "step": future.position[repeated] + 1,
+        "outcome": np.tile(np.array(future.outcomes, object), len(future)),
+    } | {name: np.column_stack(values).ravel() for name, values in summaries.items()}
+    keys = future.keys().take(repeated).reset_index(drop=True)
+    return pd.concat([keys, pd.DataFrame(columns)], axis=1)
+
+
+def _categories(mixture: Mixture, levels: tuple[str, ...] | None) -> dict[str, FloatArray]:
+    if not isinstance(mixture.parts, Choice):
+        return {}
+    chances, values = mixture.parts.mixed(mixture.weights)
+    labels = [levels[int(value)] if levels else f"{value:.15g}" for value in values[0]]
+    return dict(zip(labels, chances.T, strict=True))
+
+
+def _forecast_block(estimate: Estimate, steps: int, part: Cohort) -> pd.DataFrame:
+    ahead = Ahead(part, part.ends[:, None] - steps + np.arange(steps))
+    table = tabulate(ahead, coming(estimate, ahead))
+    if estimate.model.transition.deaths:
+        table["p_dead"] = np.repeat(death_risk(estimate, ahead, FORECAST_DRAWS), len(part.outcomes))
+    return table
+
+
+def forecast(estimate: Estimate, data: Cohort, steps: int, future: Any = None) -> pd.DataFrame:
+    """The next `steps` periods. `attrs["notes"]` says what the forecast assumes."""
+    data = still_living(estimate.model, data)
+    longer = extend(data, steps, future).data
+    width = len(data.outcomes) + estimate.model.states
+    components = len(estimate.sets(FORECAST_DRAWS)[1])
+    # A block holds every component's distribution for each of its coming rows.
+    share = steps * data.patients / len(longer)
+    parts = split(
+        longer,
+        int(width * max(1, components * share / 4)) + estimate.model.transition.cells_per_row,
+    )
+    tables = parallel_map(partial(_forecast_block, estimate, steps), parts, "Forecasting")
+    table = pd.concat(tables, ignore_index=True)
+    table.attrs["notes"] = assumptions(estimate, data, future)
+    return table
+
+
+def assumptions(estimate: Estimate, data: Cohort, future: Any) -> tuple[str, ...]:
+    """What a forecast takes for granted, as sentences."""
+    model = estimate.model
+    stated = set() if future is None else set(future)
+    used = {*model.emission.covariates, *model.transition.covariates}
+    held = [f"`{name}`" for name in data.covariates if name in used - stated]
+    notes = ["The forecast assumes that the patient is still followed."]
+    if model.transition.deaths:
+        notes = [
+            "`p_dead` is the chance of having died by then. The outcomes are those of a patient "
+            "who is still alive, and patients who have died are left out."
+        ]
+    if held:
+        notes.append(f"The last value of {', '.join(held)} is held. Give others with future=.")
+    if data.exposure_name is not None and data.exposure_name not in stated:
+        notes.append(f"`{data.exposure_name}` is taken at each patient's median.")
+    if estimate.draws is None and estimate.method != "given":
+        notes.append("The parameters are taken as exact. Fit with bootstrap= to allow for them.")
+    return tuple(notes)

@@ -1,0 +1,51 @@
+"""What deaths mean for forecasts and replicates."""
+
+import numpy as np
+from numpy.random import Generator
+
+from sojourn.arrays import FloatArray
+from sojourn.data.ahead import Ahead
+from sojourn.data.cohort import Cohort
+from sojourn.errors import DataError
+from sojourn.inference.beliefs import beliefs
+from sojourn.model.estimate import Estimate
+from sojourn.model.families.marginals import Mixture
+from sojourn.model.model import Model
+from sojourn.model.prepared import Prepared
+from sojourn.parameters import Params
+
+
+def still_living(model: Model, data: Cohort) -> Cohort:
+    """The patients with no death on record."""
+    deaths = model.transition.deaths
+    if deaths is None:
+        return data
+    if not len(survivors := deaths.survivors(data)):
+        raise DataError("Every patient in these data has died, so there is nothing to forecast.")
+    return data.take(survivors)
+
+
+def among_living(model: Model, mixture: Mixture) -> Mixture:
+    """A mixture over draws and states, given that the patient is alive."""
+    if model.transition.deaths is None:
+        return mixture
+    alive = np.arange(mixture.weights.shape[1]) % model.states < model.living
+    weights = np.maximum(mixture.weights, 1e-300) * alive
+    return Mixture(weights / weights.sum(axis=1, keepdims=True), mixture.parts)
+
+
+def death_risk(estimate: Estimate, ahead: Ahead, draws: int) -> FloatArray:
+    """The chance of having died by each of the periods ahead."""
+    components = beliefs(estimate, Prepared(estimate.model, ahead.data), "filtered", draws)
+    dead = sum(belief.inner[ahead.coming.ravel(), estimate.model.living :] for belief in components)
+    return np.asarray(np.minimum(np.sum(dead, axis=1), 1.0))
+
+
+def surviving_alike(prepared: Prepared, params: Params, rng: Generator) -> FloatArray:
+    """New values on a fresh path, for patients who live and die just when the real ones did."""
+    if prepared.model.transition.deaths is None:
+        return prepared.simulate(params, rng)[1]
+    path = prepared.sample_path(params, rng, np.where(prepared.rows.possible, 0.0, -np.inf))
+    emission = prepared.model.emission
+    params = emission.with_latent(params, prepared.rows, rng, fresh=True)
+    return emission.draw(params, prepared.rows, path, rng)

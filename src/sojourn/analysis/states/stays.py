@@ -1,0 +1,75 @@
+"""How long states last, and how much of the present one remains."""
+
+import numpy as np
+import pandas as pd
+
+from sojourn.analysis.states.summary import interval, quantiles
+from sojourn.arrays import FloatArray
+from sojourn.data.ahead import extend, require_steps
+from sojourn.data.cohort import Cohort
+from sojourn.inference.beliefs import beliefs
+from sojourn.model.estimate import Estimate
+from sojourn.model.prepared import Prepared
+
+CURVE_CELLS = 5_000_000
+REMAINING_DRAWS = 1000
+
+
+def sojourn(estimate: Estimate, steps: int, density: bool = False) -> pd.DataFrame:
+    """Pr(stay > step), or with `density` Pr(stay = step): mean, median and quartiles over draws."""
+    require_steps(steps)
+    states = estimate.model.states
+    draws, weights = estimate.sets(max(CURVE_CELLS // (states * steps), 1000))
+    curve = estimate.model.transition.survivor(draws, steps)
+    if density:
+        curve = -np.diff(curve, prepend=1.0)
+    q25, median, q75 = quantiles(curve, weights, (0.25, 0.5, 0.75))
+    columns = {"mean": np.tensordot(weights, curve, 1), "median": median, "q25": q25, "q75": q75}
+    return pd.DataFrame(
+        {"state": np.repeat(np.arange(1, states + 1), steps)}
+        | {"step": np.tile(np.arange(1, steps + 1), states)}
+        | {name: column.ravel() for name, column in columns.items()}
+    )
+
+
+def durations(estimate: Estimate) -> pd.DataFrame:
+    """Each state's mean stay: `estimate`, 95% `lower` and `upper`, and quartiles over draws."""
+    draws, weights = estimate.sets()
+    transition = estimate.model.transition
+    stays = transition.mean_stay(draws)
+    q25, q75 = quantiles(stays, weights, (0.25, 0.75))
+    return pd.DataFrame(
+        {"state": np.arange(1, estimate.model.states + 1)}
+        | interval(estimate, transition.mean_stay, "signed")
+        | {"q25": q25, "q75": q75}
+    )
+
+
+def remaining(estimate: Estimate, data: Cohort, steps: int) -> pd.DataFrame:
+    """The `probability` that each patient's present spell lasts at least `step` more periods.
+
+    The states are weighed by their probability now. Each `p_k` is the part of that probability
+    which comes from being in state k, and step 0 gives the present state's probabilities.
+    """
+    ahead = extend(data, steps)
+    prepared = Prepared(estimate.model, ahead.data)
+    lasting = np.zeros((data.patients, steps + 1, estimate.model.states))
+    for params, inner in beliefs(estimate, prepared, "filtered", REMAINING_DRAWS):
+        _, matrices, moves = estimate.model.transition.staying(params, prepared.moves)
+        masses = _staying(inner[ahead.coming[:, 0] - 1], matrices, moves[ahead.coming])
+        lasting += prepared.by_state(masses)
+    flat = lasting.reshape(-1, estimate.model.states)
+    named = {} if data.id_name is None else {data.id_name: np.repeat(data.ids, steps + 1)}
+    return pd.DataFrame(
+        named
+        | {"step": np.tile(np.arange(steps + 1), data.patients), "probability": flat.sum(axis=1)}
+        | {f"p_{state}": column for state, column in enumerate(flat.T, start=1)}
+    )
+
+
+def _staying(now: FloatArray, matrices: FloatArray, moves: np.ndarray) -> FloatArray:
+    """(patients, steps + 1, inner states): the mass that has not yet left its state."""
+    masses = [now[:, None]]
+    for move in moves.T:
+        masses.append(masses[-1] @ (matrices[0] if len(matrices) == 1 else matrices[move]))
+    return np.concatenate(masses, axis=1)

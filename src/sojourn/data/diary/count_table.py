@@ -1,0 +1,146 @@
+"""Diaries with a count for each day, week or month."""
+
+from typing import Any
+
+import numpy as np
+
+from sojourn.arrays import BoolArray, FloatArray, IntArray
+from sojourn.data.cohort import Cohort
+from sojourn.data.diary import doubts
+from sojourn.data.diary.discover import PERSONAL, mentions
+from sojourn.data.diary.periods import for_counts
+from sojourn.data.diary.roles import Roles
+from sojourn.data.diary.span import Span
+from sojourn.data.diary.tally import Tally
+from sojourn.data.formats.table import Table
+from sojourn.data.options import counted, flag, listed, shown
+from sojourn.data.visits import columns
+from sojourn.data.visits.records import Records
+from sojourn.errors import DataError
+
+
+def read_counts(
+    records: Records,
+    roles: Roles,
+    counts: FloatArray,
+    wanted: BoolArray,
+    span: Span,
+    period: str | None,
+    absent: str | None,
+    missing: list[str],
+) -> Cohort:
+    """The diary in these sorted rows, counting those of the `wanted` types."""
+    table, lists_zeros = records.table, bool((counts == 0).any())
+    _check_times(records, roles)
+    if not wanted.all():
+        counts = np.where(wanted, counts, 0.0)
+    periods, days = for_counts(records, period, span.start)
+    if (repeats := records.repeats(days)).any():
+        _refuse_repeats(records, roles, days)
+        firsts = np.flatnonzero(np.append(True, ~repeats))
+        counts[records.index[firsts]] = np.add.reduceat(counts[records.index], firsts)
+        records, days = records.take(firsts), days[firsts]
+    hours = None
+    if roles.exposure is not None:
+        hours, watched = columns.exposures(table, roles.exposure, counts[:, None], missing)
+        counts = np.where(watched, counts, np.nan)
+    tally = Tally.of(records, days, periods, span)
+    zeros = _unlisted_zeros(tally, absent, lists_zeros)
+    values, exposure = _add_up(tally, counts, hours, zeros)
+    others = {
+        name: tally.steady(cells) for name, cells in _covariates(table, roles, missing).items()
+    }
+    notes = doubts.long_gaps(tally.records, span) if absent == "zero" else []
+    if not lists_zeros and np.isnan(counts).any():
+        notes.append(doubts.BLANKS_BUT_NO_ZERO)
+    if hours is None:
+        notes += doubts.unused_exposure(others)
+    if span.stop is None and len(records.ids) == 1:
+        notes += doubts.blank_ending(values)
+    return tally.diary(roles, values, exposure, others, notes)
+
+
+def _check_times(records: Records, roles: Roles) -> None:
+    if records.times.dtype.kind == "f":
+        position = records.index[(records.days != records.numbers).argmax()]
+        problem = "but a diary's periods have whole numbers. Correct it, or give dates."
+        raise records.table.fault(records.clock.name, position, problem)
+    if roles.guessed and np.ptp(records.numbers - records.days) > 1e-6:
+        raise DataError(
+            f"The rows have times of day, so column {listed(roles.counts)} may not be a count. "
+            f"Give {flag('count', roles.counts[0])} if it is, or {flag('layout', 'events')} if "
+            "each row is one seizure."
+        )
+
+
+def _refuse_repeats(records: Records, roles: Roles, days: IntArray) -> None:
+    """Only rows of different types may share a period."""
+    repeats = records.repeats(days)
+    if roles.type is not None:
+        kinds = columns.labels(records.table, roles.type)[0][records.index]
+        order = np.lexsort((kinds, days, records.patient))
+        records = records.take(order)
+        repeats &= records.repeats(kinds[order])
+    if repeats.any():
+        who = "" if roles.id else f"; give {flag('id')} if they are two patients'"
+        raise DataError(
+            f"{records.name_pair(int(repeats.argmax()))} are for the same period. Remove one{who}; "
+            f"give {flag('types', 'all')} if they are two types of seizure; or give "
+            f"{flag('layout', 'events')} if this is a log whose rows add up."
+        )
+
+
+def _unlisted_zeros(tally: Tally, absent: str | None, lists_zeros: bool) -> IntArray | int:
+    """How many of the rows that each period lacks stand for a count of zero."""
+    if tally.place is None:
+        return 0
+    room = tally.kept if tally.periods.pooled else np.minimum(tally.kept, 1)
+    unlisted = room - np.bincount(tally.place, minlength=len(tally))
+    if not unlisted.any():
+        return 0
+    unit = "day" if tally.periods.pooled else tally.periods.clock.period
+    amount = counted(unlisted.sum(), unit)
+    if absent is None and not lists_zeros:
+        raise DataError(
+            f"The table has no row for {amount} and no count of zero anywhere, so it may list "
+            f"only the bad ones. Give {flag('absent', 'zero')} if there were no seizures then, "
+            f"or {flag('absent', 'missing')} if nobody kept count."
+        )
+    gaps = tally.records.gaps(tally.records.days)
+    if absent is None and unit == "day" and len(gaps) > 3 and gaps.min() > 1:
+        raise DataError(
+            "The rows are days apart, in no steady rhythm. If each count is for its one day, give "
+            f"{flag('absent', 'missing')} or {flag('absent', 'zero')}. Counts since the last visit "
+            "need a row for each week or month, or `read` with an exposure column."
+        )
+    tally.records.table.notes.append(f"{amount} with no row: read as {absent or 'missing'}.")
+    return unlisted if absent == "zero" else 0
+
+
+def _add_up(
+    tally: Tally, counts: FloatArray, hours: FloatArray | None, zeros: IntArray | int
+) -> tuple[FloatArray, FloatArray]:
+    """Each period's count and exposure. One that nobody watched gets the typical exposure."""
+    seen = ~np.isnan(counts)
+    if hours is None:
+        share = (1 if tally.periods.pooled else tally.kept) / tally.periods.standard
+        exposure, typical = (tally.total(seen) + zeros) * share, 1.0
+    else:
+        exposure = tally.total(hours * seen) + zeros * np.median(hours)
+        typical = float(np.median(exposure[exposure > 0])) if exposure.any() else 1.0
+    values, unwatched = tally.total(np.fmax(counts, 0)), exposure == 0
+    values[unwatched], exposure[unwatched] = np.nan, typical
+    return values, exposure
+
+
+def _covariates(table: Table, roles: Roles, missing: list[str]) -> dict[str, Any]:
+    """The other columns of a table of counts, but for names, places and notes."""
+    found = {}
+    for name in table.names:
+        if name in roles.taken or name in table.unnamed or mentions(name, PERSONAL):
+            continue
+        try:
+            found[name] = columns.covariate(table, name, missing)
+        except DataError:
+            table.notes.append(f"Column {shown(name)} mixes numbers and text, and was left out.")
+    return found

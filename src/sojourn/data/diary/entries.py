@@ -1,0 +1,165 @@
+"""Which entries of a diary are seizures.
+
+An entry is the user's own wording and may hold a name, so only wording made wholly of the words
+listed here is ever quoted.
+"""
+
+import zoneinfo
+from collections.abc import Collection
+from dataclasses import replace
+from fnmatch import fnmatchcase
+
+import numpy as np
+import pandas as pd
+
+from sojourn.arrays import BoolArray, FloatArray
+from sojourn.data.cells.appearance import as_text
+from sojourn.data.cells.dates import dates
+from sojourn.data.diary.discover import EVENT, SEIZURE, mentions, vocabulary
+from sojourn.data.formats.table import Table
+from sojourn.data.options import counted, flag, listed, shown, words
+from sojourn.data.visits.columns import labels
+from sojourn.errors import DataError
+
+QUALIFIER = vocabulary(
+    "simple complex secondarily secondary atypical typical infantile epileptic epilepticus aware "
+    "awareness impaired onset bilateral to with motor non grand petit attack nocturnal big small "
+    "major minor mild moderate severe long short possible a had"
+)
+UNSPECIFIED = vocabulary("unknown other unclassified unspecified")
+CARE = vocabulary(
+    "medication med medicine dose dosage rescue midazolam diazepam missed change changed increase "
+    "increased decrease given taken took appointment visit sleep nap meal fever headache no none "
+    "free yes note"
+)
+ANSWERS = frozenset({"y", "yes", "n", "no"})
+TYPE = vocabulary("type action event entry kind category activity what seizure")
+
+
+def find_type(table: Table, taken: Collection[str | None]) -> str | None:
+    """The column that says what each entry is, if there is one."""
+    free = [name for name in table.names if name not in taken]
+    texts = [name for name in free if table.holds(name) == "text"]
+    named = [name for name in texts if set(words(name)) <= TYPE | {"of", "name"}]
+    named = [name for name in named if mentions(name, TYPE)]
+    named += [name for name in texts if name not in named and _asks_if_seizure(table, name)]
+    shares = {name: np.mean([_is_seizure(str(c)) for c in table.sample(name)]) for name in texts}
+    candidates = named or [name for name in texts if shares[name] >= 0.2]
+    # Of several, the one that tells seizures from other entries matters most.
+    for name in candidates if len(candidates) > 1 else []:
+        telling = shares[name] > 0 and not _is_all_seizures(name, labels(table, name)[1])
+        if telling or _asks_if_seizure(table, name):
+            return name
+    coded = [name for name in free if "type" in words(name) and table.holds(name) == "number"]
+    return next(iter(candidates or coded), None)
+
+
+def find_mixed(table: Table, taken: Collection[str | None], counts: FloatArray) -> str | None:
+    """The column of types in a table of counts, if some of its counts are not of seizures."""
+    name = find_type(table, [*taken, *(n for n in table.names if not mentions(n, TYPE))])
+    if name is None:
+        return None
+    codes, entries = labels(table, name)
+    care = [mentions(entry, CARE - {"yes"}) and not _is_seizure(entry) for entry in entries]
+    mixed = (np.array([*care, False])[codes] & (counts > 0)).any()
+    return name if mixed and any(map(_is_seizure, entries)) else None
+
+
+def select(table: Table, name: str | None, types: list[str]) -> BoolArray:
+    """Whether each row is an entry of the types asked for; by default, a seizure."""
+    everything = np.ones(len(table), dtype=bool)
+    if [wanted.lower() for wanted in types] == ["all"] or (name is None and not types):
+        return everything
+    if name is None:
+        raise DataError(f"{flag('types')} needs a column of types. Give {flag('type_column')}.")
+    codes, entries = labels(table, name)
+    if not types:
+        if table.holds(name) != "text" or _is_all_seizures(name, entries):
+            if untyped := np.count_nonzero(codes < 0):
+                table.notes.append(
+                    f"{counted(untyped, 'row')} with no type counted too. To leave such rows out, "
+                    f"give {flag('types', '*')}."
+                )
+            return everything
+        raise DataError(
+            f"Column {shown(name)} may mix seizures with other entries: {_describe(entries)}. "
+            f"Say which to count, as in {flag('types', _example(entries))}, where * stands for "
+            f"any text, or count every row with {flag('types', 'all')}."
+        )
+    plain = [" ".join(words(entry.lower())) for entry in entries]
+    chosen = np.zeros(len(entries) + 1, dtype=bool)
+    for wanted in types:
+        pattern = "*".join(" ".join(words(part.lower())) for part in wanted.split("*"))
+        matched = [
+            fnmatchcase(p, pattern) if pattern else e == wanted
+            for p, e in zip(plain, entries, strict=True)
+        ]
+        if not any(matched):
+            raise DataError(
+                f"No entry in column {shown(name)} is {shown(wanted)}: {_describe(entries)}. "
+                f"Correct {flag('types')}, where * stands for any text."
+            )
+        chosen[:-1] |= matched
+    similar = np.array([*(mentions(entry, SEIZURE) for entry in entries), False]) & ~chosen
+    table.notes.append(
+        f"Counted {counted(chosen[codes].sum(), 'row')} of the types asked for, and left out "
+        f"{(~chosen)[codes].sum():,}, of which {similar[codes].sum():,} mention a seizure."
+    )
+    return np.asarray(chosen[codes])
+
+
+def in_local_time(table: Table, time: str | None) -> Table:
+    """UTC times moved to each row's own time zone, so that a night stays on its date."""
+    zones = [name for name in table.names if "".join(words(name)) in ("timezone", "tz")]
+    if time is None or "utc" not in words(time) or not zones:
+        return table
+    times = dates(table, time).copy()
+    codes, names = labels(table, zones[0])
+    for code, name in enumerate(names):
+        rows = codes == code
+        try:
+            zone = zoneinfo.ZoneInfo(name)
+        except (zoneinfo.ZoneInfoNotFoundError, ValueError, OSError):
+            problem = "which is not a time zone such as Europe/Paris. Correct or clear it."
+            raise replace(table, private=True).fault(zones[0], rows.argmax(), problem) from None
+        times[rows] = pd.DatetimeIndex(times[rows], tz="UTC").tz_convert(zone).tz_localize(None)
+    table.notes.append("Times in UTC were changed to the local time of each entry.")
+    return table.with_column(time, times)
+
+
+def _asks_if_seizure(table: Table, name: str) -> bool:
+    """True of a column such as "Any seizures?", filled with yes and no."""
+    answers = {as_text(cell).lower() for cell in table.sample(name)}
+    return mentions(name, EVENT) and bool(answers & {"n", "no"}) and answers <= ANSWERS
+
+
+def _is_seizure(entry: str) -> bool:
+    return mentions(entry, SEIZURE) and set(words(entry)) <= SEIZURE | QUALIFIER | UNSPECIFIED
+
+
+def _is_all_seizures(name: str, entries: "pd.Index[str]") -> bool:
+    if mentions(name, {"seizure"}) and mentions(name, {"type", "kind"}):
+        return not any(mentions(entry, CARE) for entry in entries)
+    # "Other" is a kind of seizure beside "Absence", but not beside plain "Seizure".
+    general = any(words(entry) in (["seizure"], ["seizures"]) for entry in entries)
+    vague = set() if general else UNSPECIFIED
+    return all(_is_seizure(entry) or entry.lower() in vague for entry in entries)
+
+
+def _quotable(entries: "pd.Index[str]") -> list[str]:
+    known = SEIZURE | QUALIFIER | UNSPECIFIED | CARE | ANSWERS
+    return sorted(entry for entry in entries if words(entry) and set(words(entry)) <= known)
+
+
+def _describe(entries: "pd.Index[str]") -> str:
+    quoted = _quotable(entries)
+    rest = len(entries) - len(quoted)
+    hidden = f"{counted(rest, 'wording')} not repeated here" if rest else ""
+    return "it has " + ", and ".join(filter(None, [listed(quoted), hidden]))
+
+
+def _example(entries: "pd.Index[str]") -> str:
+    likely = [
+        each for each in _quotable(entries) if _is_seizure(each) or each.lower() in ("y", "yes")
+    ]
+    return ",".join(likely[:6]) or "*seizure*"

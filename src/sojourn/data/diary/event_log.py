@@ -1,0 +1,62 @@
+"""Diaries with a row for each seizure, in which a time with no row had none."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from sojourn.arrays import FloatArray
+from sojourn.data.cohort import Cohort
+from sojourn.data.diary import doubts
+from sojourn.data.diary.periods import for_log
+from sojourn.data.diary.roles import Roles
+from sojourn.data.diary.span import Span
+from sojourn.data.diary.tally import Tally
+from sojourn.data.options import flag, listed
+from sojourn.data.visits.records import Records
+from sojourn.errors import DataError
+
+
+def read_log(
+    records: Records,
+    roles: Roles,
+    counts: FloatArray,
+    span: Span,
+    period: str | None,
+    absent: str | None,
+) -> Cohort:
+    """The diary in these sorted entries, each of which stands for its number in `counts`."""
+    if absent == "missing":
+        raise DataError(
+            "In an event log a day with no entry had no seizure. "
+            f"Give the times when it was not kept with {flag('not_kept')}."
+        )
+    if roles.guessed and counts.all():
+        _refuse_table_without_counts(records, roles)
+    tally = Tally.of(records, records.days, for_log(records, period, span.start), span)
+    notes = [
+        *doubts.open_ends(span, len(records.ids)),
+        *doubts.long_gaps(tally.records, span),
+        *doubts.repeated_entries(tally.records, counts),
+    ]
+    if unused := [name for name in records.table.names if name not in roles.taken]:
+        notes.append(f"Nothing was kept from the column{'s' * (len(unused) > 1)} {listed(unused)}.")
+    kept = tally.kept > 0
+    values = np.where(kept, tally.total(counts), np.nan)
+    exposure = np.where(kept, tally.kept / tally.periods.standard, 1.0)
+    diary = tally.diary(roles, values, exposure, {}, notes)
+    return replace(diary, end_known=span.stop is not None)
+
+
+def _refuse_table_without_counts(records: Records, roles: Roles) -> None:
+    """One row for every day, week or month is a table whose counts were not found."""
+    if records.clock.dated:
+        if (records.days * 86400 != records.ticks).any():
+            return
+        gaps = np.diff(records.days)[records.follows]
+        if len(gaps) < 4 or gaps.min() == 0 or np.mean(gaps <= gaps.min() * 31 / 28) < 0.9:
+            return
+    raise DataError(
+        f"No column of counts was found among {listed(records.table.names)}. Name it with "
+        f"{flag('count')}, or give {flag('layout', 'events')} if each row is one seizure"
+        + (f", or {flag('types', '*')} if only those with a type are." if roles.type else ".")
+    )

@@ -1,0 +1,117 @@
+"""Settles what kind of diary a table is, and what each of its columns is for."""
+
+from dataclasses import dataclass, replace
+
+from sojourn.data.diary.discover import find_count, find_id, find_time
+from sojourn.data.formats.table import Table
+from sojourn.data.options import Names, flag, listed
+from sojourn.data.visits.columns import distinct_roles
+from sojourn.data.visits.wide import find_timeline, lengthen
+from sojourn.errors import DataError
+
+
+@dataclass(frozen=True)
+class Roles:
+    """A diary's columns.
+
+    Attributes:
+        counts: The columns whose sum is a row's count. With none, each row is one seizure.
+        log: Whether a time with no row had no seizure.
+        guessed: Whether only the look of the columns says if this is a log.
+    """
+
+    id: str | None
+    time: str | None
+    counts: list[str]
+    exposure: str | None
+    type: str | None
+    log: bool
+    guessed: bool
+
+    @property
+    def taken(self) -> list[str]:
+        """The columns that have a role."""
+        return distinct_roles(
+            id=self.id,
+            time=self.time,
+            count=self.counts,
+            exposure=self.exposure,
+            type_column=self.type,
+        )
+
+
+def assign(
+    table: Table,
+    layout: str | None,
+    id: str | None,
+    time: str | None,
+    count: Names | None,
+    exposure: str | None,
+    type_column: str | None,
+) -> tuple[Table, Roles]:
+    """The table in long form, and its roles: those given, and the rest as found."""
+    id = table.optional(id, "id")
+    if layout == "wide" or (layout is None and _looks_wide(table, time, count)):
+        table, id, time, count = _from_wide(table.without_empty_rows(), id, time, count)
+    time, counts = table.optional(time, "time"), table.find_all(count, "count")
+    exposure = table.optional(exposure, "exposure")
+    type_column = table.optional(type_column, "type_column")
+    if exposure is None and layout != "events":
+        exposure = next((n for n in table.matches("exposure") if table.holds(n) == "number"), None)
+    given = [id, time, exposure, type_column, *counts]
+    id = id or find_id(table, given)
+    time = time or find_time(table, [id, *given])
+    named = bool(counts)
+    if not counts and table.exported is None:
+        found, named = find_count(table, [id, time, *given], named_only=layout == "events")
+        counts = [found] if found else []
+    log = layout == "events" or (layout is None and not counts)
+    roles = Roles(id, time, counts, exposure, type_column, log, layout is None and not named)
+    _check(table, roles)
+    if id or time:  # otherwise an empty row is a missing period
+        table = table.without_empty_rows()
+    return replace(table, private=log), roles
+
+
+def _check(table: Table, roles: Roles) -> None:
+    columns = f"The columns are {listed(table.names, most=30)}."
+    if not roles.counts and (not roles.log or roles.time is None):
+        raise DataError(
+            f"No column of counts or of seizure dates was found. {columns} "
+            f"Name it with {flag('count')} or {flag('time')}."
+        )
+    if roles.log and roles.time is None:
+        raise DataError(f"An event log needs its times. {columns} Give {flag('time')}.")
+    if roles.log and roles.exposure is not None:
+        raise DataError(
+            f"An event log has no exposure column. Name the counts with {flag('count')}, or give "
+            f"the times when the log was not kept with {flag('not_kept')}."
+        )
+
+
+def _looks_wide(table: Table, time: str | None, count: Names | None) -> bool:
+    if (time is not None and table.matches(time)) or (count and table.matches(count)):
+        return False
+    timeline = find_timeline(table)
+    if timeline is None:
+        return False
+    repeated = [name for found in timeline.columns.values() for name in found.values()]
+    return (timeline.evident or timeline.likely) and not any(
+        table.holds(name) == "date" for name in table.names if name not in repeated
+    )
+
+
+def _from_wide(
+    table: Table, id: str | None, time: str | None, count: Names | None
+) -> tuple[Table, str | None, str, Names]:
+    long, time, measured = lengthen(table, time, count if isinstance(count, str) else "seizures")
+    id = id or find_id(long, [time, *measured])
+    if id is None and len(table) > 1:
+        others = [name for name in long.names if name not in (time, *measured)]
+        raise DataError(
+            f"The table is wide, with a row for each patient. Name their column with {flag('id')}"
+            + (f": {listed(others, 'or')}." if others else ", after adding one.")
+        )
+    if count is None and len(measured) > 1:
+        raise DataError(f"The counts could be {listed(measured, 'or')}. Give {flag('count')}.")
+    return long, id, time, count or measured

@@ -1,0 +1,209 @@
+"""Reads a table of visits."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sojourn import progress
+from sojourn.arrays import FloatArray
+from sojourn.data.cohort import UNKNOWN, Cohort
+from sojourn.data.diary.discover import names_patients, names_people
+from sojourn.data.formats.sources import Source, load
+from sojourn.data.formats.table import Table
+from sojourn.data.limits import MAX_CELLS, MAX_OUTCOMES, within
+from sojourn.data.options import Names, choice, counted, flag, listed, several, shown
+from sojourn.data.visits import columns
+from sojourn.data.visits.grid import Grid, lay_out
+from sojourn.data.visits.records import Records, spread
+from sojourn.data.visits.wide import find_timeline, lengthen
+from sojourn.errors import DataError
+
+STRAY_YEARS = 25
+
+
+@progress.task("Reading")
+def read(
+    source: Source,
+    *,
+    id: str | None = None,
+    time: str | None = None,
+    outcomes: Names | None = None,
+    step: float | str | None = None,
+    exposure: str | None = None,
+    known_state: str | None = None,
+    collisions: str | None = None,
+    patient: object = None,
+    covariates: Names | None = None,
+    carry_forward: Names | None = None,
+    missing: object = None,
+    layout: str | None = None,
+    sheet: str | int | None = None,
+    date_order: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+) -> Cohort:
+    """Read visits from a file or a data frame. `Cohort.notes` says what was understood.
+
+    Args:
+        source: A CSV, TSV, Excel, Parquet, SPSS, Stata or SAS file, or a pandas or Polars frame.
+        id: The column of patients. Without it, all rows are one patient's.
+        time: The column of times, as numbers or dates. Without it, rows are in time order.
+        outcomes: The columns to model; by default the numeric ones with no other role. All the
+            other columns come along as covariates.
+        step: The spacing of a grid to which visits are snapped, in the units of `time` (days for
+            dates) or as text such as "3 months". By default, the spacing that the times show.
+        exposure: The column of time observed for each count.
+        known_state: The column of states, counted from 1, that are known for some rows.
+        collisions: "first" or "last": which of two visits in one step to keep.
+        patient: The one patient to read.
+        covariates: Columns to leave out of the default outcomes.
+        carry_forward: Covariates whose blanks take the patient's last value.
+        missing: Codes that stand for a missing outcome or covariate, such as 999.
+        layout: "long", or "wide" for a column for each visit.
+        sheet: The sheet of a workbook, by name or counted from 1.
+        date_order: "dmy", "mdy" or "ymd", for dates that do not show it.
+        decimal: "." or ",", for numbers that do not show it.
+        encoding: The encoding of a text file, if the one detected is wrong.
+
+    Raises:
+        DataError: The input is wrong or ambiguous. The message gives the row and the remedy.
+    """
+    if isinstance(source, Cohort):
+        return source
+    collisions = choice("collisions", collisions, ("first", "last"))
+    table = load(source, sheet=sheet, encoding=encoding, date_order=date_order, decimal=decimal)
+    if _is_wide(table, choice("layout", layout, ("long", "wide")), time, outcomes):
+        table, id, time, outcomes = _from_wide(table, id, time, outcomes)
+    id, time = table.optional(id, "id"), table.optional(time, "time")
+    exposure = table.optional(exposure, "exposure")
+    known_state = table.optional(known_state, "known_state")
+    if id or time:  # otherwise an empty row is a missed visit
+        table = table.without_empty_rows()
+    table = columns.one_patient(table, id, patient)
+
+    codes = several(missing)
+    carried = table.find_all(carry_forward, "carry_forward")
+    names = table.find_all(outcomes, "outcomes")
+    roles = {"id": id, "time": time, "exposure": exposure, "known_state": known_state}
+    taken = columns.distinct_roles(**roles, outcomes=names, carry_forward=carried)
+    names = names or _numeric(table, [*taken, *table.find_all(covariates, "covariates")], codes)
+    within(len(names), MAX_OUTCOMES, "outcomes", f"Choose some with {flag('outcomes')}.")
+    others = [name for name in table.names if name not in {*roles.values(), *names}]
+
+    if id is None and (likely := [n for n in table.names if names_patients(n) or names_people(n)]):
+        table.notes.append(
+            f"All rows were read as one patient's, for want of {flag('id', likely[0])}."
+        )
+
+    records = Records.of(table, id, time)
+    records.refuse_strays(STRAY_YEARS)
+    grid = lay_out(records.sorted(), step, collisions)
+    within(len(grid.source) * len(table.names), MAX_CELLS, "cells", "Give a longer step.")
+    in_place = len(grid.source) == len(table) and (grid.source == records.index).all()
+    source_of = None if in_place else grid.source
+    values, levels = _outcomes(table, names, codes)
+    if id is None and time is None and len(names) == 1 and not levels:
+        columns.refuse_total(table, names[0], values[:, 0])
+    watched = np.ones(len(grid.source))
+    if exposure is not None:
+        watched, seen = columns.exposures(table, exposure, values)
+        values[~seen] = np.nan
+        watched = spread(watched, source_of, np.median(watched))
+    states = columns.known_states(table, known_state) if known_state else None
+    extra = {name: spread(columns.covariate(table, name, codes), source_of) for name in others}
+    return Cohort(
+        values=spread(values, source_of),
+        outcomes=tuple(names),
+        ends=grid.ends,
+        ids=records.ids,
+        times=np.array(grid.times),
+        exposure=watched,
+        covariates=_covariates(table, grid, extra, carried),
+        clock=grid.clock,
+        known_state=None if states is None else spread(states, source_of, UNKNOWN),
+        levels=levels,
+        ordered=tuple(n for n in levels if getattr(table.frame[n].dtype, "ordered", False)),
+        id_name=id,
+        exposure_name=exposure,
+        known_state_name=known_state,
+        notes=(_summary(records, grid, names), *table.notes),
+        source_rows=spread(table.rows, source_of, -1),
+    )
+
+
+def _is_wide(table: Table, layout: str | None, time: str | None, outcomes: Names | None) -> bool:
+    if layout is not None or (time is not None and table.matches(time)):
+        return layout == "wide"
+    timeline = find_timeline(table)
+    if timeline is None or any(table.matches(name) for name in several(outcomes)):
+        return False
+    return timeline.evident or (timeline.likely and time is not None)
+
+
+def _from_wide(
+    table: Table, id: str | None, time: str | None, outcomes: Names | None
+) -> tuple[Table, str | None, str, Names]:
+    wanted = several(outcomes)
+    value = wanted[0] if len(wanted) == 1 else "value"
+    table, time, measured = lengthen(table.without_empty_rows(), time, value)
+    if id is None and table.rows[0] != table.rows[-1]:
+        raise DataError(
+            f"The table is wide, with a row for each patient. Name their column with {flag('id')}, "
+            f"or give {flag('layout', 'long')} if each row is a visit."
+        )
+    return table, id, time, wanted or measured
+
+
+def _numeric(table: Table, taken: list[str], codes: list[str]) -> list[str]:
+    free = [name for name in table.names if name not in taken and name not in table.unnamed]
+    kinds = {name: table.holds(name, codes) for name in free}
+    names = [name for name in free if kinds[name] == "number"]
+    if blank := [name for name in free if kinds[name] == "blank"]:
+        table.notes.append(f"There is no value in {listed(blank)}, which is not modelled.")
+    if not names:
+        raise DataError(
+            f"No column of numbers is left to model among {listed(table.names)}. "
+            f"Name the outcomes with {flag('outcomes')}."
+        )
+    return names
+
+
+def _outcomes(
+    table: Table, names: list[str], codes: list[str]
+) -> tuple[FloatArray, dict[str, tuple[str, ...]]]:
+    by_column = np.empty((len(names), len(table)))
+    levels = {}
+    for place, name in enumerate(names):
+        by_column[place], categories = columns.outcome(table, name, codes)
+        if categories is not None:
+            levels[name] = categories
+    if np.isnan(by_column).all():
+        raise DataError(f"There is no value at all in {listed(names)}. Check the export.")
+    return np.ascontiguousarray(by_column.T), levels
+
+
+def _covariates(
+    table: Table, grid: Grid, cells: dict[str, Any], carried: list[str]
+) -> pd.DataFrame:
+    frame = pd.DataFrame(cells, index=pd.RangeIndex(len(grid.source)))
+    for name in carried:
+        patient = np.repeat(np.arange(len(grid.ends)), np.diff(grid.ends, prepend=0))
+        filled = frame[name].groupby(patient).ffill()
+        gained = counted(filled.count() - frame[name].count(), "blank")
+        table.notes.append(f"The last value of {shown(name)} was carried forward into {gained}.")
+        frame[name] = filled
+    return frame
+
+
+def _summary(records: Records, grid: Grid, names: list[str]) -> str:
+    clock = grid.clock
+    spacing = "at irregular times" if clock.step is None else f"by {clock.period}"
+    if clock.period == "period" and clock.step is not None:
+        spacing = f"at steps of {clock.step:g} in {shown(clock.name)}"
+    if clock.name not in records.table.names:
+        spacing = "in the order given"
+    return (
+        f"Read {counted(len(records), 'row')} of {counted(len(records.ids), 'patient')}, "
+        f"{spacing}, with the outcome{'s' * (len(names) > 1)} {listed(names)}."
+    )

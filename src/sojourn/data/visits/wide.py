@@ -1,0 +1,93 @@
+"""Wide tables, which have a column for each week or visit."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from sojourn.data.cells.appearance import kind
+from sojourn.data.formats.table import Table
+from sojourn.data.limits import check_shape
+from sojourn.data.options import counted, listed
+from sojourn.errors import DataError
+
+WORD = r"(?P<word>(?:day|week|wk|month|year|visit|period|time)s?|[dwmvt])"
+TIME = r"(?P<time>\d+(?:\.\d+)?)"
+LABELS = [
+    re.compile(rf"(?:(?P<stem>.+?)[ _.-]+)??{WORD}[ _.]*{TIME}", re.IGNORECASE),
+    re.compile(rf"{WORD}[ _.]*{TIME}[ _.-]+(?P<stem>.+)", re.IGNORECASE),
+    re.compile(rf"(?P<word>)(?P<stem>.*?)[ _.]*{TIME}"),
+]
+LETTERS = {"d": "day", "w": "week", "wk": "week", "m": "month", "v": "visit", "t": "time"}
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """A wide table's columns, by what they measure ("" if unsaid) and then by time."""
+
+    columns: dict[str, dict[str, str]]
+    time: str
+    evident: bool  # the names speak of time, as "week 1" does and "V1" does not
+    likely: bool  # there are many of them
+
+
+def find_timeline(table: Table) -> Timeline | None:
+    """The columns whose names hold a time, if there are any."""
+    columns: dict[str, dict[str, str]] = defaultdict(dict)
+    spoken: dict[str, set[str]] = defaultdict(set)
+    for name in table.names:
+        if name not in table.unnamed and (label := _label(name)):
+            stem, word, time = label
+            if columns[stem].setdefault(time, name) != name:
+                return None
+            spoken[stem].add(word)
+    repeated = {stem: found for stem, found in columns.items() if len(found) > 1}
+    timed = {stem: found for stem, found in repeated.items() if spoken[stem] != {""} or not stem}
+    chosen = timed or repeated
+    said = {word for stem in chosen for word in spoken[stem]}
+    if len(said) != 1:
+        return None
+    word = said.pop()
+    likely = max(map(len, chosen.values())) > (3 if timed else 5)
+    return Timeline(chosen, LETTERS.get(word, word) or "time", len(word) > 1, likely)
+
+
+def lengthen(table: Table, time: str | None, value: str) -> tuple[Table, str, list[str]]:
+    """The long form of a wide table, with the names of its time and its measured columns."""
+    timeline = find_timeline(table)
+    if timeline is None:
+        raise DataError(
+            "A wide table needs a column for each time, all named in one way, such as 'week 1', "
+            f"'tremor_6' or a date. The columns are {listed(table.names)}."
+        )
+    times = list(dict.fromkeys(at for found in timeline.columns.values() for at in found))
+    used = [name for found in timeline.columns.values() for name in found.values()]
+    fixed = table.frame.drop(columns=used)
+    time, measured = time or timeline.time, [stem or value for stem in timeline.columns]
+    if clash := [name for name in (time, *measured) if name in fixed.columns]:
+        raise DataError(f"Column {listed(clash)} has the name of the repeated columns. Rename it.")
+    check_shape(len(table) * len(times), fixed.shape[1] + len(measured) + 1)
+    rows = np.tile(np.arange(len(table)), len(times))
+    long = fixed.take(rows).reset_index(drop=True)
+    long[time] = pd.array(times, dtype="str").repeat(len(table))
+    blank = pd.Series(np.nan, index=table.frame.index)
+    headings = {}
+    for name, found in zip(measured, timeline.columns.values(), strict=True):
+        parts = [table.frame[found[at]] if at in found else blank for at in times]
+        long[name] = pd.concat(parts, ignore_index=True)
+        headings[name] = np.array([found.get(at, name) for at in times], object).repeat(len(table))
+    table.notes.append(f"The table is wide, with columns for {counted(len(times), 'time')}.")
+    return replace(table, frame=long, rows=table.rows[rows], headings=headings), time, measured
+
+
+def _label(name: str) -> tuple[str, str, str] | None:
+    """What a column measures, its word for time, and its time."""
+    if kind(name) == "date":
+        return "", "date", name
+    for pattern in LABELS:
+        if len(name) < 100 and (parts := pattern.fullmatch(name)):
+            word = parts["word"].lower().removesuffix("s")
+            return parts["stem"] or "", word, f"{float(parts['time']):.12g}"
+    return None

@@ -1,0 +1,132 @@
+"""A Markov chain in discrete time whose moves depend on covariates."""
+
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from sojourn.arrays import FloatArray, IntArray
+from sojourn.data.cohort import Cohort
+from sojourn.model.chains.base import Chain
+from sojourn.model.chains.discrete import (
+    geometric_stay,
+    geometric_survivor,
+    require_grid,
+    require_matrix,
+    starting_matrix,
+)
+from sojourn.model.chains.effects import distinct
+from sojourn.model.chains.regression import Regression
+from sojourn.parameters import Params, Statistics
+from sojourn.saveable import saveable
+
+# Odds are against staying, so a given matrix that never stays is taken to stay this rarely.
+LEAST_STAYING = 1e-80
+
+
+class Patterns(NamedTuple):
+    """The distinct values of the terms, the same standardised, and which leads into each row."""
+
+    values: FloatArray
+    design: FloatArray
+    moves: IntArray
+
+
+def shares(weights: FloatArray) -> FloatArray:
+    """Rows scaled to sum to 1."""
+    return np.asarray(weights / weights.sum(axis=-1, keepdims=True))
+
+
+def choice_moments(
+    features: FloatArray,
+    loadings: FloatArray,
+    chance: FloatArray,
+    made: FloatArray,
+    at_risk: FloatArray,
+) -> tuple[FloatArray, FloatArray]:
+    """The score and information of a multinomial logit for the moves out of one state.
+
+    In each case, move `m` has log-odds `features[case] @ loadings[m] @ coefficients` against
+    staying, and was `made` so many times out of those `at_risk`.
+    """
+    used = np.flatnonzero(loadings.any(axis=(0, 1)))
+    (cases, moves), size = chance.shape, loadings.shape[-1]
+    linear = loadings[..., used]
+    expected = at_risk[:, None] * chance
+    score, information = np.zeros(size), np.zeros((size, size))
+    score[used] = np.einsum("mf,mfc->c", (made - expected).T @ features, linear)
+    each = (expected.T[:, None] * features.T) @ features
+    mean = (chance[:, :, None] * features[:, None]).reshape(cases, -1)
+    mean = mean @ linear.reshape(moves * features.shape[1], -1)
+    second = np.tensordot(linear, each @ linear, axes=((0, 1), (0, 1)))
+    information[np.ix_(used, used)] = second - (mean.T * at_risk) @ mean
+    return score, information
+
+
+@saveable("driven chain")
+@dataclass(frozen=True, eq=False, kw_only=True)
+class DrivenChain(Regression[Patterns]):
+    """Parameters `transition`, `initial` and `by`: log odds ratios of each move against staying."""
+
+    matrix: ClassVar[str] = "transition"
+
+    @property
+    def cells_per_row(self) -> int:
+        return self.states**2
+
+    def prepare(self, data: Cohort) -> Patterns:
+        require_grid(data)
+        values, moves = distinct(self.effects.design(data))
+        return Patterns(values, self.effects.standardised(values), moves)
+
+    def start(self, data: Cohort, rng: Generator, attempt: int) -> Params:
+        return self.starting(starting_matrix(self.effects.allowed, rng, attempt))
+
+    def matrices(self, params: Params, values: FloatArray) -> FloatArray:
+        """The transition matrix at these values of the terms. Either may be a stack."""
+        return shares(params["transition"] * self.effects.factors(self.by(params), values))
+
+    def chain(self, params: Params, rows: Patterns) -> Chain:
+        return Chain(params["initial"], self.matrices(params, rows.values), rows.moves)
+
+    def statistics(
+        self, params: Params, rows: Patterns, first: FloatArray, counts: FloatArray
+    ) -> Statistics:
+        chance, size = self.matrices(params, rows.values), self.effects.size
+        score, information = np.zeros(size), np.zeros((size, size))
+        sources, targets = self.effects.moves
+        for state in np.unique(sources):
+            own = sources == state
+            made, to = counts[:, state], targets[own]
+            loadings = self.effects.selection[own]
+            moments = choice_moments(
+                rows.design, loadings, chance[:, state, to], made[:, to], made.sum(axis=1)
+            )
+            score, information = score + moments[0], information + moments[1]
+        return {"first": first, "score": score, "information": information}
+
+    def survivor(self, params: Params, steps: int) -> FloatArray:
+        return geometric_survivor(self.matrices(params, self.effects.typical), steps)
+
+    def mean_stay(self, params: Params) -> FloatArray:
+        return geometric_stay(self.matrices(params, self.effects.typical))
+
+    def generator(self, params: Params) -> FloatArray:
+        return self.matrices(params, self.effects.typical) - np.eye(self.states)
+
+    def validate(self, params: Params) -> None:
+        super().validate(params)
+        require_matrix(params["transition"], self.effects.allowed)
+
+    def odds(self, params: Params) -> FloatArray:
+        """(..., states, states): each move's odds against staying, and 0 on the diagonal."""
+        staying = np.diagonal(params["transition"], axis1=-2, axis2=-1)[..., None]
+        return params["transition"] * (1 - np.eye(self.states)) / np.maximum(staying, LEAST_STAYING)
+
+    def coefficients(self, params: Params) -> FloatArray:
+        return self.effects.pack(self.odds(params), self.by(params))
+
+    def from_coefficients(self, vector: FloatArray) -> Params:
+        odds, by = self.effects.unpack(vector)
+        return {"transition": shares(odds + np.eye(self.states)), "by": by}

@@ -1,0 +1,136 @@
+"""A Markov chain in discrete time, with one transition matrix."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from sojourn.arrays import BoolArray, FloatArray, IntArray
+from sojourn.data.cohort import Cohort
+from sojourn.kernels.compile import in_place
+from sojourn.model.chains.allowed import MoveOptions
+from sojourn.model.chains.base import Chain, Transition
+from sojourn.model.chains.discrete import (
+    geometric_stay,
+    geometric_survivor,
+    require_grid,
+    require_matrix,
+    starting_matrix,
+)
+from sojourn.model.chains.driven import DrivenChain
+from sojourn.parameters import (
+    Layout,
+    Params,
+    Statistics,
+    from_logits,
+    logit_gradient,
+    numbered,
+    require_distribution,
+    to_logits,
+)
+from sojourn.saveable import saveable
+
+
+@saveable("markov")
+@dataclass(frozen=True, kw_only=True)
+class Markov(MoveOptions):
+    """The next state depends on the present one alone."""
+
+    def bind(self, data: Cohort | None, states: int) -> Transition[Any]:
+        effects = self.effects(data, self.allowed_moves(states))
+        if effects.terms.names:
+            return DrivenChain(states=states, effects=effects)
+        return MarkovChain(states, effects.allowed)
+
+
+@in_place
+def normalise(counts: FloatArray, probability: FloatArray) -> None:
+    """Set each row of `probability` to its counts' shares. A row without counts is kept."""
+    for row in range(len(counts)):
+        total = 0.0
+        for column in range(counts.shape[1]):
+            total += counts[row, column]
+        if total > 1e-100:
+            for column in range(counts.shape[1]):
+                share = counts[row, column] / total
+                # EM sends useless moves to zero. Arriving spares the kernels their slow path.
+                probability[row, column] = share if share > 1e-60 else 0.0
+
+
+@saveable("markov chain")
+@dataclass(frozen=True, eq=False)
+class MarkovChain(Transition[IntArray]):
+    """Parameters `initial` and `transition`."""
+
+    states: int
+    allowed: BoolArray
+
+    @property
+    def layout(self) -> Layout:
+        labels = numbered(self.states)
+        return {"transition": {"state": labels, "to": labels}, "initial": {"state": labels}}
+
+    @property
+    def labels_fixed(self) -> bool:
+        return not self.allowed.all()
+
+    @property
+    def progressive(self) -> bool:
+        return self.states > 1 and not np.tril(self.allowed, -1).any()
+
+    @property
+    def support(self) -> BoolArray:
+        """The cells of `table` that may be positive."""
+        return np.vstack([np.ones(self.states, bool), self.allowed])
+
+    def table(self, params: Params) -> FloatArray:
+        """The initial distribution above the transition matrix: every row sums to 1."""
+        return np.concatenate([params["initial"][None], params["transition"]])
+
+    def from_table(self, table: FloatArray) -> Params:
+        """The inverse of `table`, also for a stack."""
+        return {"transition": table[..., 1:, :].copy(), "initial": table[..., 0, :].copy()}
+
+    def prepare(self, data: Cohort) -> IntArray:
+        require_grid(data)
+        return np.zeros(len(data), np.int64)
+
+    def start(self, data: Cohort, rng: Generator, attempt: int) -> Params:
+        matrix = starting_matrix(self.allowed, rng, attempt)
+        return {"transition": matrix, "initial": np.full(self.states, 1 / self.states)}
+
+    def chain(self, params: Params, rows: IntArray) -> Chain:
+        return Chain(params["initial"], params["transition"][None], rows)
+
+    def statistics(
+        self, params: Params, rows: IntArray, first: FloatArray, counts: FloatArray
+    ) -> Statistics:
+        return {"moves": np.concatenate([first[None], counts[0]])}
+
+    def update(self, params: Params, statistics: Statistics) -> Params:
+        table = self.table(params)
+        normalise(statistics["moves"], table)
+        return self.from_table(table)
+
+    def survivor(self, params: Params, steps: int) -> FloatArray:
+        return geometric_survivor(params["transition"], steps)
+
+    def mean_stay(self, params: Params) -> FloatArray:
+        return geometric_stay(params["transition"])
+
+    def generator(self, params: Params) -> FloatArray:
+        return params["transition"] - np.eye(self.states)
+
+    def validate(self, params: Params) -> None:
+        require_distribution("initial", params["initial"])
+        require_matrix(params["transition"], self.allowed)
+
+    def pack(self, params: Params) -> FloatArray:
+        return to_logits(self.table(params), self.support)
+
+    def unpack(self, vector: FloatArray) -> Params:
+        return self.from_table(from_logits(vector, self.support))
+
+    def score(self, params: Params, statistics: Statistics) -> FloatArray:
+        return logit_gradient(self.table(params), self.support, statistics["moves"])

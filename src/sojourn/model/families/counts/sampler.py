@@ -1,0 +1,257 @@
+"""The count emission's half of a Gibbs sweep: new parameters given a path."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from sojourn.arrays import FloatArray, IntArray
+from sojourn.kernels.compile import compiled_methods, merged
+from sojourn.kernels.linear import factor, solve_upper
+from sojourn.kernels.relax import reflect_gamma
+from sojourn.model.families.counts.conditional import (
+    CENTRE,
+    COUNTED,
+    CURRENT,
+    DIRECTION,
+    KEEP,
+    LINE,
+    MEAN,
+    PRECISION,
+    SLOPE,
+    STATE,
+    WEIGHT,
+    Conditional,
+    dispersion,
+    set_mean,
+    slice_move,
+)
+from sojourn.model.families.counts.drift_moves import redraw_drift
+from sojourn.model.families.counts.emission import CountEmission
+from sojourn.model.families.counts.priors import GammaRates
+from sojourn.model.families.counts.rows import (
+    BASE,
+    COUNT,
+    DESIGN,
+    LOG_BASE,
+    NODE,
+    CountRows,
+    add_regression,
+    coefficient_of,
+    fill_log_density,
+    line_mean,
+)
+from sojourn.parameters import Params
+
+# In standard deviations: wide enough that a settled chain's slices need no stepping out.
+WIDTH = 8.0
+
+
+@compiled_methods
+class CountSampler(NamedTuple):
+    """One chain's rows, state and working space."""
+
+    rows: CountRows
+    chain: Conditional
+    log_exposure: FloatArray
+    information: FloatArray
+    bounds: IntArray
+    work: FloatArray
+
+    def emit(self, table: FloatArray) -> None:
+        """Set `table` to the log mass of each line in each state."""
+        lines, drift = self.rows.lines, self.chain.drift
+        for line in range(len(lines) if len(drift) else 0):
+            node = min(
+                int(lines[line, NODE]), len(drift) - 1
+            )  # a blank tail lies past the last node
+            lines[line, LOG_BASE] = self.log_exposure[line] + drift[node]
+            lines[line, BASE] = math.exp(lines[line, LOG_BASE])
+        fill_log_density(self.rows, self.chain.vectors[CURRENT], table)
+
+    def redraw(self, weights: FloatArray, rough: bool, rng: Generator) -> None:
+        """New parameters, given how many rows of each line the path puts in each state."""
+        chain = self.chain
+        used, steps = _gather(self, weights), 20 if rough else 4 if chain.gamma else 1
+        if _is_plain(self) and _are_gamma_like(chain) and not rough and rng.random() > 1 / 16:
+            _reflect_rates(chain, rng)
+        else:
+            _redraw_regression(self, used, steps, rng)
+        for place in range(chain.regression, chain.shapes_place + chain.states * chain.gamma):
+            chain.vectors[DIRECTION, place] = 1.0
+            cells = used if place < chain.shapes_place else 0
+            slice_move(chain, cells, np.int64(KEEP), 6.0, steps, rng)
+        if len(chain.drift):
+            redraw_drift(chain, self.bounds, self.work, rough, rng)
+
+    def record(self, draw: FloatArray) -> None:
+        """Write the vector, then the drift, at the start of `draw`."""
+        vectors, drift = self.chain.vectors, self.chain.drift
+        for place in range(vectors.shape[1]):
+            draw[place] = vectors[CURRENT, place]
+        for node in range(len(drift)):
+            draw[vectors.shape[1] + node] = drift[node]
+
+
+@merged
+def _is_plain(sampler: CountSampler) -> bool:
+    rows = sampler.rows
+    terms = rows.lines.shape[1] - DESIGN + len(sampler.chain.drift)
+    return not (rows.dispersed or rows.inflated or terms)
+
+
+@merged
+def _are_gamma_like(chain: Conditional) -> bool:
+    """Whether every state's counts outweigh a log-normal prior."""
+    plenty = not chain.gamma
+    for state in range(chain.states):
+        plenty &= chain.cells[state, COUNTED] > 2 + 8 * chain.vectors[PRECISION, state]
+    return plenty
+
+
+@merged
+def _reflect_rates(chain: Conditional, rng: Generator) -> None:
+    """Under a flat prior a state's expected total is gamma. Metropolis allows for the real one."""
+    cells, vectors = chain.cells, chain.vectors
+    for state in range(chain.states):
+        _, step, log_odds = reflect_gamma(cells[state, MEAN], cells[state, COUNTED], rng)
+        log_rate = vectors[CURRENT, state] + step
+        log_odds -= (
+            vectors[PRECISION, state] * step * (log_rate - step / 2 - vectors[CENTRE, state])
+        )
+        if chain.least <= log_rate <= chain.greatest and log_odds > -rng.standard_exponential():
+            vectors[CURRENT, state] = log_rate
+
+
+@merged
+def _gather(sampler: CountSampler, weights: FloatArray) -> int:
+    """List the cells that the path uses, and give their number. Plain Poisson needs only totals."""
+    rows, chain, bounds = sampler.rows, sampler.chain, sampler.bounds
+    lines, cells, vector = rows.lines, chain.cells, chain.vectors[CURRENT]
+    if _is_plain(sampler):
+        for state in range(rows.states):
+            count = exposure = 0.0
+            for line in range(len(lines)):
+                if lines[line, COUNT] >= 0:
+                    count += weights[line, state] * lines[line, COUNT]
+                    exposure += weights[line, state] * lines[line, BASE]
+            cells[state, COUNTED], cells[state, WEIGHT], cells[state, STATE] = count, 1.0, state
+            set_mean(cells, state, math.log(exposure) + vector[state])
+        return rows.states
+    used = node = 0
+    for line in range(len(lines)):
+        for state in range(rows.states):
+            if weights[line, state] > 0 and lines[line, COUNT] >= 0:
+                while node <= lines[line, NODE]:
+                    bounds[node], node = used, node + 1
+                set_mean(cells, used, line_mean(rows, vector, line, state, 1.0)[0])
+                cells[used, COUNTED], cells[used, WEIGHT] = lines[line, COUNT], weights[line, state]
+                cells[used, LINE], cells[used, STATE] = line, state
+                used += 1
+    for rest in range(node, len(bounds)):
+        bounds[rest] = used
+    return used
+
+
+@merged
+def _redraw_regression(sampler: CountSampler, used: int, steps: int, rng: Generator) -> None:
+    """Move rates and coefficients jointly, along directions that make them about independent.
+
+    The curvature uses counts in place of means, so that it does not depend on what is moved.
+    """
+    rows, chain, information = sampler.rows, sampler.chain, sampler.information
+    cells, vectors, places = chain.cells, chain.vectors, chain.regression
+    size, _ = dispersion(chain, 0.0)
+    for place in range(places):
+        for other in range(place):
+            information[place, other] = 0.0
+        information[place, place] = vectors[PRECISION, place]
+        if chain.gamma and place < chain.states:
+            shape = math.exp(vectors[CURRENT, chain.shapes_place + place])
+            information[place, place] = min(shape**2, 0.25)
+    for cell in range(used):
+        weight = cells[cell, WEIGHT] * cells[cell, COUNTED] / (1 + cells[cell, COUNTED] / size)
+        add_regression(rows, int(cells[cell, LINE]), int(cells[cell, STATE]), weight, information)
+    factor(information, places)
+    direction = vectors[DIRECTION]
+    for place in range(places):
+        direction[place] = 1.0
+        solve_upper(information, direction, place + 1)
+        for cell in range(used):
+            line, state = int(cells[cell, LINE]), int(cells[cell, STATE])
+            slope = direction[state]
+            for term in range(rows.lines.shape[1] - DESIGN):
+                slope += (
+                    rows.lines[line, DESIGN + term] * direction[coefficient_of(rows, state, term)]
+                )
+            cells[cell, SLOPE] = slope
+        slice_move(chain, used, np.int64(KEEP), WIDTH, steps, rng)
+
+
+def start_sampler(
+    emission: CountEmission, rows: CountRows, start: Params, rng: Generator
+) -> CountSampler:
+    """A chain at `start`, with any drift drawn at random."""
+    states, size, prior, drift = emission.states, emission.size, emission.prior, emission.drift
+    vectors, least, greatest = np.zeros((4, size + states + 2)), -math.inf, math.inf
+    vectors[PRECISION, states : emission.regression] = emission.effect_precision()
+    vectors[CURRENT, :size] = emission.pack(start)
+    vectors[CURRENT, states : emission.regression] += rng.normal(
+        0, 0.1, emission.regression - states
+    )
+    if not isinstance(prior, GammaRates):
+        vectors[CENTRE, :states], vectors[PRECISION, :states] = (
+            np.log(prior.median or 1),
+            prior.precision,
+        )
+        least, greatest = math.log(max(prior.lower, 1e-300)), math.log(prior.upper)
+        vectors[CURRENT, :states] = vectors[CURRENT, :states].clip(least, greatest)
+    path, scale = np.zeros(0), 1.0
+    if drift and drift.latent:
+        nodes, scale = len(drift.layout["drift"]["period"]), drift.scale
+        sd = scale * rng.uniform(0.1, 1)
+        vectors[CURRENT, -2:] = math.log(sd), rng.normal(0, 0.7)
+        path = rng.normal(0, sd, nodes)
+        path -= path.mean()
+    chain = Conditional(
+        vectors,
+        np.zeros((len(rows.lines) * states, STATE + 1)),
+        path,
+        states,
+        emission.regression,
+        size_place=emission.regression if emission.dispersed else -1,
+        zero_place=size - 1 if emission.inflated else -1,
+        shapes_place=size,
+        gamma=isinstance(prior, GammaRates),
+        stationary=drift is not None and drift.kind == "ar1",
+        least=least,
+        greatest=greatest,
+        drift_scale=float(scale),
+    )
+    return CountSampler(
+        rows._replace(lines=rows.lines.copy()),
+        chain,
+        rows.lines[:, LOG_BASE].copy(),
+        np.empty((size, size)),
+        np.zeros(len(path) + 2, np.int64),
+        np.zeros((3, len(path) + 1)),
+    )
+
+
+def recorded_width(emission: CountEmission) -> int:
+    """How many numbers `CountSampler.record` writes."""
+    nodes = emission.layout.get("drift", {}).get("period", ())
+    return emission.size + emission.states + 2 + len(nodes)
+
+
+def from_records(emission: CountEmission, records: FloatArray) -> Params:
+    """A stack of parameters from what `CountSampler.record` wrote."""
+    place = emission.size + emission.states
+    draws = emission.unpack(records[..., : emission.size])
+    if "drift" in emission.layout:
+        draws["drift_sd"] = np.exp(records[..., place])
+        draws["drift"] = records[..., place + 2 :].copy()
+    if "drift_rho" in emission.layout:
+        draws["drift_rho"] = np.tanh(records[..., place + 1])
+    return draws

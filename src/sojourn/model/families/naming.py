@@ -1,0 +1,82 @@
+"""What the parameters of several emissions are called once they share a model."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sojourn.model.families.base import Emission
+from sojourn.parameters import Layout, Params
+
+# Parameters that mean the same in every kind that has them in the same shape.
+JOINED = ("personal_sd",)
+
+
+class Alias(NamedTuple):
+    """A part's parameter is the model's `name`, or else these `outcomes` of it along an `axis`."""
+
+    name: str
+    outcomes: int | range | None = None
+    axis: int = -1
+
+
+def prefix(outcomes: Sequence[str]) -> str:
+    """What comes before the name of a parameter that other parts have too."""
+    return f"{outcomes[0]}_"
+
+
+class Naming:
+    """A name that one part alone uses is kept.
+
+    One that several use for an outcome each, in the same shape, gains an axis of outcomes: so
+    counts have `rate` (state, outcome). Otherwise each is prefixed by its part's first outcome.
+    """
+
+    def __init__(self, parts: Sequence[Emission[Any]]) -> None:
+        self.layout: Layout = {}
+        self.aliases: list[dict[str, Alias]] = [{} for _ in parts]
+        for name in dict.fromkeys(name for part in parts for name in part.layout):
+            users = {at: part for at, part in enumerate(parts) if name in part.layout}
+            first, *others = (part.layout[name] for part in users.values())
+            single = all(len(part.outcomes) == 1 for part in users.values())
+            alike = single and "outcome" not in first and all(each == first for each in others)
+            if others and (alike or name in JOINED):
+                self._join(name, users, first)
+                continue
+            for at, part in users.items():
+                alias = self.aliases[at][name] = Alias(prefix(part.outcomes) * bool(others) + name)
+                self.layout[alias.name] = part.layout[name]
+
+    def _join(
+        self, name: str, users: dict[int, Emission[Any]], own: dict[str, Sequence[Any]]
+    ) -> None:
+        outcomes: list[str] = []
+        states = {axis: own[axis] for axis in own if axis == "state"}
+        axes = states | {"outcome": outcomes} | own
+        for at, part in users.items():
+            start = len(outcomes)
+            outcomes += part.outcomes
+            index = range(start, len(outcomes)) if "outcome" in own else start
+            self.aliases[at][name] = Alias(name, index, len(states) - len(axes))
+        self.layout[name] = axes | {"outcome": tuple(outcomes)}
+
+    def split(self, params: Params) -> list[Params]:
+        """Each part's parameters under its own names. Also takes a stack."""
+        return [
+            {
+                own: params[name] if index is None else np.asarray(params[name].take(index, axis))
+                for own, (name, index, axis) in aliases.items()
+            }
+            for aliases in self.aliases
+        ]
+
+    def join(self, parts: Sequence[Params]) -> Params:
+        """The inverse of `split`."""
+        joined: Params = {}
+        for params, aliases in zip(parts, self.aliases, strict=True):
+            for own, (name, index, axis) in aliases.items():
+                value = np.expand_dims(params[own], axis) if isinstance(index, int) else params[own]
+                joined[name] = (
+                    np.concatenate([joined[name], value], axis) if name in joined else value
+                )
+        return joined

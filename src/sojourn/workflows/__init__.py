@@ -1,0 +1,1 @@
+"""From a diary or a cohort to everything that its report shows."""

@@ -1,0 +1,84 @@
+"""What a model expects of the outcomes, in their own units, whatever its emission.
+
+Profiles and associations are differences between such expectations. They therefore read alike for
+scores, counts and ordinal items, and for a spline as for a slope.
+"""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sojourn.arrays import BoolArray, FloatArray, IntArray
+from sojourn.data.cohort import Cohort
+from sojourn.model.families.base import Emission
+from sojourn.parameters import Params
+
+VISITS = 400
+
+
+class Measures(NamedTuple):
+    """The outcomes as numbers: a text outcome becomes a 0/1 column for each category."""
+
+    names: list[str]
+    values: FloatArray
+
+    @property
+    def centre(self) -> FloatArray:
+        """Each column's mean."""
+        return np.asarray(np.ma.masked_invalid(self.values).mean(axis=0).filled(np.nan))
+
+    @property
+    def scale(self) -> FloatArray:
+        """Each column's standard deviation, or 1 where it has none."""
+        spread = np.ma.masked_invalid(self.values).std(axis=0).filled(0.0)
+        return np.where(spread > 0, spread, 1.0)
+
+
+def measures(data: Cohort) -> Measures:
+    """The data's own values."""
+    names, columns = [], []
+    for name, column in zip(data.outcomes, data.values.T, strict=True):
+        if name not in data.levels:
+            names.append(name)
+            columns.append(column)
+        for code, level in enumerate(data.levels.get(name, ())):
+            names.append(f"{name}: {level}")
+            columns.append(np.where(np.isnan(column), np.nan, column == code))
+    return Measures(names, np.column_stack(columns))
+
+
+def typical_rows(data: Cohort) -> IntArray:
+    """Observed rows from all over the cohort, few enough to evaluate under every draw."""
+    seen = np.flatnonzero(data.observed)
+    return np.sort(np.random.default_rng(0).permutation(seen)[:VISITS])
+
+
+class Scenario:
+    """Some visits with certain covariates set to stated values."""
+
+    def __init__(
+        self, emission: Emission[Any], data: Cohort, rows: IntArray, values: dict[str, Any]
+    ) -> None:
+        patients, lengths = np.unique(data.patient[rows], return_counts=True)
+        visits = data.rows(rows, lengths, patients)
+        covariates = visits.covariates.copy()
+        for name, value in values.items():
+            covariates[name] = value
+        self.emission, self.data = emission, replace(visits, covariates=covariates)
+        self.rows = emission.prepare(self.data)
+
+    def expected(self, params: Params, varying: BoolArray | bool = False) -> FloatArray:
+        """(visits, states, measures), for typical patients but for the `varying` personal terms."""
+        if self.emission.personal:
+            params = params | {"personal_sd": params["personal_sd"] * varying}
+        drawn = self.emission.with_latent(params, self.rows, np.random.default_rng(0), fresh=False)
+        columns = []
+        marginals = self.emission.marginals(drawn, self.rows)
+        for name, marginal in zip(self.data.outcomes, marginals, strict=True):
+            mean = marginal.moments()[0]
+            if name not in self.data.levels:
+                columns.append(mean)
+            for code in range(len(self.data.levels.get(name, ()))):
+                columns.append(np.exp(marginal.log_density(np.full(mean.shape, float(code)))))
+        return np.asarray(np.stack(columns, axis=-1)[self.rows.codes])

@@ -1,0 +1,60 @@
+"""The paper's three models, as variations on the one that the user asked for."""
+
+from dataclasses import fields, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sojourn.analysis.comparison.select import Folds, Scores, mean_with_error
+from sojourn.model.families.gaussian.options import Gaussian
+from sojourn.model.families.mixed import Mixed
+from sojourn.model.model import Description
+from sojourn.workflows.cohort.result import HeldOut
+
+
+def quoted(column: str) -> str:
+    """A column's name as a formula."""
+    return f"`{column}`"
+
+
+def _without(options: Any, prefixes: tuple[str, ...]) -> Any:
+    """The emission with each option that starts like one of these back at its default."""
+    if isinstance(options, Mixed):
+        return Mixed(tuple((names, _without(own, prefixes)) for names, own in options.groups))
+    blank = type(options)()
+    chosen = (field.name for field in fields(options) if field.name.startswith(prefixes))
+    return replace(options, **{name: getattr(blank, name) for name in chosen})
+
+
+def variants(model: Description, dose: str | None) -> dict[str, Description]:
+    """Those of the plain, input-output and personalized models that differ, simplest first.
+
+    Gaussian outcomes get a personalized model even if none was asked for, as it is cheap and shows
+    whether the states merely sort people by their own level.
+    """
+    emission = model.emission
+    impersonal = _without(emission, ("personal",))
+    plain = _without(impersonal, ("by_state", "shared", "effect_sd", "relevance"))
+    if emission == impersonal and isinstance(emission, Gaussian):
+        emission = replace(emission, personal="1" if dose is None else f"1 + {quoted(dose)}")
+    named = {"plain": plain}
+    if impersonal != plain:
+        named["input-output"] = impersonal
+    if emission != impersonal:
+        named["personalized"] = emission
+    return {name: replace(model, emission=own) for name, own in named.items()}
+
+
+def compared(folds: Folds, scores: dict[str, Scores]) -> HeldOut:
+    """Each model's scores beside the plain one's, for the patients whom all of them can score."""
+    index = pd.Index(folds.data.ids[folds.scored], name=folds.data.id_name)
+    table = pd.DataFrame({name: own.values for name, own in scores.items()}, index=index)
+    table = table.loc[np.isfinite(table.to_numpy()).all(axis=1)]
+    gains = table.sub(table["plain"], axis=0).to_numpy().T
+    gain, error = mean_with_error(gains)
+    summary = {"model": table.columns, "mean": table.mean().to_numpy(), "gain": gain}
+    return HeldOut(
+        scores=table,
+        summary=pd.DataFrame(summary | {"error": error, "better": (gains > 0).mean(axis=1)}),
+    )
