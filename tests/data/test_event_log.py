@@ -174,3 +174,10 @@ def test_any_log_agrees_with_counting_day_by_day(entries, span, breaks, period):
     assert days(diary) == [str(p) for _, p in rows]
     assert_counts(diary, [seen[row] if watched[row[1]] else nan for row in rows])
     np.testing.assert_allclose(diary.exposure, [watched[p] / standard or 1 for _, p in rows])
+
+
+def test_a_diary_is_said_to_run_between_its_own_dates():
+    diary = read_diary(LOG, start="2026-02-25", end="2026-03-26")
+    says(diary.notes[0], "2026-02-25 to 2026-03-26")
+    weekly = read_diary({"date": ["2026-03-02", "2026-03-09"], "seizures": [1, 0]})
+    says(weekly.notes[0], "2026-03-02 to 2026-03-15")

@@ -35,7 +35,7 @@ def require_steps(steps: int) -> None:
 
 
 def extend(data: Cohort, steps: int, future: Any = None) -> Ahead:
-    """Add `steps` blank periods to each record.
+    """Add `steps` blank periods to each record. A diary's start on the day after it ends.
 
     Covariates hold their last known values, and a measured exposure its median, unless `future`
     gives them: a dict of column to one value or one for each step, or a frame with a row for each
@@ -58,17 +58,23 @@ def extend(data: Cohort, steps: int, future: Any = None) -> Ahead:
     for marks in (longer.known_state, longer.source_rows):
         if marks is not None:
             marks[new] = UNKNOWN
-    distance = np.zeros(len(longer), np.int64)
-    distance[coming] = np.arange(1, steps + 1)
+    for counts in (longer.types, longer.types_left_out):
+        if counts is not None:
+            counts.iloc[new] = np.nan
     covariates = longer.covariates
     if covariates.shape[1]:
-        is_new = np.broadcast_to((distance > 0)[:, None], covariates.shape)
+        is_new = np.broadcast_to(np.isin(np.arange(len(longer)), new)[:, None], covariates.shape)
         covariates = covariates.mask(is_new, covariates.groupby(longer.patient).ffill())
-    times = data.clock.advance(longer.times, distance)
-    longer.exposure[new] = _coming_exposure(data, times[new], steps)
+    begins, stops = _coming_periods(data, steps)
+    times = longer.times.astype(begins.dtype)
+    times[new] = begins
+    if longer.covered is not None:
+        longer.covered[new] = np.column_stack([begins, stops - data.clock.tick])
+    longer.exposure[new] = _coming_exposure(data, begins, stops)
     for name, values in _stated(data, steps, future).items():
         if name == data.clock.name:
-            _require_times(data.clock, values, times[new])
+            on_grid = _coming_periods(replace(data, covered=None), steps)[0]
+            _require_times(data.clock, values, begins, on_grid)
         elif name == data.exposure_name:
             longer.exposure[new] = _positive(name, values)
         else:
@@ -78,16 +84,25 @@ def extend(data: Cohort, steps: int, future: Any = None) -> Ahead:
     return Ahead(replace(longer, times=times, covariates=covariates), coming)
 
 
-def _coming_exposure(data: Cohort, times: Times, steps: int) -> FloatArray:
+def _coming_periods(data: Cohort, steps: int) -> tuple[Times, Times]:
+    """When each patient's coming periods begin, and when the ones after them do."""
+    origin, first = data.times[data.ends - 1], 1
+    if data.covered is not None:
+        origin, first = data.last_days + data.clock.tick, 0
+    origins, distance = np.repeat(origin, steps), np.tile(np.arange(steps) + first, data.patients)
+    return data.clock.advance(origins, distance), data.clock.advance(origins, distance + 1)
+
+
+def _coming_exposure(data: Cohort, begins: Times, stops: Times) -> FloatArray:
     if data.exposure_name is not None:
         seen = pd.Series(np.where(data.observed, data.exposure, np.nan))
-        return np.repeat(seen.groupby(data.patient).median().fillna(1.0).to_numpy(float), steps)
+        usual = seen.groupby(data.patient).median().fillna(1.0).to_numpy(float)
+        return np.repeat(usual, len(begins) // data.patients)
     clock = data.clock
     # A diary's calendar months count for their days, which never come to 1. Monthly visits do not.
     if clock.dated and clock.unit == "month" and clock.days and (data.exposure != 1).any():
-        ends = clock.advance(times, np.ones(len(times), np.int64))
-        return (clock.numbers(ends) - clock.numbers(times)) / clock.days
-    return np.ones(len(times))
+        return (clock.numbers(stops) - clock.numbers(begins)) / clock.days
+    return np.ones(len(begins))
 
 
 def _positive(name: str, values: Any) -> FloatArray:
@@ -97,15 +112,18 @@ def _positive(name: str, values: Any) -> FloatArray:
     return numbers
 
 
-def _require_times(clock: Clock, stated: Any, coming: Times) -> None:
-    """Refuse values that are stated for other times than those they would be used for."""
+def _require_times(clock: Clock, stated: Any, coming: Times, on_grid: Times) -> None:
+    """Refuse values that are stated for other times than those they would be used for.
+
+    After a diary that ends mid-week, its next Mondays (`on_grid`) name the coming weeks too.
+    """
     if clock.dated:
         given = clock.numbers(pd.to_datetime(stated, errors="coerce", format="ISO8601").to_numpy())
     else:
         given = pd.to_numeric(stated, errors="coerce")
     period = (clock.days if clock.dated else clock.step) or 1.0
     wrong = ~(np.abs(given - clock.numbers(coming)) < period / 2)
-    if wrong.any():
+    if wrong.any() and not (np.abs(given - clock.numbers(on_grid)) < period / 2).all():
         at = wrong.argmax()
         raise DataError(
             f"`future` has `{clock.name}` {stated[at]} for the step at {coming[at]}. Give a row "

@@ -51,6 +51,15 @@ class Clock:
             return np.asarray((times - np.datetime64(0, "D")) / np.timedelta64(1, "D"))
         return np.asarray(times, dtype=float)
 
+    @property
+    def tick(self) -> Any:
+        """What a diary's times count in: a day, or the number 1."""
+        return np.timedelta64(1, "D") if self.dated else 1
+
+    def last_days(self, times: Times) -> Times:
+        """The last day of each of a diary's periods, or the last of the numbers that it spans."""
+        return np.asarray(self.advance(times, np.ones(len(times), np.int64)) - self.tick)
+
     def advance(self, times: Times, periods: IntArray) -> Times:
         """Each time moved on by its number of periods. Irregular times move by whole units."""
         distance = periods * (self.step or 1.0)

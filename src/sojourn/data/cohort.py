@@ -35,6 +35,13 @@ class Cohort:
         end_known: False for an event log whose end was not given, so "now" is not known.
         notes: What the reader understood, changed or doubted, as sentences.
         source_rows: Each row's number in the user's file, or -1 where it has none.
+        covered: (rows, 2), for a diary: the first and the last day of each period that lie within
+            the diary. None where that is all of every period. See `first_days` and `last_days`.
+        types: For a diary that tells types apart, each type's count in each row, NaN where the
+            row is missing. Its columns are the types that were counted, and they add up to
+            `values`. Wording that might be personal is pooled as "other".
+        types_left_out: The same for the types of seizure that the file has and that were not
+            counted. None if there are none.
     """
 
     values: FloatArray
@@ -54,6 +61,9 @@ class Cohort:
     end_known: bool = True
     notes: tuple[str, ...] = ()
     source_rows: IntArray | None = None
+    covered: Times | None = None
+    types: pd.DataFrame | None = None
+    types_left_out: pd.DataFrame | None = None
 
     def __post_init__(self) -> None:
         # Numba would compile afresh for each layout, and for pandas' read-only views.
@@ -116,6 +126,18 @@ class Cohort:
         """How many rows have an outcome."""
         return int(self.observed.sum())
 
+    @property
+    def first_days(self) -> Times:
+        """The day on which each patient's diary starts, or the number of its first period."""
+        return (self.times if self.covered is None else self.covered[:, 0])[self.starts]
+
+    @property
+    def last_days(self) -> Times:
+        """The day on which each patient's diary ends, which may be part-way through a period."""
+        if self.covered is not None:
+            return self.covered[self.ends - 1, 1]
+        return self.clock.last_days(self.times[self.ends - 1])
+
     def rows(self, index: IntArray | slice, lengths: IntArray, patients: IntArray | slice) -> Self:
         """The rows at `index`, as records of these `lengths` that belong to these `patients`."""
         return replace(
@@ -125,9 +147,12 @@ class Cohort:
             ids=self.ids[patients],
             times=self.times[index],
             exposure=self.exposure[index],
-            covariates=self.covariates.iloc[index].reset_index(drop=True),
-            known_state=None if self.known_state is None else self.known_state[index],
-            source_rows=None if self.source_rows is None else self.source_rows[index],
+            covariates=_rows_of(self.covariates, index),
+            known_state=_rows_of(self.known_state, index),
+            source_rows=_rows_of(self.source_rows, index),
+            covered=_rows_of(self.covered, index),
+            types=_rows_of(self.types, index),
+            types_left_out=_rows_of(self.types_left_out, index),
         )
 
     def take(self, patients: Any, lengths: Any = None) -> Self:
@@ -205,3 +230,9 @@ class Cohort:
 
     def _repr_html_(self) -> str:
         return self.to_frame().to_html(max_rows=10, max_cols=20, index=False, show_dimensions=True)
+
+
+def _rows_of(table: Any, index: IntArray | slice) -> Any:
+    if isinstance(table, pd.DataFrame):
+        return table.iloc[index].reset_index(drop=True)
+    return None if table is None else table[index]

@@ -64,9 +64,7 @@ def index_page(entries: Sequence[tuple[str, str | None, str]]) -> str:
 
 def _subtitle(findings: Findings) -> str:
     diary, clock = findings.diary, findings.diary.clock
-    first, last = diary.times[[0, -1]]
-    if clock.dated:
-        last = clock.advance(diary.times[-1:], np.ones(1, np.int64))[0] - np.timedelta64(1, "D")
+    first, last = diary.first_days[0], diary.last_days[0]
     missing = len(diary) - diary.observed.sum()
     return " \N{MIDDLE DOT} ".join(
         [

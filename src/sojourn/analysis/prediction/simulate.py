@@ -90,6 +90,8 @@ def simulate(estimate: Estimate, like: Cohort, seed: int, gaps: bool) -> Cohort:
         like,
         values=np.where(np.isnan(like.values), np.nan, values) if gaps else values,
         covariates=like.covariates.assign(true_state=path + 1),
+        types=None,
+        types_left_out=None,
         notes=("These data are simulated.", *(() if gaps else like.notes)),
     )
     visits = like.observed | (not gaps)

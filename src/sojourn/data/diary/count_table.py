@@ -1,12 +1,14 @@
 """Diaries with a count for each day, week or month."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from sojourn.arrays import BoolArray, FloatArray, IntArray
+from sojourn.arrays import FloatArray, IntArray
 from sojourn.data.cohort import Cohort
 from sojourn.data.diary import doubts
+from sojourn.data.diary.counts import Counts
 from sojourn.data.diary.discover import PERSONAL, mentions
 from sojourn.data.diary.periods import for_counts
 from sojourn.data.diary.roles import Roles
@@ -22,42 +24,40 @@ from sojourn.errors import DataError
 def read_counts(
     records: Records,
     roles: Roles,
-    counts: FloatArray,
-    wanted: BoolArray,
+    counts: Counts,
+    lists_zeros: bool,
     span: Span,
     period: str | None,
     absent: str | None,
     missing: list[str],
 ) -> Cohort:
-    """The diary in these sorted rows, counting those of the `wanted` types."""
-    table, lists_zeros = records.table, bool((counts == 0).any())
+    """The diary in these sorted rows. `lists_zeros` is whether any row, of any type, has 0."""
+    table = records.table
     _check_times(records, roles)
-    if not wanted.all():
-        counts = np.where(wanted, counts, 0.0)
     periods, days = for_counts(records, period, span.start)
     if (repeats := records.repeats(days)).any():
         _refuse_repeats(records, roles, days)
         firsts = np.flatnonzero(np.append(True, ~repeats))
-        counts[records.index[firsts]] = np.add.reduceat(counts[records.index], firsts)
+        counts = counts.merged(records.index, firsts)
         records, days = records.take(firsts), days[firsts]
     hours = None
     if roles.exposure is not None:
-        hours, watched = columns.exposures(table, roles.exposure, counts[:, None], missing)
-        counts = np.where(watched, counts, np.nan)
+        hours, watched = columns.exposures(table, roles.exposure, counts.total[:, None], missing)
+        counts = replace(counts, total=np.where(watched, counts.total, np.nan))
     tally = Tally.of(records, days, periods, span)
     zeros = _unlisted_zeros(tally, absent, lists_zeros)
-    values, exposure = _add_up(tally, counts, hours, zeros)
+    values, exposure = _add_up(tally, counts.total, hours, zeros)
     others = {
         name: tally.steady(cells) for name, cells in _covariates(table, roles, missing).items()
     }
     notes = doubts.long_gaps(tally.records, span) if absent == "zero" else []
-    if not lists_zeros and np.isnan(counts).any():
+    if not lists_zeros and np.isnan(counts.total).any():
         notes.append(doubts.BLANKS_BUT_NO_ZERO)
     if hours is None:
         notes += doubts.unused_exposure(others)
     if span.stop is None and len(records.ids) == 1:
         notes += doubts.blank_ending(values)
-    return tally.diary(roles, values, exposure, others, notes)
+    return tally.diary(roles, counts, values, exposure, others, notes)
 
 
 def _check_times(records: Records, roles: Roles) -> None:

@@ -26,10 +26,11 @@ def summary(diary: Cohort, log: bool, counts: list[str]) -> str:
     who = f" for {counted(diary.patients, 'patient')}" if diary.id_name else ""
     who += f" (column {shown(diary.id_name)})" if diary.id_name else ""
     missing = np.isnan(diary.values)
+    last = diary.last_days if diary.clock.dated or diary.covered is not None else diary.times
     return (
         f"Read {what}{who}: {diary.values.sum(where=~missing):,.0f} in all, over "
         f"{counted(len(diary), diary.clock.period)} ({missing.sum() or 'none'} missing), from "
-        f"{shown(diary.clock.name)} {spoken(diary.times.min())} to {spoken(diary.times.max())}."
+        f"{shown(diary.clock.name)} {spoken(diary.first_days.min())} to {spoken(last.max())}."
     )
 
 

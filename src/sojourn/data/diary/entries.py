@@ -4,6 +4,7 @@ An entry is the user's own wording and may hold a name, so only wording made who
 listed here is ever quoted.
 """
 
+import re
 import zoneinfo
 from collections.abc import Collection
 from dataclasses import replace
@@ -15,7 +16,7 @@ import pandas as pd
 from sojourn.arrays import BoolArray, FloatArray
 from sojourn.data.cells.appearance import as_text
 from sojourn.data.cells.dates import dates
-from sojourn.data.diary.discover import EVENT, SEIZURE, mentions, vocabulary
+from sojourn.data.diary.discover import AMOUNT, EVENT, FILLER, SEIZURE, mentions, vocabulary
 from sojourn.data.formats.table import Table
 from sojourn.data.options import counted, flag, listed, shown, words
 from sojourn.data.visits.columns import labels
@@ -32,8 +33,9 @@ CARE = vocabulary(
     "increased decrease given taken took appointment visit sleep nap meal fever headache no none "
     "free yes note"
 )
+GENERAL = vocabulary("seizure sz fit status")
 ANSWERS = frozenset({"y", "yes", "n", "no"})
-TYPE = vocabulary("type action event entry kind category activity what seizure")
+TYPE = vocabulary("type action event entry kind category activity what seizure sub subtype")
 
 
 def find_type(table: Table, taken: Collection[str | None]) -> str | None:
@@ -106,6 +108,37 @@ def select(table: Table, name: str | None, types: list[str]) -> BoolArray:
         f"{(~chosen)[codes].sum():,}, of which {similar[codes].sum():,} mention a seizure."
     )
     return np.asarray(chosen[codes])
+
+
+def by_type(
+    table: Table, taken: Collection[str], name: str | None, typed: list[str]
+) -> dict[str, BoolArray]:
+    """The rows of each type, under a label that is safe to show: clinical words, or `typed`."""
+    if name is None:
+        return {}
+    if not any(map(names_a_type, labels(table, name)[1])):
+        # Beside a column that only says "Seizure", another may say what kind it was.
+        finer = find_type(table, taken)
+        name = finer if finer and any(map(names_a_type, labels(table, finer)[1])) else name
+    codes, entries = labels(table, name)
+    safe = {tuple(words(entry.lower())) for entry in (*_quotable(entries), *typed)}
+    spellings: dict[tuple[str, ...], str] = {}
+    names = []
+    for entry in entries:
+        key = tuple(words(entry.lower()))
+        label = f"type {entry}" if re.fullmatch(r"\d{1,3}|[A-Za-z]", entry) else entry
+        shows = (key in safe and key != ("other",)) or label != entry
+        names.append(spellings.setdefault(key, label) if shows else "other")
+    rows, kinds = pd.factorize(np.array([*names, "no type"]), sort=True)
+    found = {str(kind): rows[codes] == at for at, kind in enumerate(kinds)}
+    return found if any(names_a_type(kind) or kind[:5] == "type " for kind in found) else {}
+
+
+def names_a_type(text: str) -> bool:
+    """True of "Tonic-clonic" and "focal seizures", but not of plain "seizures"."""
+    said = set(words(text))
+    known = SEIZURE | QUALIFIER | UNSPECIFIED | AMOUNT | FILLER
+    return bool(said & SEIZURE - GENERAL) and said <= known
 
 
 def in_local_time(table: Table, time: str | None) -> Table:

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from sojourn.arrays import FloatArray
 from sojourn.data.cohort import Cohort
 from sojourn.data.diary import doubts
+from sojourn.data.diary.counts import Counts
 from sojourn.data.diary.periods import for_log
 from sojourn.data.diary.roles import Roles
 from sojourn.data.diary.span import Span
@@ -19,7 +19,7 @@ from sojourn.errors import DataError
 def read_log(
     records: Records,
     roles: Roles,
-    counts: FloatArray,
+    counts: Counts,
     span: Span,
     period: str | None,
     absent: str | None,
@@ -30,20 +30,20 @@ def read_log(
             "In an event log a day with no entry had no seizure. "
             f"Give the times when it was not kept with {flag('not_kept')}."
         )
-    if roles.guessed and counts.all():
+    if roles.guessed and counts.total.all():
         _refuse_table_without_counts(records, roles)
     tally = Tally.of(records, records.days, for_log(records, period, span.start), span)
     notes = [
         *doubts.open_ends(span, len(records.ids)),
         *doubts.long_gaps(tally.records, span),
-        *doubts.repeated_entries(tally.records, counts),
+        *doubts.repeated_entries(tally.records, counts.total),
     ]
     if unused := [name for name in records.table.names if name not in roles.taken]:
         notes.append(f"Nothing was kept from the column{'s' * (len(unused) > 1)} {listed(unused)}.")
     kept = tally.kept > 0
-    values = np.where(kept, tally.total(counts), np.nan)
+    values = np.where(kept, tally.total(counts.total), np.nan)
     exposure = np.where(kept, tally.kept / tally.periods.standard, 1.0)
-    diary = tally.diary(roles, values, exposure, {}, notes)
+    diary = tally.diary(roles, counts, values, exposure, {}, notes)
     return replace(diary, end_known=span.stop is not None)
 
 

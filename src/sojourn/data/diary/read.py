@@ -5,23 +5,20 @@ from dataclasses import replace
 import numpy as np
 
 from sojourn import progress
-from sojourn.arrays import FloatArray
 from sojourn.data.cohort import Cohort
 from sojourn.data.diary import entries
 from sojourn.data.diary.count_table import read_counts
+from sojourn.data.diary.counts import Counts
 from sojourn.data.diary.event_log import read_log
-from sojourn.data.diary.roles import Roles, assign
+from sojourn.data.diary.roles import assign
 from sojourn.data.diary.span import Span, Stretches
 from sojourn.data.formats.sources import Source, load
-from sojourn.data.formats.table import Table
-from sojourn.data.limits import MAX_COUNT
-from sojourn.data.options import Names, choice, flag, listed, several
-from sojourn.data.visits.columns import measurements, one_patient, refuse_total
+from sojourn.data.options import Names, choice, several
+from sojourn.data.visits.columns import one_patient
 from sojourn.data.visits.records import Records
 from sojourn.errors import DataError
 
 STRAY_YEARS, STRAY_YEARS_OUTSIDE_SPAN = 5, 75
-USUAL_CODES, TIMES_ANY_OTHER = (99, 888, 999, 9999, 99999), 3
 
 
 @progress.task("Reading")
@@ -85,10 +82,12 @@ def read_diary(
         roles = replace(roles, type=entries.find_type(table, roles.taken))
     table = entries.in_local_time(one_patient(table, roles.id, patient), roles.time)
     codes = several(missing)
-    counts = _counts(table, roles, codes)
+    counts = Counts.of(table, roles, codes)
     if roles.type is None and not roles.log:
-        roles = replace(roles, type=entries.find_mixed(table, roles.taken, counts))
+        roles = replace(roles, type=entries.find_mixed(table, roles.taken, counts.total))
     wanted = entries.select(table, roles.type, several(types))
+    lists_zeros = bool((counts.total == 0).any())
+    counts = counts.chosen(wanted, entries.by_type(table, roles.taken, roles.type, several(types)))
 
     records = Records.of(table, roles.id, roles.time)
     if roles.log and id is None and len(records.ids) == 1:  # it may well be the patient's name
@@ -98,41 +97,8 @@ def read_diary(
     if end is None and table.exported is not None:
         span = _until_export(records, span, table.exported)
     if roles.log:
-        return read_log(records.sorted(), roles, counts * wanted, span, period, absent)
-    return read_counts(records.sorted(), roles, counts, wanted, span, period, absent, codes)
-
-
-def _counts(table: Table, roles: Roles, codes: list[str]) -> FloatArray:
-    """Each row's count, NaN where it is blank."""
-    total = np.zeros(len(table)) if roles.counts else np.ones(len(table))
-    for name in roles.counts:
-        values = measurements(table, name, codes)
-        if not codes:
-            _refuse_code(table, name, values)
-        wrong = (values < 0) | (values > np.floor(values))
-        table.refuse(name, wrong, "but a count is a whole number, 0 or more. Correct it.")
-        table.refuse(name, values > MAX_COUNT, f"past the limit of {MAX_COUNT:,}. Correct it.")
-        if roles.log:
-            table.refuse(name, np.isnan(values), "but each entry of a log needs its count.")
-        total += values
-    if np.isnan(total).all():
-        raise DataError(f"No row has a count in {listed(roles.counts)}. Check the export.")
-    if roles.id is None and roles.time is None:
-        refuse_total(table, roles.counts[0], total)
-    return total
-
-
-def _refuse_code(table: Table, name: str, values: FloatArray) -> None:
-    """A count such as 999 that recurs, far above all the others, is probably no count."""
-    if (top := np.fmax.reduce(values)) not in USUAL_CODES:
-        return
-    coded = values == top
-    if coded.sum() > 1 and top > TIMES_ANY_OTHER * np.fmax.reduce(values[~coded], initial=0):
-        problem = (
-            f"which recurs and looks like a code. Give {flag('missing', int(top))} if it stands "
-            f"for a count that is not known, or {flag('missing', 'NA')} if it is a real count."
-        )
-        table.refuse(name, coded, problem)
+        return read_log(records.sorted(), roles, counts, span, period, absent)
+    return read_counts(records.sorted(), roles, counts, lists_zeros, span, period, absent, codes)
 
 
 def _refuse_strays(records: Records, span: Span) -> None:

@@ -10,6 +10,7 @@ import pandas as pd
 from sojourn.arrays import BoolArray, FloatArray, IntArray
 from sojourn.data.cohort import Cohort
 from sojourn.data.diary import doubts
+from sojourn.data.diary.counts import Counts
 from sojourn.data.diary.periods import Periods
 from sojourn.data.diary.roles import Roles
 from sojourn.data.diary.span import Span
@@ -28,6 +29,7 @@ class Tally:
         place: Each row's period, or None where the rows are the periods.
         begins: Each period's first day.
         kept: For how many of each period's days the diary was kept.
+        covered: As in `Cohort`, but in days.
     """
 
     records: Records
@@ -36,6 +38,7 @@ class Tally:
     ends: IntArray
     begins: IntArray
     kept: IntArray
+    covered: IntArray | None = None
 
     @classmethod
     def of(cls, records: Records, days: IntArray, periods: Periods, span: Span) -> Self:
@@ -64,9 +67,11 @@ class Tally:
         begins = periods.begin(patient, slots)
         stops = periods.begin(patient, slots + 1) if periods.monthly else begins + periods.size
         lows, lasts = begins.copy(), ends[lengths > 0] - 1
+        cut = (stops[lasts] != high[lengths > 0]).any()
         lows[(ends - lengths)[lengths > 0]], stops[lasts] = low[lengths > 0], high[lengths > 0]
         place = periods.slot(records.patient, days) + shift[records.patient]
-        return cls(records, periods, place, ends, begins, span.kept(lows, stops))
+        covered = np.column_stack([lows, stops - 1]) if cut or (lows != begins).any() else None
+        return cls(records, periods, place, ends, begins, span.kept(lows, stops), covered)
 
     def __len__(self) -> int:
         return len(self.begins)
@@ -98,19 +103,20 @@ class Tally:
     def diary(
         self,
         roles: Roles,
-        counts: FloatArray,
+        counts: Counts,
+        values: FloatArray,
         exposure: FloatArray,
         covariates: dict[str, Any],
         notes: list[str],
     ) -> Cohort:
         """These periods as a cohort, whose notes open with what was read."""
         records, periods = self.records, self.periods
-        if np.isnan(counts).all():
+        if np.isnan(values).all():
             raise DataError("No period of the diary has a count. Check the span that you gave.")
         present = np.diff(self.ends, prepend=0) > 0
         name = roles.counts[0] if len(roles.counts) == 1 else "seizures"
         diary = Cohort(
-            values=counts[:, None],
+            values=values[:, None],
             outcomes=("count" if name in (roles.id, roles.time, *covariates) else name,),
             ends=self.ends[present],
             ids=records.ids[present],
@@ -121,10 +127,21 @@ class Tally:
             id_name=records.id_name,
             exposure_name=roles.exposure,
             source_rows=None if periods.pooled else spread(records.table.rows, self.source, -1),
+            covered=None if self.covered is None else periods.times(self.covered),
+            types=self._by_type(counts.types, counts.total, values),
+            types_left_out=self._by_type(counts.left_out, counts.total, values),
         )
         opening = doubts.summary(diary, roles.log, roles.counts)
         told = (opening, *records.table.notes, *doubts.partial_periods(diary), *notes)
         return replace(diary, notes=told)
+
+    def _by_type(
+        self, parts: dict[str, FloatArray], total: FloatArray, values: FloatArray
+    ) -> pd.DataFrame | None:
+        if not parts:
+            return None
+        sums = {name: self.total(np.fmax(own + 0 * total, 0)) for name, own in parts.items()}
+        return pd.DataFrame(sums).add(0 * values, axis=0)  # blank wherever the total is
 
 
 def _row_ends(periods: Periods, patient: IntArray, days: IntArray) -> IntArray:

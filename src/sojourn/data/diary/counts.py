@@ -1,0 +1,108 @@
+"""How many seizures each row of a diary stands for."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+
+from sojourn.arrays import BoolArray, FloatArray, IntArray
+from sojourn.data.diary import entries
+from sojourn.data.diary.roles import Roles
+from sojourn.data.formats.table import Table
+from sojourn.data.limits import MAX_COUNT
+from sojourn.data.options import flag, listed
+from sojourn.data.visits.columns import measurements, refuse_total
+from sojourn.errors import DataError
+
+USUAL_CODES, TIMES_ANY_OTHER = (99, 888, 999, 9999, 99999), 3
+
+
+@dataclass(frozen=True, eq=False)
+class Counts:
+    """By row of the table: the `total` that is counted (NaN if blank), and its parts."""
+
+    total: FloatArray
+    types: dict[str, FloatArray] = field(default_factory=dict)
+    left_out: dict[str, FloatArray] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, table: Table, roles: Roles, codes: list[str]) -> Self:
+        """The sum of the count columns, or 1 for each row of a log that has none."""
+        columns = {name: _column(table, name, codes, roles.log) for name in roles.counts}
+        total = sum(columns.values(), np.zeros(len(table))) if columns else np.ones(len(table))
+        if np.isnan(total).all():
+            raise DataError(f"No row has a count in {listed(roles.counts)}. Check the export.")
+        if roles.id is None and roles.time is None:
+            refuse_total(table, roles.counts[0], total)
+        typed = len(columns) > 1 or any(map(entries.names_a_type, columns))
+        others = _other_types(table, roles, codes) if columns else {}
+        if typed:
+            return cls(total, columns, others)
+        is_their_sum = np.array_equal(sum(others.values()), total, equal_nan=True)
+        return cls(total, others if is_their_sum else {})
+
+    def chosen(self, wanted: BoolArray, kinds: dict[str, BoolArray]) -> Self:
+        """With only the `wanted` rows counted, and split by these `kinds` of row if any."""
+
+        def within(rows: BoolArray, counts: FloatArray = self.total) -> FloatArray:
+            return counts if rows.all() else np.where(rows, counts, 0.0)
+
+        types = {name: within(own) for name, rows in kinds.items() if (own := rows & wanted).any()}
+        rest = {name: within(own) for name, rows in kinds.items() if (own := rows & ~wanted).any()}
+        return replace(
+            self,
+            total=within(wanted),
+            types=types or {name: within(wanted, own) for name, own in self.types.items()},
+            left_out=self.left_out | {n: own for n, own in rest.items() if entries.names_a_type(n)},
+        )
+
+    def merged(self, index: IntArray, firsts: IntArray) -> Self:
+        """With each run of the rows at `index` added into its first. Runs start at `firsts`."""
+
+        def added(counts: FloatArray) -> FloatArray:
+            sums = counts.copy()
+            sums[index[firsts]] = np.add.reduceat(counts[index], firsts)
+            return sums
+
+        return replace(
+            self,
+            total=added(self.total),
+            types={name: added(own) for name, own in self.types.items()},
+            left_out={name: added(own) for name, own in self.left_out.items()},
+        )
+
+
+def _column(table: Table, name: str, codes: list[str], log: bool) -> FloatArray:
+    values = measurements(table, name, codes)
+    if not codes:
+        _refuse_code(table, name, values)
+    wrong = (values < 0) | (values > np.floor(values))
+    table.refuse(name, wrong, "but a count is a whole number, 0 or more. Correct it.")
+    table.refuse(name, values > MAX_COUNT, f"past the limit of {MAX_COUNT:,}. Correct it.")
+    if log:
+        table.refuse(name, np.isnan(values), "but each entry of a log needs its count.")
+    return values
+
+
+def _other_types(table: Table, roles: Roles, codes: list[str]) -> dict[str, FloatArray]:
+    """The columns that count a type of seizure, and that were not chosen."""
+    found = {}
+    for name in table.names:
+        if name not in roles.taken and entries.names_a_type(name):
+            with suppress(DataError):  # they hold something other than counts
+                found[name] = _column(table, name, codes, roles.log)
+    return found
+
+
+def _refuse_code(table: Table, name: str, values: FloatArray) -> None:
+    """A count such as 999 that recurs, far above all the others, is probably no count."""
+    if (top := np.fmax.reduce(values)) not in USUAL_CODES:
+        return
+    coded = values == top
+    if coded.sum() > 1 and top > TIMES_ANY_OTHER * np.fmax.reduce(values[~coded], initial=0):
+        problem = (
+            f"which recurs and looks like a code. Give {flag('missing', int(top))} if it stands "
+            f"for a count that is not known, or {flag('missing', 'NA')} if it is a real count."
+        )
+        table.refuse(name, coded, problem)
