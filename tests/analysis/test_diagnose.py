@@ -76,6 +76,13 @@ def test_arviz_reads_the_tree():
     np.testing.assert_allclose(diagnose(estimate)["r_hat"][:2], theirs)
 
 
+def test_arviz_plots_the_traces():
+    arviz = pytest.importorskip("arviz")
+    tree = to_arviz(posterior(9 + noise(draws=50)))
+    assert tree.posterior.indexes["draw"].tolist() == list(range(50))
+    arviz.plot_trace(tree)
+
+
 def test_a_bootstrap_is_judged_by_its_optimiser():
     estimate = replace(
         posterior(9 + noise()), method="EM", uncertainty="parametric bootstrap", converged=False

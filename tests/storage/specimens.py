@@ -1,17 +1,18 @@
-"""Writes the specimens of a new file format: `python -m tests.storage.specimens`.
+"""Writes the specimens that the current format lacks: `python -m tests.storage.specimens`.
 
 Each is a model fitted to simulated data, beside a few rows and the answers it gave for them.
 """
 
 import json
 import warnings
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 import sojourn as sj
-from sojourn.storage.netcdf import FORMAT_VERSION
+from sojourn.storage.checksum import FORMAT_VERSION
 from tests.catalogue import CASES, simulated
 
 FOLDER = Path(__file__).parent
@@ -55,13 +56,19 @@ def fits():
         fit = sj.HMM(2, emission).sample(sj.read(frame, **options), chains=2, draws=20, thin=5)
         yield name, fit, frame, options
 
+    other = sj.HMM(1, sj.Poisson()).fit(sj.read(frame, **options)).estimate
+    weighed = replace(fit.estimate, ensemble=((0.25, other),), facts={"weight": 0.75})
+    yield "ensemble", sj.Fit(weighed), frame, options
+
 
 def main():
     warnings.simplefilter("ignore", sj.FitWarning)
     folder = FOLDER / f"format_{FORMAT_VERSION}"
-    folder.mkdir()  # a released format's specimens are never written again
+    folder.mkdir(exist_ok=True)
     for name, fit, frame, options in fits():
         path, rows = folder / name.replace(" ", "_"), frame.to_dict("list")
+        if path.with_suffix(".nc").exists():  # a released specimen is never written again
+            continue
         fit.save(path.with_suffix(".nc"))
         record = {"rows": rows, "options": options} | answers(fit, rows, options)
         path.with_suffix(".json").write_text(json.dumps(record) + "\n")

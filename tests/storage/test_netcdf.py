@@ -1,5 +1,6 @@
 import json
 import pickle
+from dataclasses import replace
 
 import h5py
 import numpy as np
@@ -10,7 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import sojourn as sj
-from sojourn.storage import netcdf
+from sojourn.storage import checksum
+from tests.storage.specimens import FOLDER
 
 
 @pytest.fixture(scope="module")
@@ -28,10 +30,30 @@ def saved(fit, tmp_path_factory):
 
 
 def test_a_saved_model_is_plain_netcdf_without_identifiers(fit, saved):
-    with xr.open_dataset(saved, group="rate", engine="h5netcdf") as group:
-        np.testing.assert_array_equal(group["draws"], fit.draws["rate"])
+    with xr.open_datatree(saved) as tree:
+        np.testing.assert_array_equal(tree["rate"]["draws"], fit.draws["rate"])
     assert b"ZX-90" not in saved.read_bytes()
     assert sj.load(saved).forecast(fit.data).equals(fit.forecast())
+
+
+def test_a_file_holds_further_weighted_estimates_and_plain_values(fit, tmp_path):
+    steady = sj.HMM(1, sj.NegativeBinomial()).fit(fit.data, bootstrap=5)
+    members = ((0.3, steady.estimate), (0.7, fit.estimate))
+    facts = {"end": "2024-12-30", "steps": (3, 4.5)}
+    sj.Fit(replace(fit.estimate, ensemble=members, facts=facts)).save(tmp_path / "model.nc")
+    loaded = sj.load(tmp_path / "model.nc").estimate
+    assert loaded.facts == facts
+    assert [weight for weight, _ in loaded.ensemble] == [0.3, 0.7]
+    assert sj.Fit(loaded.ensemble[0][1]).forecast(fit.data).equals(steady.forecast())
+    with xr.open_datatree(tmp_path / "model.nc") as tree:
+        np.testing.assert_array_equal(tree["ensemble-1/size"]["draws"], steady.draws["size"])
+
+
+def test_damage_to_a_file_of_the_first_format_is_found(tmp_path):
+    content = (FOLDER / "format_1" / "poisson.nc").read_bytes()
+    (tmp_path / "model.nc").write_bytes(content[:-1])
+    with pytest.raises(sj.DataError, match="damaged"):
+        sj.load(tmp_path / "model.nc")
 
 
 @given(share=st.floats(0, 0.9999), cut=st.booleans())
@@ -53,19 +75,18 @@ def test_foreign_newer_and_absent_files_are_named(saved, tmp_path):
         path.write_bytes(content)
         with pytest.raises(sj.DataError, match="not a Sojourn model"):
             sj.load(path)
-    path.write_bytes(saved.read_bytes().replace(b"model\n1\n", b"model\n9\n", 1))
+    path.write_bytes(saved.read_bytes().replace(b"model\n2\n", b"model\n9\n", 1))
     with pytest.raises(sj.DataError, match="newer Sojourn"):
         sj.load(path)
 
 
 def test_only_listed_classes_are_built(saved, tmp_path):
     path, marker = tmp_path / "model.nc", tmp_path / "made"
-    path.write_bytes(saved.read_bytes())
+    path.write_bytes(saved.read_bytes()[: -checksum.STAMP_SIZE])
     with h5py.File(path, "r+") as file:
         file.attrs["estimate"] = json.dumps({"os.mkdir": {"path": str(marker)}})
-    body = path.read_bytes()[netcdf.HEADER_SIZE :]
-    path.write_bytes(netcdf._header(body).ljust(netcdf.HEADER_SIZE, b"\0") + body)
-    with pytest.raises(sj.DataError, match="not a model that this version"):
+    path.write_bytes(path.read_bytes() + checksum.stamp(path.read_bytes()))
+    with pytest.raises(sj.DataError, match="does not know"):
         sj.load(path)
     assert not marker.exists()
 

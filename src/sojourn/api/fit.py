@@ -235,7 +235,7 @@ class Fit:
         """Convergence: R-hat, effective sample sizes and the classical tests, or how EM ended."""
         return diagnose.diagnose(self.estimate)
 
-    def to_arviz(self) -> xr.DataTree:
+    def to_arviz(self) -> Any:
         """The posterior draws in the form that ArviZ takes."""
         return diagnose.to_arviz(self.estimate)
 

@@ -8,7 +8,6 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from sojourn.arrays import FloatArray, IntArray
-from sojourn.saveable import saveable
 
 Unit: TypeAlias = Literal["day", "week", "month", "year"]
 Times: TypeAlias = NDArray[Any]  # numbers, or datetime64
@@ -16,7 +15,6 @@ Times: TypeAlias = NDArray[Any]  # numbers, or datetime64
 DAYS: dict[Unit, float] = {"day": 1.0, "week": 7.0, "month": 365.25 / 12, "year": 365.25}
 
 
-@saveable("clock")
 @dataclass(frozen=True)
 class Clock:
     """The time column's name, and the spacing of its rows.

@@ -7,13 +7,11 @@ import numpy as np
 from sojourn.arrays import BoolArray, IntArray
 from sojourn.data.cohort import UNKNOWN, Cohort
 from sojourn.errors import DataError
-from sojourn.saveable import saveable
 
 # In place of a known state: some living one.
 ALIVE = -2
 
 
-@saveable("deaths")
 @dataclass(frozen=True)
 class Deaths:
     """The states after the first `living` are deaths, each with its code if there are `codes`.

@@ -1,14 +1,13 @@
 """What every engine returns."""
 
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from sojourn.arrays import FloatArray
 from sojourn.model.model import Model
 from sojourn.parameters import Params, systematic
-from sojourn.saveable import saveable
 
 Method: TypeAlias = Literal["given", "EM", "variational", "quadrature", "MCMC"]
 Uncertainty: TypeAlias = Literal[
@@ -16,7 +15,6 @@ Uncertainty: TypeAlias = Literal[
 ]
 
 
-@saveable("estimate")
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Estimate:
     """A model with one set of parameters, and perhaps many more that express its uncertainty.
@@ -30,6 +28,10 @@ class Estimate:
         occupancy: How many of those are expected in each state.
         extras: An engine's further results, none of them about any one patient.
         notes: What the user should know before relying on it, as sentences.
+        ensemble: Further estimates, each after its weight, where a forecast weighs several
+            models. They are saved and loaded with this one, draws and all.
+        facts: A few plain values (numbers, text, tuples, arrays) to be saved with it, such as
+            the settings that such a forecast needs. Never a patient's rows.
     """
 
     model: Model
@@ -46,6 +48,8 @@ class Estimate:
     seed: int | None = None
     extras: dict[str, FloatArray] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    ensemble: tuple[tuple[float, "Estimate"], ...] = ()
+    facts: dict[str, Any] = field(default_factory=dict)
 
     @property
     def _free(self) -> int:

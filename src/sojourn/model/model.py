@@ -19,10 +19,8 @@ from sojourn.model.families.base import Emission, EmissionOptions
 from sojourn.model.families.mixed import Mixed
 from sojourn.model.pieces import bind_pieces
 from sojourn.parameters import Layout, Params, relabel, shaped
-from sojourn.saveable import saveable
 
 
-@saveable("description")
 @dataclass(frozen=True)
 class Description:
     """A number of states, an emission (or a dict of columns to emissions) and a transition."""
@@ -81,7 +79,6 @@ class Description:
         )
 
 
-@saveable("model")
 @dataclass(frozen=True, eq=False)
 class Model:
     """A description with everything fixed but the parameters' values.

@@ -1,6 +1,5 @@
-"""Saveable objects to and from JSON values. Reading builds only classes on the closed list."""
+"""Records to and from JSON values. Reading builds only classes on the closed list."""
 
-import dataclasses
 import pkgutil
 from functools import cache
 from importlib import import_module
@@ -8,21 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from sojourn import terms
-from sojourn.model import chains as transitions
-from sojourn.model import families as emissions
-from sojourn.saveable import SAVEABLE
+from sojourn import model
+from sojourn.errors import DataError, ModelError
+from sojourn.registry import RECORDS
+from sojourn.storage import schema  # noqa: F401  (registers the records)
 
 ARRAY_TYPES = {"b": np.bool_, "i": np.int64, "f": np.float64}
-
-
-@cache
-def _classes() -> dict[str, type]:
-    """A class joins the list when its module is imported, which some are only on first use."""
-    for package in (terms, emissions, transitions):
-        for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
-            import_module(module.name)
-    return SAVEABLE
 
 
 def encode(value: Any) -> Any:
@@ -37,11 +27,13 @@ def encode(value: Any) -> Any:
         return [encode(item) for item in value]
     if isinstance(value, dict):
         return {"dict": [[encode(key), encode(item)] for key, item in value.items()]}
-    tags = [tag for tag, cls in SAVEABLE.items() if cls is type(value)]
-    if not tags:
-        raise TypeError(f"A {type(value).__name__} cannot be saved.")
-    fields = (field.name for field in dataclasses.fields(value) if field.init)
-    return {tags[0]: {name: encode(getattr(value, name)) for name in fields}}
+    for kind, record in RECORDS.items():
+        if record.cls is type(value):
+            fields = record.attributes.items()
+            return {kind: {name: encode(getattr(value, held)) for name, held in fields}}
+    raise ModelError(
+        f"A {type(value).__name__} cannot be saved. List it with `sojourn.registry.register`."
+    )
 
 
 def decode(value: Any) -> Any:
@@ -50,10 +42,33 @@ def decode(value: Any) -> Any:
         return tuple(decode(item) for item in value)
     if not isinstance(value, dict):
         return value
-    ((tag, content),) = value.items()
-    if tag == "array":
-        kind, shape, numbers = content
-        return np.array(numbers, ARRAY_TYPES[kind]).reshape(shape)
-    if tag == "dict":
+    ((kind, content),) = value.items()
+    if kind == "array":
+        element, shape, numbers = content
+        return np.array(numbers, ARRAY_TYPES[element]).reshape(shape)
+    if kind == "dict":
         return dict(decode(content))
-    return _classes()[tag](**{name: decode(item) for name, item in content.items()})
+    return _build(kind, content)
+
+
+def _build(kind: str, content: dict[str, Any]) -> Any:
+    if kind not in RECORDS:
+        _import_pieces()
+    if kind not in RECORDS:
+        raise DataError(
+            f"The model has a piece, `{kind}`, that this version of Sojourn does not know. "
+            "Upgrade Sojourn, or import the code that defines the piece before you load it."
+        )
+    cls, attributes, defaults, apart = RECORDS[kind]
+    stored = {name: encode(value) for name, value in defaults.items()} | content
+    if odd := set(stored) ^ set(attributes):
+        raise ValueError(f"`{kind}` differs in {sorted(odd)}")
+    fields = {attributes[name]: decode(item) for name, item in stored.items()}
+    return cls(**fields, **dict.fromkeys(apart))
+
+
+@cache
+def _import_pieces() -> None:
+    """A piece that registers itself does so when its file is imported."""
+    for module in pkgutil.walk_packages(model.__path__, f"{model.__name__}."):
+        import_module(module.name)

@@ -1,6 +1,5 @@
 """The model file: netCDF, with a group for each parameter and the rest as JSON in an attribute."""
 
-import hashlib
 import io
 import json
 from collections.abc import Iterable
@@ -17,18 +16,9 @@ from sojourn.errors import DataError
 from sojourn.files import write_whole
 from sojourn.model.estimate import Estimate
 from sojourn.parameters import Params
+from sojourn.storage import format_1
+from sojourn.storage.checksum import stamp, verified
 from sojourn.storage.codec import decode, encode
-
-FORMAT_VERSION = 1
-# HDF5 lets a file begin with a block of the user's. Ours holds a checksum of all that follows, so
-# that damage is found before the HDF5 library reads a byte.
-HEADER_SIZE = 512
-MAGIC = b"Sojourn model"
-
-
-def _header(body: bytes) -> bytes:
-    digest = hashlib.sha256(body).hexdigest().encode()
-    return b"%s\n%d\n%s\n" % (MAGIC, FORMAT_VERSION, digest)
 
 
 def to_bytes(estimate: Estimate) -> bytes:
@@ -36,19 +26,25 @@ def to_bytes(estimate: Estimate) -> bytes:
     import h5netcdf
 
     buffer = io.BytesIO()
-    with h5netcdf.File(buffer, "w", userblock_size=HEADER_SIZE) as file:
+    with h5netcdf.File(buffer, "w") as file:
         file.attrs["sojourn_version"] = __version__
-        file.attrs["estimate"] = json.dumps(encode(replace(estimate, point={}, draws=None)))
-        for place, (name, axes) in enumerate(estimate.model.layout.items()):
-            # A user's column may be part of the name, and netCDF forbids some characters.
-            group = file.create_group(name if name.isidentifier() else f"parameter_{place}")
-            group.attrs["parameter"] = name
-            group.attrs["labels"] = json.dumps({axis: encode(tuple(axes[axis])) for axis in axes})
-            _add(group, "estimate", axes, estimate.point[name])
-            if estimate.draws is not None:
-                _add(group, "draws", ("chain", "draw", *axes), estimate.draws[name])
-    body = buffer.getvalue()[HEADER_SIZE:]
-    return _header(body).ljust(HEADER_SIZE, b"\0") + body
+        file.attrs["estimate"] = json.dumps(encode(estimate))
+        _write_parameters(file, estimate)
+    body = buffer.getvalue()
+    return body + stamp(body)
+
+
+def _write_parameters(parent: Any, estimate: Estimate) -> None:
+    for place, (name, axes) in enumerate(estimate.model.layout.items()):
+        # A user's column may be part of the name, and netCDF forbids some characters.
+        group = parent.create_group(name if name.isidentifier() else f"parameter_{place}")
+        group.attrs["parameter"] = name
+        group.attrs["labels"] = json.dumps({axis: encode(tuple(axes[axis])) for axis in axes})
+        _add(group, "estimate", axes, estimate.point[name])
+        if estimate.draws is not None:
+            _add(group, "draws", ("chain", "draw", *axes), estimate.draws[name])
+    for number, (_, member) in enumerate(estimate.ensemble, 1):
+        _write_parameters(parent.create_group(f"ensemble-{number}"), member)
 
 
 def _add(group: Any, name: str, axes: Iterable[str], values: FloatArray) -> None:
@@ -64,55 +60,38 @@ def save(estimate: Estimate, path: str | PathLike[str]) -> None:
 
 
 def load(path: str | PathLike[str]) -> Estimate:
-    """Read a model file. Nothing in it is run."""
-    content = _verified(Path(path))
+    """Read a model file of any released format. Nothing in it is run."""
+    import h5netcdf
+
+    content, version = verified(Path(path))
     try:
-        return _from_bytes(content)
+        with h5netcdf.File(io.BytesIO(content), "r") as file:
+            stored = json.loads(file.attrs["estimate"])
+            estimate = decode(format_1.migrate(stored) if version == 1 else stored)
+            return _with_parameters(file, estimate, len(content))
+    except DataError:
+        raise
     except (OSError, LookupError, ValueError, TypeError, AttributeError, RecursionError) as error:
         raise DataError(
             f"{path} is not a model that this version of Sojourn wrote ({error}). Save it again."
         ) from error
 
 
-def _verified(path: Path) -> bytes:
-    try:
-        with path.open("rb") as file:
-            header = file.read(HEADER_SIZE)
-            body = file.read() if header.startswith(MAGIC) else None
-    except OSError as error:
-        raise DataError(f"Cannot open {path}: {error.strerror}. Check the path.") from error
-    if body is None:
-        raise DataError(f"{path} is not a Sojourn model. Use a model.nc, or a file from save().")
-    version = header[len(MAGIC) :].strip().split(b"\n")[0]
-    if version.isdigit() and int(version) > FORMAT_VERSION:
-        raise DataError(
-            f"{path} has format {int(version)}, from a newer Sojourn. This one reads up to format "
-            f"{FORMAT_VERSION}. Upgrade Sojourn."
-        )
-    if header.rstrip(b"\0") != _header(body):
-        raise DataError(
-            f"{path} is damaged or cut short. Use another copy, or fit the model again."
-        )
-    return header + body
-
-
-def _from_bytes(content: bytes) -> Estimate:
-    import h5netcdf
-
-    with h5netcdf.File(io.BytesIO(content), "r") as file:
-        estimate = decode(json.loads(file.attrs["estimate"]))
-        groups = {group.attrs["parameter"]: group for group in file.groups.values()}
-        point: Params = {}
-        draws: Params = {}
-        for name, axes in estimate.model.layout.items():
-            shape = tuple(len(labels) for labels in axes.values())
-            for kind, params, lead in (("estimate", point, 0), ("draws", draws, 2)):
-                if kind == "draws" and estimate.uncertainty is None:
-                    continue
-                variable = groups[name].variables[kind]
-                if variable.shape[lead:] != shape or np.prod(variable.shape) * 8 > len(content):
-                    raise ValueError(f"`{name}` has the wrong shape")
-                params[name] = np.array(variable[...], dtype=float)
-    if not isinstance(estimate, Estimate):
-        raise TypeError("it holds no estimate")
-    return replace(estimate, point=point, draws=draws or None)
+def _with_parameters(parent: Any, estimate: Estimate, file_size: int) -> Estimate:
+    groups = {group.attrs.get("parameter"): group for group in parent.groups.values()}
+    point: Params = {}
+    draws: Params = {}
+    for name, axes in estimate.model.layout.items():
+        shape = tuple(len(labels) for labels in axes.values())
+        for kind, params, lead in (("estimate", point, 0), ("draws", draws, 2)):
+            if kind == "draws" and estimate.uncertainty is None:
+                continue
+            variable = groups[name].variables[kind]
+            if variable.shape[lead:] != shape or np.prod(variable.shape) * 8 > file_size:
+                raise ValueError(f"`{name}` has the wrong shape")
+            params[name] = np.array(variable[...], dtype=float)
+    ensemble = tuple(
+        (weight, _with_parameters(parent.groups[f"ensemble-{number}"], member, file_size))
+        for number, (weight, member) in enumerate(estimate.ensemble, 1)
+    )
+    return replace(estimate, point=point, draws=draws or None, ensemble=ensemble)

@@ -10,7 +10,6 @@ import numpy as np
 from sojourn.arrays import BoolArray, FloatArray
 from sojourn.data.cohort import Cohort
 from sojourn.errors import DataError, ModelError
-from sojourn.saveable import saveable
 from sojourn.terms.factor import Factor
 from sojourn.terms.syntax import Term, parse
 from sojourn.terms.values import Covariates
@@ -21,7 +20,6 @@ MOST_COLUMNS = 1000
 FAR = 20
 
 
-@saveable("terms")
 @dataclass(frozen=True, eq=False)
 class Terms:
     """A formula with all that it learned from data, so that new data gets the same columns.

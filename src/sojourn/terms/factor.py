@@ -8,14 +8,12 @@ import numpy as np
 
 from sojourn.arrays import BoolArray, FloatArray
 from sojourn.errors import DataError, ModelError
-from sojourn.saveable import saveable
 from sojourn.terms.syntax import basis_of, column_of, columns_in, tree_of
 from sojourn.terms.values import Covariates, label
 
 WIDEST = 200
 
 
-@saveable("factor")
 @dataclass(frozen=True)
 class Factor:
     """A factor as it was written, with what it learned from the data.

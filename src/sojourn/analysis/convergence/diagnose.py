@@ -2,7 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from importlib import import_module
+from importlib.metadata import version
+from importlib.util import find_spec
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,9 +21,6 @@ from sojourn.arrays import FloatArray
 from sojourn.errors import ModelError
 from sojourn.model.estimate import Estimate
 from sojourn.model.labelled import labelled
-
-if TYPE_CHECKING:
-    import xarray as xr
 
 HIGHEST_R_HAT = 1.01
 LOWEST_ESS = 400
@@ -62,14 +62,20 @@ def traces(estimate: Estimate) -> Iterator[tuple[str, FloatArray]]:
             yield label, np.ascontiguousarray(chains)
 
 
-def to_arviz(estimate: Estimate) -> "xr.DataTree":
-    """The draws as the `posterior` group of the tree that ArviZ's functions take."""
+def to_arviz(estimate: Estimate) -> Any:
+    """The draws as the `posterior` group of what the installed ArviZ takes."""
     import xarray as xr
 
     if estimate.draws is None or estimate.uncertainty != "posterior":
         raise ModelError("ArviZ needs posterior draws. Use `sample` in place of `fit`.")
     variables = labelled(estimate.draws, estimate.model.layout, ("chain", "draw"))
-    return xr.DataTree.from_dict({"posterior": xr.Dataset(variables)})
+    posterior = xr.Dataset(variables)
+    numbers = {axis: np.arange(posterior.sizes[axis]) for axis in ("chain", "draw")}
+    tree = xr.DataTree.from_dict({"posterior": posterior.assign_coords(numbers)})
+    # Python 3.11 has no later ArviZ than 0.23, which takes its own class and no tree.
+    if find_spec("arviz") and version("arviz").startswith("0."):
+        return import_module("arviz").InferenceData.from_datatree(tree)
+    return tree
 
 
 def _usable(chains: FloatArray) -> bool:

@@ -12,10 +12,8 @@ from sojourn.data.deaths import Deaths
 from sojourn.errors import DataError, ModelError
 from sojourn.model.chains.allowed import MoveOptions
 from sojourn.model.chains.intensities import ContinuousChain
-from sojourn.saveable import saveable
 
 
-@saveable("continuous time")
 @dataclass(frozen=True, kw_only=True)
 class ContinuousTime(MoveOptions):
     """Moves happen at any time, at a rate for each, so visits need no grid.

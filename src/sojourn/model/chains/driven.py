@@ -19,7 +19,6 @@ from sojourn.model.chains.discrete import (
 from sojourn.model.chains.effects import distinct
 from sojourn.model.chains.regression import Regression
 from sojourn.parameters import Params, Statistics
-from sojourn.saveable import saveable
 
 # Odds are against staying, so a given matrix that never stays is taken to stay this rarely.
 LEAST_STAYING = 1e-80
@@ -64,7 +63,6 @@ def choice_moments(
     return score, information
 
 
-@saveable("driven chain")
 @dataclass(frozen=True, eq=False, kw_only=True)
 class DrivenChain(Regression[Patterns]):
     """Parameters `transition`, `initial` and `by`: log odds ratios of each move against staying."""

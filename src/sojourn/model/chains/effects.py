@@ -14,7 +14,6 @@ from sojourn.data.cohort import Cohort
 from sojourn.data.limits import within
 from sojourn.data.pairs import Pairs, pair_matrix
 from sojourn.errors import DataError, ModelError
-from sojourn.saveable import saveable
 from sojourn.terms.design import Terms, distance
 
 # Each is a term's name and a group of moves.
@@ -25,7 +24,6 @@ NONE = -1
 LOG_RANGE = 200.0  # no product of two such factors overflows
 
 
-@saveable("move effects")
 @dataclass(frozen=True, eq=False)
 class Effects:
     """Each move has a weight, its intensity or its odds against staying, times exp(by @ terms).

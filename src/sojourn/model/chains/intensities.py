@@ -16,7 +16,6 @@ from sojourn.model.chains.base import Chain
 from sojourn.model.chains.effects import distinct
 from sojourn.model.chains.regression import Regression
 from sojourn.parameters import Params, Statistics
-from sojourn.saveable import saveable
 
 
 class Intervals(NamedTuple):
@@ -39,7 +38,6 @@ def unit_days(clock: Clock | None) -> float | None:
     return None if clock is None or clock.unit is None else DAYS[clock.unit]
 
 
-@saveable("continuous chain")
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ContinuousChain(Regression[Intervals]):
     """Parameters `intensity`, per unit of the `clock`'s times, `by` and `initial`.

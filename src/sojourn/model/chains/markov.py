@@ -29,10 +29,8 @@ from sojourn.parameters import (
     require_distribution,
     to_logits,
 )
-from sojourn.saveable import saveable
 
 
-@saveable("markov")
 @dataclass(frozen=True, kw_only=True)
 class Markov(MoveOptions):
     """The next state depends on the present one alone."""
@@ -58,7 +56,6 @@ def normalise(counts: FloatArray, probability: FloatArray) -> None:
                 probability[row, column] = share if share > 1e-60 else 0.0
 
 
-@saveable("markov chain")
 @dataclass(frozen=True, eq=False)
 class MarkovChain(Transition[IntArray]):
     """Parameters `initial` and `transition`."""

@@ -19,7 +19,6 @@ from sojourn.model.chains.base import Chain, Transition
 from sojourn.model.chains.driven import DrivenChain, Patterns, choice_moments
 from sojourn.model.chains.effects import distinct
 from sojourn.parameters import Layout, Params, Statistics, numbered
-from sojourn.saveable import saveable
 
 MOST_INNER_STATES = 1000
 MOST_CELLS = 100_000_000
@@ -27,7 +26,6 @@ MOST_CELLS = 100_000_000
 LOG_SIZE_RANGE = (-12.0, 14.0)
 
 
-@saveable("semi-markov")
 @dataclass(frozen=True, kw_only=True)
 class SemiMarkov(MoveOptions):
     """A stay lasts one period plus a negative binomial number more.
@@ -51,7 +49,6 @@ class SemiMarkov(MoveOptions):
         return SemiMarkovChain(states=states, effects=effects, memory=memory, variety=variety)
 
 
-@saveable("semi-markov chain")
 @dataclass(frozen=True, eq=False, kw_only=True)
 class SemiMarkovChain(DrivenChain):
     """Parameters as for a Markov chain with the same mean stays, and each state's `stay_size`.

@@ -1,7 +1,7 @@
 """The protocol between an emission and the engines.
 
 The user states options (`Poisson(...)`). Binding them to data fixes what the data decide: outcome
-names, spline knots, the scale of priors. The bound `Emission` is immutable and saveable, holds
+names, spline knots, the scale of priors. The bound `Emission` is immutable, can be saved, holds
 nothing about any one patient, and is all that an engine sees.
 """
 

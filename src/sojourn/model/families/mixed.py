@@ -14,10 +14,8 @@ from sojourn.model.families.integrable import Integrable
 from sojourn.model.families.naming import Naming, prefix
 from sojourn.model.families.product import Product
 from sojourn.parameters import Params, shaped
-from sojourn.saveable import saveable
 
 
-@saveable("mixed")
 @dataclass(frozen=True)
 class Mixed(EmissionOptions):
     """Groups of columns, each with its own emission. They are independent given the state."""

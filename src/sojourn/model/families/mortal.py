@@ -13,7 +13,6 @@ from sojourn.model.families.base import Emission
 from sojourn.model.families.lines import distinct_rows
 from sojourn.model.families.marginals import Marginal
 from sojourn.parameters import Layout, Params, Statistics
-from sojourn.saveable import saveable
 
 
 class MortalRows(NamedTuple):
@@ -26,7 +25,6 @@ class MortalRows(NamedTuple):
     same_lines: bool
 
 
-@saveable("mortal emission")
 @dataclass(frozen=True, eq=False)
 class Mortal(Emission[MortalRows]):
     """The dead have no outcomes, so a row with one is of the living. Its parameters are theirs."""

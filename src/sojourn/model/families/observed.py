@@ -25,11 +25,9 @@ from sojourn.parameters import (
     require_distribution,
     to_logits,
 )
-from sojourn.saveable import saveable
 from sojourn.terms.values import Covariates
 
 
-@saveable("observed")
 @dataclass(frozen=True, kw_only=True)
 class Observed(EmissionOptions):
     """The outcome is the state's number, from 1.
@@ -95,7 +93,6 @@ class ObservedRows(NamedTuple):
     entering: IntArray  # the state of a first row where it is certain, and otherwise -1
 
 
-@saveable("observed states")
 @dataclass(frozen=True, eq=False)
 class ObservedStates(Emission[ObservedRows]):
     """Parameter `misclassification`, if the `support` allows any.

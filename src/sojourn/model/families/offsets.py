@@ -13,7 +13,6 @@ from sojourn.errors import ModelError
 from sojourn.model.families.integrable import EFFECTS, Integrable, Shiftable
 from sojourn.model.families.marginals import Marginal
 from sojourn.parameters import Layout, Params, Statistics, blend, relabel, total
-from sojourn.saveable import saveable
 from sojourn.terms.design import Terms
 
 # Patients who never vary would drive the sd to infinity, so beyond this it is penalised.
@@ -39,7 +38,6 @@ class OffsetRows(NamedTuple):
     gates: tuple[Gate, ...] = ()
 
 
-@saveable("personal offsets")
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Offsets(Integrable[OffsetRows]):
     """The `base` emission's parameters, and `personal_sd`.

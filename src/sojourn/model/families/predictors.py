@@ -8,11 +8,9 @@ import numpy as np
 from sojourn.arrays import FloatArray, IntArray
 from sojourn.data.cohort import Cohort
 from sojourn.errors import ModelError
-from sojourn.saveable import saveable
 from sojourn.terms.design import Terms, distance
 
 
-@saveable("predictors")
 @dataclass(frozen=True, eq=False)
 class Predictors:
     """Its coefficients are each state's intercept, the shared effects, then each state's own.

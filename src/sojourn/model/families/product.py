@@ -17,7 +17,6 @@ from sojourn.model.families.lines import distinct_rows
 from sojourn.model.families.marginals import Marginal
 from sojourn.model.families.naming import Naming
 from sojourn.parameters import Layout, Params, Statistics, relabel
-from sojourn.saveable import saveable
 
 
 class ProductRows(NamedTuple):
@@ -35,7 +34,6 @@ class ProductRows(NamedTuple):
             yield np.ascontiguousarray(summing @ weights)
 
 
-@saveable("product emission")
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Product(Integrable[ProductRows]):
     """Each of the `parts` describes some of the `outcomes`, with `sizes` free parameters."""

@@ -10,14 +10,12 @@ from sojourn.arrays import FloatArray, IntArray
 from sojourn.data.cohort import Cohort
 from sojourn.errors import DataError, ModelError
 from sojourn.parameters import Layout, Params
-from sojourn.saveable import saveable
 
 DriftKind: TypeAlias = Literal["quadratic", "ar1", "car"]
 
 MOST_NODES = 260
 
 
-@saveable("drift")
 @dataclass(frozen=True)
 class Drift:
     """Drift over the `periods` of one diary, the first at time `origin`.

@@ -20,7 +20,6 @@ from sojourn.model.families.lines import distinct_rows
 from sojourn.model.families.marginals import Marginal
 from sojourn.model.families.predictors import Predictors
 from sojourn.parameters import Layout, Params, Statistics, numbered
-from sojourn.saveable import saveable
 from sojourn.terms.design import Terms, distance
 
 MAX_COUNT = 1e9
@@ -47,7 +46,6 @@ def shifted(rows: CountRows, offset: FloatArray) -> CountRows:
     return rows._replace(lines=lines)
 
 
-@saveable("count emission")
 @dataclass(frozen=True, eq=False, kw_only=True)
 class CountEmission(Emission[CountRows]):
     """Parameters `rate` and, as the model has them, `shared`, `by_state`, `size`, `zero` and drift.

@@ -15,7 +15,6 @@ from sojourn.model.families.counts.shiftable import ShiftableCounts
 from sojourn.model.families.mixed import Mixed
 from sojourn.model.families.personal_options import PersonalOptions
 from sojourn.model.families.predictors import Predictors
-from sojourn.saveable import saveable
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -115,7 +114,6 @@ def _longest_lull(data: Cohort) -> float:
     return float(np.bincount(run, data.exposure * (counts == 0)).max())
 
 
-@saveable("poisson")
 @dataclass(frozen=True, kw_only=True)
 class Poisson(CountOptions):
     """Counts whose variance equals their mean."""
@@ -123,7 +121,6 @@ class Poisson(CountOptions):
     dispersed = False
 
 
-@saveable("negative binomial")
 @dataclass(frozen=True, kw_only=True)
 class NegativeBinomial(CountOptions):
     """Counts with variance mean + mean^2 / size, with one `size` for all states."""

@@ -5,13 +5,11 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from sojourn.errors import ModelError
-from sojourn.saveable import saveable
 
 # A run of zeros is a remission if the overall rate would have put this many events in it.
 REMISSION = 25
 
 
-@saveable("log-normal rates")
 @dataclass(frozen=True)
 class LogNormalRates:
     """The rates are the order statistics of independent log-normal draws.
@@ -55,7 +53,6 @@ class LogNormalRates:
         return replace(self, precision=spread**-2, median=self.median or usual)
 
 
-@saveable("gamma rates")
 @dataclass(frozen=True)
 class GammaRates:
     """Each rate is Gamma(shape, beta), with shape ~ Exponential(1) and beta ~ Gamma(0.1, 1)."""

@@ -9,13 +9,11 @@ from sojourn.model.families.counts.emission import CountEmission, shifted
 from sojourn.model.families.counts.rows import CountRows
 from sojourn.model.families.integrable import Shiftable
 from sojourn.parameters import Params
-from sojourn.saveable import saveable
 
 # Far beyond any real effect, and short of overflow.
 FARTHEST = 200.0
 
 
-@saveable("shiftable counts")
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ShiftableCounts(CountEmission, Shiftable[CountRows]):
     """The base of a count emission with personal effects."""

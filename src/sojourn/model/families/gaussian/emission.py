@@ -20,14 +20,12 @@ from sojourn.model.families.gaussian.structure import Structure
 from sojourn.model.families.marginals import Marginal
 from sojourn.model.families.personal import BY_ROW
 from sojourn.parameters import Layout, Params, Statistics
-from sojourn.saveable import saveable
 
 # Personal effects in standard units, (rows, terms, outcomes), and where they are uncertain their
 # covariance within each outcome, (rows, terms, terms, outcomes).
 EFFECTS, EFFECT_COVARIANCE = BY_ROW + "effects", BY_ROW + "effect_covariance"
 
 
-@saveable("gaussian emission")
 @dataclass(frozen=True, eq=False, kw_only=True)
 class GaussianEmission(Emission[GaussianRows]):
     """Parameters `mean` and `covariance`, and those of whichever terms the model has."""

@@ -14,7 +14,6 @@ from sojourn.model.families.gaussian.priors import Priors
 from sojourn.model.families.gaussian.scales import Scales
 from sojourn.model.families.gaussian.structure import Covariance, Structure, entry
 from sojourn.model.families.personal_options import checked_mask, offset_states
-from sojourn.saveable import saveable
 from sojourn.terms.design import Terms
 
 # The default prior sd of a term's effect, in standard deviations of the outcome for one of the
@@ -23,7 +22,6 @@ VAGUE_SD = 10.0
 MOST_JOINT_EFFECTS = 1000
 
 
-@saveable("gaussian")
 @dataclass(frozen=True, kw_only=True)
 class Gaussian(EmissionOptions):
     """Outcomes that are jointly normal in each state.

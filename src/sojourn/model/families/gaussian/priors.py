@@ -8,10 +8,8 @@ from sojourn.arrays import FloatArray
 from sojourn.model.families.gaussian.rows import Standard
 from sojourn.model.families.gaussian.structure import Structure
 from sojourn.model.families.gaussian.updates import disparity
-from sojourn.saveable import saveable
 
 
-@saveable("gaussian priors")
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Priors:
     """What the fit maximises along with the likelihood.

@@ -8,7 +8,6 @@ import numpy as np
 from sojourn.arrays import FloatArray, IntArray
 from sojourn.data.cohort import Cohort
 from sojourn.errors import DataError
-from sojourn.saveable import saveable
 
 LARGEST = 1e100
 # The least variance of a continuous outcome, as a share of that from one visit to the next.
@@ -33,7 +32,6 @@ def checked_values(data: Cohort) -> FloatArray:
     return data.values
 
 
-@saveable("gaussian scales")
 @dataclass(frozen=True, eq=False)
 class Scales:
     """By outcome. Standard units are (value - centre) / scale, and `floor` the least variance."""

@@ -12,7 +12,6 @@ from sojourn.model.families.gaussian.normal import LOG_2PI
 from sojourn.model.families.gaussian.rows import GaussianRows, Noise, Standard, Visits
 from sojourn.model.families.gaussian.scales import Scales, checked_values
 from sojourn.parameters import Layout, Params, numbered
-from sojourn.saveable import saveable
 from sojourn.terms.design import Terms
 
 Covariance: TypeAlias = Literal["full", "diagonal", "tied"]
@@ -21,7 +20,6 @@ Covariance: TypeAlias = Literal["full", "diagonal", "tied"]
 LEAST_SD = 1e-8
 
 
-@saveable("gaussian structure")
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Structure:
     """Which parameters there are, and the units of each.

@@ -10,10 +10,8 @@ from sojourn.arrays import BoolArray, FloatArray, IntArray
 from sojourn.model.families.items.cells import Cells, ItemRows
 from sojourn.model.families.items.emission import PRIOR_COUNT, ItemEmission
 from sojourn.parameters import Layout, Params, Statistics, numbered, require_distribution
-from sojourn.saveable import saveable
 
 
-@saveable("categorical emission")
 @dataclass(frozen=True, eq=False, kw_only=True)
 class CategoricalEmission(ItemEmission):
     """Parameters `probability` and, as the model has them, `shared` and `by_state`.

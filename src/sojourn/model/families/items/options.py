@@ -16,7 +16,6 @@ from sojourn.model.families.items.ordinal import OrdinalEmission
 from sojourn.model.families.items.scale import Scale, checked_categories
 from sojourn.model.families.personal_options import PersonalOptions
 from sojourn.model.families.predictors import Predictors
-from sojourn.saveable import saveable
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,7 +96,6 @@ def _shape(given: dict[str, Any], name: str, axes: str) -> tuple[int, ...]:
     return shape or (1,)
 
 
-@saveable("categorical")
 @dataclass(frozen=True, kw_only=True)
 class Categorical(ItemOptions):
     """Unordered categories, with a `probability` for each in each state."""
@@ -113,7 +111,6 @@ class Categorical(ItemOptions):
         return CategoricalEmission(states=states, outcomes=outcomes, scales=scales, terms=terms)
 
 
-@saveable("ordinal")
 @dataclass(frozen=True, kw_only=True)
 class Ordinal(ItemOptions, PersonalOptions):
     """Ordered categories: Pr(item <= c) = expit(cuts[c] - location[state] - terms)."""

@@ -14,13 +14,11 @@ from sojourn.model.families.items import cumulative
 from sojourn.model.families.items.cells import Cells, ItemRows
 from sojourn.model.families.items.emission import ItemEmission
 from sojourn.parameters import Layout, Params, numbered
-from sojourn.saveable import saveable
 
 # The most of the gap between two cuts that one step may close.
 CLOSING = 0.9
 
 
-@saveable("ordinal emission")
 @dataclass(frozen=True, eq=False, kw_only=True)
 class OrdinalEmission(ItemEmission, Shiftable[ItemRows]):
     """Parameters `location`, `cuts` and, as the model has them, `shared` and `by_state`.

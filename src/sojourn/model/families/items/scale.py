@@ -13,7 +13,6 @@ from sojourn.data.cohort import Cohort
 from sojourn.data.limits import MAX_LEVELS, within
 from sojourn.data.options import listed, shown
 from sojourn.errors import DataError, ModelError
-from sojourn.saveable import saveable
 
 MISSING = -1
 
@@ -36,7 +35,6 @@ def checked_categories(categories: Any) -> tuple[Any, ...]:
     return tuple(each if isinstance(each, float) else str(each) for each in own)
 
 
-@saveable("item scale")
 @dataclass(frozen=True)
 class Scale:
     """An item's `categories` in order, all texts or all numbers, and its standard deviation."""
