@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from sojourn.errors import DataError
+from sojourn.wording import for_command
 
 nan = np.nan
 
@@ -25,7 +26,7 @@ def refusal(reader, *arguments, **options):
 
 
 def says(message, *parts):
-    text = message if isinstance(message, str) else " ".join(message)
+    text = " ".join(map(for_command, [message] if isinstance(message, str) else message))
     for part in parts:
         assert part in text
 

@@ -6,7 +6,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sojourn.data.clock import Clock
-from sojourn.data.options import flag, without_python
 from sojourn.report import words
 
 
@@ -49,10 +48,3 @@ def test_a_share_never_rounds_to_none_or_all():
 )
 def test_a_period_is_named_by_its_date(unit, said):
     assert words.period_at(Clock("date", 1, unit, True), np.datetime64("2024-02-01")) == said
-
-
-@pytest.mark.parametrize("value", [..., 999, "Hours (observed)", "it's", "2026-01-01..2026-02-01"])
-def test_an_option_loses_just_its_python_spelling(value):
-    both = flag("not_kept", value)
-    command = both[: both.index(" (not_kept=")]
-    assert without_python(f"Give (x=1) {both} or {both}.") == f"Give (x=1) {command} or {command}."

@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from sojourn.cli.commands import app
 from sojourn.cli.screen import complain
 from sojourn.errors import DataError
+from sojourn.wording import Message
 
 BAD_INPUT, INTERRUPTED = 2, 130
 
@@ -22,7 +23,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         try:
             app(arguments, prog_name="sojourn")
         except DataError as error:
-            complain(f"Error: {error}")
+            complain(Message("Error: {error}", error=str(error)))
             sys.exit(BAD_INPUT)
 
 

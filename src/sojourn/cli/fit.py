@@ -70,5 +70,5 @@ def _paired(given: Given, data: Cohort) -> Cohort | None:
         repeated = [name for name in data.outcomes if table.matches(name)] or data.outcomes
         off = read(given["paired"], outcomes=repeated, **options)
     except DataError as error:
-        raise DataError(f"In {given['paired']}: {error}") from None
+        raise error.within(given["paired"]) from None
     return replace(off, outcomes=tuple(repeated))

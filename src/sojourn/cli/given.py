@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from sojourn.data.options import shown
 from sojourn.errors import DataError
 from sojourn.report.folder import Folder, folder_name
+from sojourn.wording import shown
 
 Given: TypeAlias = dict[str, Any]
 

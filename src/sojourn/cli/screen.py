@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Iterable
 from typing import TextIO
 
-from sojourn.data.options import without_python
+from sojourn.wording import for_command
 
 
 def section(heading: str, sentences: Iterable[str]) -> None:
@@ -27,7 +27,7 @@ def complain(text: str) -> None:
 
 def _wrapped(text: str, bullet: str, stream: TextIO) -> str:
     """Lines are broken for a terminal only, so that a log can be searched."""
-    text = _printable(without_python(text), stream)
+    text = _printable(for_command(text), stream)
     if not stream.isatty():
         return bullet + text
     return textwrap.fill(

@@ -5,8 +5,9 @@ import re
 from collections.abc import Iterable, Mapping
 from numbers import Real
 
-from sojourn.data.options import listed, shown, words
+from sojourn.data.options import words
 from sojourn.errors import DataError
+from sojourn.wording import listed, shown
 
 # Milligrams of levodopa for each milligram of the drug.
 LEVODOPA = {"levodopa": 1.0, "levodopa cr": 0.75, "levodopa gel": 1.11, "rytary": 0.6}

@@ -13,10 +13,11 @@ from sojourn.clinical.ppmi_files import PARTS, find_tables, months, opened, requ
 from sojourn.clinical.updrs import HIGHEST_SCORE, ITEMS
 from sojourn.data.cohort import Cohort
 from sojourn.data.formats.table import Table
-from sojourn.data.options import choice, counted, listed, several, shown
+from sojourn.data.options import choice, counted, several
 from sojourn.data.visits.columns import measurements
 from sojourn.data.visits.read import read
 from sojourn.errors import DataError
+from sojourn.wording import listed, shown
 
 STEP = 3
 VISIT = ["PATNO", "EVENT_ID"]

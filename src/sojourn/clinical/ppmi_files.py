@@ -15,9 +15,9 @@ from sojourn.data.cells.dates import dates
 from sojourn.data.cells.times import month_number
 from sojourn.data.formats.sources import load
 from sojourn.data.formats.table import Table
-from sojourn.data.options import listed
 from sojourn.data.visits.columns import labels
 from sojourn.errors import DataError
+from sojourn.wording import listed
 
 PARTS = {
     "Part I (rater)": PART_1[:6],
@@ -66,7 +66,7 @@ def opened(path: Path) -> Iterator[Table]:
         current = {old: new for old, new in RENAMED.items() if new not in frame.columns}
         yield replace(table, frame=frame.rename(columns=current))
     except DataError as error:
-        raise DataError(f"{path.name}: {error}") from None
+        raise error.within(path.name) from None
 
 
 def require(table: Table, *names: str) -> None:

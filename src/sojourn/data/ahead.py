@@ -45,7 +45,8 @@ def extend(data: Cohort, steps: int, future: Any = None) -> Ahead:
     if not data.end_known:
         raise DataError(
             "This event log has no end date, so the present is not known and nothing can be "
-            "forecast. Add the last day that the diary was kept with --end (end= in Python)."
+            "forecast. Add the last day that the diary was kept with {--end}.",
+            code="no-end",
         )
     lengths = data.lengths + steps
     ends = np.cumsum(lengths)

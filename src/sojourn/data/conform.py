@@ -21,10 +21,11 @@ def conform(
     """`data` with just these outcomes, found by name. Any others become covariates."""
     _require_same_step(data.clock, clock)
     if (data.exposure_name is None) != (exposure_name is None):
-        fitted = f"per unit of `{exposure_name}`" if exposure_name else "per period"
         raise DataError(
-            f"The model's rates are {fitted}. Read the new data in the same way, "
-            f"{'with' if exposure_name else 'without'} --exposure (exposure= in Python)."
+            "The model's rates are {per}. Read the new data in the same way, {how} {--exposure}.",
+            code="other-exposure",
+            per=f"per unit of `{exposure_name}`" if exposure_name else "per period",
+            how="with" if exposure_name else "without",
         )
     if data.outcomes == outcomes and data.levels == levels:
         return data
@@ -48,9 +49,11 @@ def _require_same_step(new: Clock, fitted: Clock) -> None:
         same = np.isclose(new.step, fitted.step, rtol=0.01)
     if not same:
         raise DataError(
-            f"The model moves in steps of {fitted.step:g} {fitted.unit or fitted.name}, and these "
-            f"data in steps of {new.step:g} {new.unit or new.name}. Read them with the model's "
-            "--step or --period (step= or period= in Python)."
+            "The model moves in steps of {fitted}, and these data in steps of {new}. Read them "
+            "with the model's {--step} or {--period}.",
+            code="other-step",
+            fitted=f"{fitted.step:g} {fitted.unit or fitted.name}",
+            new=f"{new.step:g} {new.unit or new.name}",
         )
 
 

@@ -18,7 +18,14 @@ MAX_STATES = 50
 def within(amount: float, limit: int, what: str, remedy: str) -> None:
     """Refuse `amount` of `what` if it is past the limit."""
     if amount > limit:
-        raise DataError(f"{amount:,.0f} {what} is past the limit of {limit:,}. {remedy}")
+        raise DataError(
+            "{amount:,.0f} {what} is past the limit of {limit:,}. {remedy}",
+            code="too-large",
+            amount=amount,
+            what=what,
+            limit=limit,
+            remedy=remedy,
+        )
 
 
 def check_shape(rows: int, columns: int) -> None:

@@ -6,24 +6,16 @@ from collections.abc import Iterable, Sequence
 from typing import SupportsFloat, TypeAlias
 
 from sojourn.errors import DataError
+from sojourn.wording import Option
+from sojourn.wording import listed as listed
+from sojourn.wording import shown as shown
 
 Names: TypeAlias = str | Sequence[str]
 
-IN_PYTHON = re.compile(r""" \(\w+(=('[^']*'|"[^"]*"|[^()'"]*))? in Python\)""")
 
-
-def flag(name: str, value: object = ...) -> str:
-    """An option as a message gives it, for users of the command and of the library alike."""
-    dashed = "--" + name.replace("_", "-")
-    if value is ...:
-        return f"{dashed} ({name}= in Python)"
-    typed = f'"{value}"' if re.search(r"[^\w.,-]", str(value)) else value
-    return f"{dashed} {typed} ({name}={value!r} in Python)"
-
-
-def without_python(message: str) -> str:
-    """A message for a reader of the command's output or of a report, who writes no Python."""
-    return re.sub(r"\bbootstrap=(?=[ .])", "--bootstrap", IN_PYTHON.sub("", message))
+def flag(name: str, value: object = None) -> str:
+    """An option as the command spells it. `wording.Message` words one for Python too."""
+    return Option(name, value).worded("command")
 
 
 def choice(name: str, value: str | None, allowed: Sequence[str]) -> str | None:
@@ -32,7 +24,13 @@ def choice(name: str, value: str | None, allowed: Sequence[str]) -> str | None:
         return None
     chosen = str(value).strip().lower()
     if chosen not in allowed:
-        raise DataError(f"{flag(name)} must be {listed(allowed, 'or')}, not {shown(value)}.")
+        raise DataError(
+            "{option} must be {allowed:or}, not {value:shown}.",
+            code="bad-choice",
+            option=Option(name, choices=tuple(allowed)),
+            allowed=allowed,
+            value=value,
+        )
     return chosen
 
 
@@ -49,21 +47,6 @@ def words(name: str) -> list[str]:
     """The words and numbers in a name, in lower case: `seizureCount_2` has three."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", unicodedata.normalize("NFKC", name))
     return re.findall(r"[^\W\d_]+|\d+", spaced.casefold())
-
-
-def shown(value: object) -> str:
-    """A user's value inside a message: quoted, short and free of control characters."""
-    text = "".join(letter if letter.isprintable() else " " for letter in str(value).strip()[:61])
-    return f"'{text[:57]}...'" if len(text) > 60 else f"'{text}'"
-
-
-def listed(values: Iterable[object], joint: str = "and", most: int = 12) -> str:
-    """Values as a phrase: 'a', 'b' and 'c'."""
-    every = list(values)
-    parts = [shown(value) for value in every[:most]]
-    if len(every) > most:
-        parts.append(f"{len(every) - most:,} more")
-    return f" {joint} ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
 
 
 def counted(number: SupportsFloat, noun: str, plural: str | None = None) -> str:

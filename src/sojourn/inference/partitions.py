@@ -155,7 +155,7 @@ def in_file(name: str, function: Callable[..., Result], *arguments: Any) -> Resu
     try:
         return function(*arguments)
     except DataError as error:
-        raise type(error)(f"In {name}: {error}") from None
+        raise error.within(name) from None
 
 
 def _read(folder: str, stamps: dict[str, Any], options: dict[str, Any], name: str) -> Part:

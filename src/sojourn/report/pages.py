@@ -10,9 +10,10 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from sojourn import __version__
-from sojourn.data.options import counted, without_python
+from sojourn.data.options import counted
 from sojourn.report import palette, words
 from sojourn.report.inline import inline
+from sojourn.wording import for_command
 
 MOST_ROWS = 200
 NEVER_LEFT, TOO_LONG = "never left", "too long to tell"
@@ -117,6 +118,6 @@ def _environment() -> Environment:
     )
     environment.globals.update(version=__version__, inline=inline, palette=palette, counted=counted)
     environment.filters.update(percent=words.percent, number=words.number, sentence=words.sentence)
-    environment.filters.update(without_python=without_python)
+    environment.filters.update(for_command=for_command)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return environment

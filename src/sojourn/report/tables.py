@@ -13,6 +13,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
+from sojourn.wording import for_command
+
 # What a spreadsheet would run: text that starts like a formula, and is not simply a number.
 FORMULA = r"^(?![+-]?\d+\.?\d*\Z)(?=[\t\r]|\s*[=+\-@])"
 
@@ -59,7 +61,7 @@ def plain(value: Any) -> Any:
     if value is None or value is pd.NA or value is pd.NaT:
         return None
     if isinstance(value, str | int):
-        return value
+        return for_command(value) if isinstance(value, str) else value
     if isinstance(value, date | np.datetime64):
         return plain(None if pd.isna(value) else _dates(pd.Series([pd.Timestamp(value)]))[0])
     if isinstance(value, pd.DataFrame):

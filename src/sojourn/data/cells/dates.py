@@ -14,8 +14,9 @@ from sojourn.arrays import BoolArray, IntArray
 from sojourn.data.cells.appearance import MISSING, as_text, kind
 from sojourn.data.clock import Times
 from sojourn.data.formats.table import Table
-from sojourn.data.options import counted, flag, shown
+from sojourn.data.options import counted
 from sojourn.errors import DataError
+from sojourn.wording import Message, Option
 
 SECONDS = "datetime64[s]"
 YEAR_MONTH = r"(19|20)\d\d(0[1-9]|1[0-2])"
@@ -41,9 +42,13 @@ def dates(table: Table, name: str) -> Times:
     chosen, *rivals = best.values()
     table.refuse(name, (np.isnat(chosen) & filled)[codes], NOT_A_DATE)
     for rival in rivals:
-        remedy = " or ".join(flag("date_order", order) for order in best)
-        problem = f"and no other row shows which number is the day. Give {remedy}."
-        table.refuse(name, ((rival != chosen) & filled)[codes], problem)
+        one, other, *_ = (Option("date_order", order, tuple(best)) for order in best)
+        problem: str = Message(
+            "and no other row shows which number is the day. Give {one} or {other}.",
+            one=one,
+            other=other,
+        )
+        table.refuse(name, ((rival != chosen) & filled)[codes], problem, "date-order")
     if column.dtype == object:
         converted = np.array([*(isinstance(cell, dt.date) for cell in distinct), False])
         if _is_half_converted(cells, converted, chosen):
@@ -56,7 +61,13 @@ def parse_date(value: object, option: str, order: str | None = None) -> np.datet
     found = {each[0] for each in _readings([as_text(value)], order).values() if ~np.isnat(each[0])}
     if len(found) != 1:
         problem = "could be read in two ways" if found else "is not a date"
-        raise DataError(f"{flag(option)}: {shown(value)} {problem}. Write it like 2026-03-14.")
+        raise DataError(
+            "{option}: {value:shown} {problem}. Write it like 2026-03-14.",
+            code="bad-date-option",
+            option=Option(option),
+            value=value,
+            problem=problem,
+        )
     return np.datetime64(str(found.pop())[:10], "s")
 
 

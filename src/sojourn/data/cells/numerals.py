@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from sojourn.arrays import FloatArray
 from sojourn.data.cells.appearance import MISSING, kind, readings
 from sojourn.data.formats.table import Table
-from sojourn.data.options import flag
+from sojourn.wording import Message
 
 LARGEST = 1e100  # its square must still be a number
 NOT_A_NUMBER = "which is not a number. Correct it, or leave it empty if it is not known."
@@ -72,11 +72,17 @@ def _parse_each(table: Table, name: str) -> FloatArray:
     mark = _decimal_mark(table, cells) if twofold.any() else "."
     if mark is None:
         position = twofold[codes].argmax()
+        one, other = point[codes[position]], comma[codes[position]]
         raise table.fault(
             name,
             position,
-            f"which may be {point[codes[position]]:g} or {comma[codes[position]]:g}. Name the "
-            f"decimal mark with {flag('decimal', '.')} or {flag('decimal', ',')}.",
+            Message(
+                "which may be {one:g} or {other:g}. Name the decimal mark with {--decimal=.} or "
+                "{--decimal=,}.",
+                one=one,
+                other=other,
+            ),
+            "decimal-mark",
         )
     first, second = (point, comma) if mark == "." else (comma, point)
     return np.asarray(np.where(np.isnan(first), second, first)[codes])

@@ -15,10 +15,11 @@ from sojourn.data.diary.roles import Roles
 from sojourn.data.diary.span import Span
 from sojourn.data.diary.tally import Tally
 from sojourn.data.formats.table import Table
-from sojourn.data.options import counted, flag, listed, shown
+from sojourn.data.options import counted
 from sojourn.data.visits import columns
 from sojourn.data.visits.records import Records
 from sojourn.errors import DataError
+from sojourn.wording import Message, Option, shown
 
 
 def read_counts(
@@ -67,9 +68,11 @@ def _check_times(records: Records, roles: Roles) -> None:
         raise records.table.fault(records.clock.name, position, problem)
     if roles.guessed and np.ptp(records.numbers - records.days) > 1e-6:
         raise DataError(
-            f"The rows have times of day, so column {listed(roles.counts)} may not be a count. "
-            f"Give {flag('count', roles.counts[0])} if it is, or {flag('layout', 'events')} if "
-            "each row is one seizure."
+            "The rows have times of day, so column {counts:and} may not be a count. Give {option} "
+            "if it is, or {--layout=events} if each row is one seizure.",
+            code="count-or-log",
+            counts=roles.counts,
+            option=Option("count", roles.counts[0]),
         )
 
 
@@ -82,11 +85,13 @@ def _refuse_repeats(records: Records, roles: Roles, days: IntArray) -> None:
         records = records.take(order)
         repeats &= records.repeats(kinds[order])
     if repeats.any():
-        who = "" if roles.id else f"; give {flag('id')} if they are two patients'"
+        who = "" if roles.id else Message("; give {--id} if they are two patients'")
         raise DataError(
-            f"{records.name_pair(int(repeats.argmax()))} are for the same period. Remove one{who}; "
-            f"give {flag('types', 'all')} if they are two types of seizure; or give "
-            f"{flag('layout', 'events')} if this is a log whose rows add up."
+            "{pair} are for the same period. Remove one{who}; give {--types=all} if they are two "
+            "types of seizure; or give {--layout=events} if this is a log whose rows add up.",
+            code="same-period",
+            pair=records.name_pair(int(repeats.argmax())),
+            who=who,
         )
 
 
@@ -102,16 +107,19 @@ def _unlisted_zeros(tally: Tally, absent: str | None, lists_zeros: bool) -> IntA
     amount = counted(unlisted.sum(), unit)
     if absent is None and not lists_zeros:
         raise DataError(
-            f"The table has no row for {amount} and no count of zero anywhere, so it may list "
-            f"only the bad ones. Give {flag('absent', 'zero')} if there were no seizures then, "
-            f"or {flag('absent', 'missing')} if nobody kept count."
+            "The table has no row for {amount} and no count of zero anywhere, so it may list only "
+            "the bad ones. Give {--absent=zero} if there were no seizures then, or "
+            "{--absent=missing} if nobody kept count.",
+            code="absent-periods",
+            amount=amount,
         )
     gaps = tally.records.gaps(tally.records.days)
     if absent is None and unit == "day" and len(gaps) > 3 and gaps.min() > 1:
         raise DataError(
             "The rows are days apart, in no steady rhythm. If each count is for its one day, give "
-            f"{flag('absent', 'missing')} or {flag('absent', 'zero')}. Counts since the last visit "
-            "need a row for each week or month, or `read` with an exposure column."
+            "{--absent=missing} or {--absent=zero}. Counts since the last visit need a row for "
+            "each week or month, or `read` with an exposure column.",
+            code="no-rhythm",
         )
     tally.records.table.notes.append(f"{amount} with no row: read as {absent or 'missing'}.")
     return unlisted if absent == "zero" else 0

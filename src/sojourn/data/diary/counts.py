@@ -11,9 +11,9 @@ from sojourn.data.diary import entries
 from sojourn.data.diary.roles import Roles
 from sojourn.data.formats.table import Table
 from sojourn.data.limits import MAX_COUNT
-from sojourn.data.options import flag, listed
 from sojourn.data.visits.columns import measurements, refuse_total
 from sojourn.errors import DataError
+from sojourn.wording import Message, Option, listed
 
 USUAL_CODES, TIMES_ANY_OTHER = (99, 888, 999, 9999, 99999), 3
 
@@ -101,8 +101,9 @@ def _refuse_code(table: Table, name: str, values: FloatArray) -> None:
         return
     coded = values == top
     if coded.sum() > 1 and top > TIMES_ANY_OTHER * np.fmax.reduce(values[~coded], initial=0):
-        problem = (
-            f"which recurs and looks like a code. Give {flag('missing', int(top))} if it stands "
-            f"for a count that is not known, or {flag('missing', 'NA')} if it is a real count."
+        problem = Message(
+            "which recurs and looks like a code. Give {option} if it stands for a count that is "
+            "not known, or {--missing=NA} if it is a real count.",
+            option=Option("missing", int(top)),
         )
-        table.refuse(name, coded, problem)
+        table.refuse(name, coded, problem, "missing-code")

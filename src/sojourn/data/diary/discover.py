@@ -8,9 +8,10 @@ from sojourn.arrays import FloatArray
 from sojourn.data.cells.appearance import readings
 from sojourn.data.cells.times import UNITS, is_dated
 from sojourn.data.formats.table import Table, is_empty
-from sojourn.data.options import flag, listed, shown, words
+from sojourn.data.options import words
 from sojourn.data.visits.columns import labels
 from sojourn.errors import DataError
+from sojourn.wording import Option
 
 
 def vocabulary(text: str) -> frozenset[str]:
@@ -80,8 +81,11 @@ def find_id(table: Table, taken: Collection[str | None]) -> str | None:
         filed = _is_file_number(name) and not table.frame[name].is_unique
         if (names_people(name) or filed) and len(labels(table, name)[1]) > 1:
             raise DataError(
-                f"Column {shown(name)} seems to name several people. Give {flag('id', name)} to "
-                "tell them apart by it, or remove the column if the diary is one person's."
+                "Column {column:shown} seems to name several people. Give {option} to tell them "
+                "apart by it, or remove the column if the diary is one person's.",
+                code="several-people",
+                column=name,
+                option=Option("id", name),
             )
     return None
 
@@ -139,8 +143,11 @@ def _only_count(table: Table, candidates: list[str], taken: Collection[str | Non
     found = [name for name in table.names if name in candidates or name in rivals]
     if len(found) > 1:
         raise DataError(
-            f"The counts could be in column {listed(found, 'or')}. Choose one, as in "
-            f"{flag('count', found[0])}, or name several to add up, with commas between."
+            "The counts could be in column {columns:or}. Choose one, as in {option}, or name "
+            "several to add up, with commas between.",
+            code="which-count",
+            columns=found,
+            option=Option.among("count", found),
         )
     return found[0]
 
@@ -148,8 +155,11 @@ def _only_count(table: Table, candidates: list[str], taken: Collection[str | Non
 def _only(candidates: list[str], role: str, option: str) -> str:
     if len(candidates) > 1:
         raise DataError(
-            f"The {role} could be in column {listed(candidates, 'or')}. "
-            f"Choose one, as in {flag(option, candidates[0])}."
+            "The {role} could be in column {columns:or}. Choose one, as in {option}.",
+            code="which-column",
+            role=role,
+            columns=candidates,
+            option=Option.among(option, candidates),
         )
     return candidates[0]
 

@@ -8,8 +8,9 @@ from sojourn.arrays import FloatArray
 from sojourn.data.cohort import Cohort
 from sojourn.data.diary.discover import mentions
 from sojourn.data.diary.span import Span
-from sojourn.data.options import counted, flag, listed, shown
+from sojourn.data.options import counted
 from sojourn.data.visits.records import Records, spoken
+from sojourn.wording import Message, Option, listed, shown
 
 LONG_GAP = 28  # days
 TIMES_USUAL = 10  # evenly spread seizures leave such a gap once in 20,000
@@ -48,9 +49,10 @@ def partial_periods(diary: Cohort) -> list[str]:
 def blank_ending(counts: FloatArray) -> list[str]:
     """A note on blanks at the end, which may be a form's dates that are still to come."""
     blanks = int(np.isnan(counts[::-1]).argmin())
-    note = (
-        f"The last {blanks:,} periods have no count, and the forecast starts after them. If they "
-        f"are still to come, give the last day so far with {flag('end')}."
+    note = Message(
+        "The last {blanks:,} periods have no count, and the forecast starts after them. If they "
+        "are still to come, give the last day so far with {--end}.",
+        blanks=blanks,
     )
     return [note] * (blanks > 1)
 
@@ -58,7 +60,11 @@ def blank_ending(counts: FloatArray) -> list[str]:
 def unused_exposure(names: Iterable[str]) -> list[str]:
     """Notes on columns that look like the time observed."""
     return [
-        f"If {shown(name)} is the time observed, give {flag('exposure', name)}."
+        Message(
+            "If {column:shown} is the time observed, give {option}.",
+            column=name,
+            option=Option("exposure", name),
+        )
         for name in names
         if mentions(name, {"hours", "observed", "watched"}) and not mentions(name, {"sleep"})
     ]
@@ -69,13 +75,17 @@ def open_ends(span: Span, patients: int) -> list[str]:
     notes = []
     if span.start is None:
         notes.append(
-            f"The log is taken to start with its first entry. If it began earlier, give "
-            f"{flag('start')}."
+            Message(
+                "The log is taken to start with its first entry. If it began earlier, give "
+                "{--start}."
+            )
         )
     if span.stop is None:
         notes.append(
-            "The log has no end date, so it stops at its last entry and any quiet spell since is "
-            f"unseen. Give the last day on which it was kept with {flag('end')}."
+            Message(
+                "The log has no end date, so it stops at its last entry and any quiet spell since "
+                "is unseen. Give the last day on which it was kept with {--end}."
+            )
         )
     elif patients > 1:
         notes.append("Every patient's log is taken to have been kept until the same end.")
@@ -109,10 +119,15 @@ def long_gaps(records: Records, span: Span) -> list[str]:
 def _gap_note(records: Records, patient: int, low: int, high: int) -> str:
     ends = np.array([low, high - 1]).astype("datetime64[D]" if records.clock.dated else np.int64)
     who = f" for {shown(records.ids[patient])}" if records.id_name else ""
-    return (
-        f"There is a gap of {high - low:,} days with no entry{who}, from {ends[0]} to {ends[1]}, "
-        "far longer than usual. It is read as free of seizures; if no diary was kept then, give "
-        f"{flag('not_kept', f'{ends[0]}..{ends[1]}')}."
+    return Message(
+        "There is a gap of {days:,} days with no entry{who}, from {first} to {last}, far "
+        "longer than usual. It is read as free of seizures; if no diary was kept then, give "
+        "{option}.",
+        days=high - low,
+        who=who,
+        first=ends[0],
+        last=ends[1],
+        option=Option("not_kept", f"{ends[0]}..{ends[1]}"),
     )
 
 

@@ -18,9 +18,10 @@ from sojourn.data.cells.appearance import as_text
 from sojourn.data.cells.dates import dates
 from sojourn.data.diary.discover import AMOUNT, EVENT, FILLER, SEIZURE, mentions, vocabulary
 from sojourn.data.formats.table import Table
-from sojourn.data.options import counted, flag, listed, shown, words
+from sojourn.data.options import counted, words
 from sojourn.data.visits.columns import labels
 from sojourn.errors import DataError
+from sojourn.wording import Message, Option, listed
 
 QUALIFIER = vocabulary(
     "simple complex secondarily secondary atypical typical infantile epileptic epilepticus aware "
@@ -73,20 +74,29 @@ def select(table: Table, name: str | None, types: list[str]) -> BoolArray:
     if [wanted.lower() for wanted in types] == ["all"] or (name is None and not types):
         return everything
     if name is None:
-        raise DataError(f"{flag('types')} needs a column of types. Give {flag('type_column')}.")
+        raise DataError(
+            "{--types} needs a column of types. Give {--type-column}.", code="no-type-column"
+        )
     codes, entries = labels(table, name)
     if not types:
         if table.holds(name) != "text" or _is_all_seizures(name, entries):
             if untyped := np.count_nonzero(codes < 0):
                 table.notes.append(
-                    f"{counted(untyped, 'row')} with no type counted too. To leave such rows out, "
-                    f"give {flag('types', '*')}."
+                    Message(
+                        "{rows} with no type counted too. To leave such rows out, give "
+                        "{--types=*}.",
+                        rows=counted(untyped, "row"),
+                    )
                 )
             return everything
         raise DataError(
-            f"Column {shown(name)} may mix seizures with other entries: {_describe(entries)}. "
-            f"Say which to count, as in {flag('types', _example(entries))}, where * stands for "
-            f"any text, or count every row with {flag('types', 'all')}."
+            "Column {column:shown} may mix seizures with other entries: {entries}. Say which to "
+            "count, as in {option}, where * stands for any text, or count every row with "
+            "{--types=all}.",
+            code="which-types",
+            column=name,
+            entries=_describe(entries),
+            option=Option("types", _example(entries), tuple(_quotable(entries))),
         )
     plain = [" ".join(words(entry.lower())) for entry in entries]
     chosen = np.zeros(len(entries) + 1, dtype=bool)
@@ -98,8 +108,12 @@ def select(table: Table, name: str | None, types: list[str]) -> BoolArray:
         ]
         if not any(matched):
             raise DataError(
-                f"No entry in column {shown(name)} is {shown(wanted)}: {_describe(entries)}. "
-                f"Correct {flag('types')}, where * stands for any text."
+                "No entry in column {column:shown} is {wanted:shown}: {entries}. Correct "
+                "{--types}, where * stands for any text.",
+                code="no-such-type",
+                column=name,
+                wanted=wanted,
+                entries=_describe(entries),
             )
         chosen[:-1] |= matched
     similar = np.array([*(mentions(entry, SEIZURE) for entry in entries), False]) & ~chosen

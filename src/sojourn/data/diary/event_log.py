@@ -11,9 +11,9 @@ from sojourn.data.diary.periods import for_log
 from sojourn.data.diary.roles import Roles
 from sojourn.data.diary.span import Span
 from sojourn.data.diary.tally import Tally
-from sojourn.data.options import flag, listed
 from sojourn.data.visits.records import Records
 from sojourn.errors import DataError
+from sojourn.wording import Message, listed
 
 
 def read_log(
@@ -27,8 +27,9 @@ def read_log(
     """The diary in these sorted entries, each of which stands for its number in `counts`."""
     if absent == "missing":
         raise DataError(
-            "In an event log a day with no entry had no seizure. "
-            f"Give the times when it was not kept with {flag('not_kept')}."
+            "In an event log a day with no entry had no seizure. Give the times when it was not "
+            "kept with {--not-kept}.",
+            code="absent-in-log",
         )
     if roles.guessed and counts.total.all():
         _refuse_table_without_counts(records, roles)
@@ -55,8 +56,11 @@ def _refuse_table_without_counts(records: Records, roles: Roles) -> None:
         gaps = np.diff(records.days)[records.follows]
         if len(gaps) < 4 or gaps.min() == 0 or np.mean(gaps <= gaps.min() * 31 / 28) < 0.9:
             return
+    typed = Message(", or {--types=*} if only those with a type are") if roles.type else ""
     raise DataError(
-        f"No column of counts was found among {listed(records.table.names)}. Name it with "
-        f"{flag('count')}, or give {flag('layout', 'events')} if each row is one seizure"
-        + (f", or {flag('types', '*')} if only those with a type are." if roles.type else ".")
+        "No column of counts was found among {columns:and}. Name it with {--count}, or give "
+        "{--layout=events} if each row is one seizure{typed}.",
+        code="no-count",
+        columns=records.table.names,
+        typed=typed,
     )

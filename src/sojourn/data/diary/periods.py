@@ -7,10 +7,11 @@ import numpy as np
 from sojourn.arrays import IntArray
 from sojourn.data.cells.times import UNITS, month_number, month_start
 from sojourn.data.clock import DAYS, Clock, Times
-from sojourn.data.options import counted, flag, shown, words
+from sojourn.data.options import counted, words
 from sojourn.data.visits.grid import in_days, monthly_step
 from sojourn.data.visits.records import Records
 from sojourn.errors import DataError
+from sojourn.wording import shown
 
 MONDAY = 4  # 5 January 1970
 
@@ -102,8 +103,11 @@ def _own_periods(records: Records, days: IntArray, period: str | None) -> Period
         if clock.unit is None and period is not None:
             if size > 1:
                 raise DataError(
-                    f"Column {shown(clock.name)} goes up by {size}, in no stated unit. Name it "
-                    f"'day', 'week' or 'month', or leave out {flag('period')}."
+                    "Column {column:shown} goes up by {size}, in no stated unit. Name it 'day', "
+                    "'week' or 'month', or leave out {--period}.",
+                    code="no-unit",
+                    column=clock.name,
+                    size=size,
                 )
             clock = replace(clock, unit=UNITS[period])
         return Periods(replace(clock, step=float(size)), size, first, False)
@@ -145,6 +149,9 @@ def _about_monthly(records: Records, days: IntArray, gaps: IntArray, size: int) 
 
 def _cannot_regroup(own: str | None, period: str) -> DataError:
     return DataError(
-        f"The diary counts by {own}, with nothing to show which {period} each count falls in. "
-        f"Leave out {flag('period')} to keep its own periods."
+        "The diary counts by {own}, with nothing to show which {period} each count falls in. Leave "
+        "out {--period} to keep its own periods.",
+        code="cannot-regroup",
+        own=own,
+        period=period,
     )

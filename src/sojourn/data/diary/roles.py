@@ -4,10 +4,11 @@ from dataclasses import dataclass, replace
 
 from sojourn.data.diary.discover import find_count, find_id, find_time
 from sojourn.data.formats.table import Table
-from sojourn.data.options import Names, flag, listed
+from sojourn.data.options import Names
 from sojourn.data.visits.columns import distinct_roles
 from sojourn.data.visits.wide import find_timeline, lengthen
 from sojourn.errors import DataError
+from sojourn.wording import Option, listed
 
 
 @dataclass(frozen=True)
@@ -74,18 +75,24 @@ def assign(
 
 
 def _check(table: Table, roles: Roles) -> None:
-    columns = f"The columns are {listed(table.names, most=30)}."
     if not roles.counts and (not roles.log or roles.time is None):
         raise DataError(
-            f"No column of counts or of seizure dates was found. {columns} "
-            f"Name it with {flag('count')} or {flag('time')}."
+            "No column of counts or of seizure dates was found. The columns are {columns:and}. "
+            "Name it with {--count} or {--time}.",
+            code="no-count",
+            columns=table.names,
         )
     if roles.log and roles.time is None:
-        raise DataError(f"An event log needs its times. {columns} Give {flag('time')}.")
+        raise DataError(
+            "An event log needs its times. The columns are {columns:and}. Give {--time}.",
+            code="no-time",
+            columns=table.names,
+        )
     if roles.log and roles.exposure is not None:
         raise DataError(
-            f"An event log has no exposure column. Name the counts with {flag('count')}, or give "
-            f"the times when the log was not kept with {flag('not_kept')}."
+            "An event log has no exposure column. Name the counts with {--count}, or give the "
+            "times when the log was not kept with {--not-kept}.",
+            code="exposure-in-log",
         )
 
 
@@ -109,9 +116,17 @@ def _from_wide(
     if id is None and len(table) > 1:
         others = [name for name in long.names if name not in (time, *measured)]
         raise DataError(
-            f"The table is wide, with a row for each patient. Name their column with {flag('id')}"
-            + (f": {listed(others, 'or')}." if others else ", after adding one.")
+            "The table is wide, with a row for each patient. Name their column with "
+            "{option}{which}",
+            code="wide-without-id",
+            option=Option("id", choices=tuple(others)),
+            which=f": {listed(others, 'or')}." if others else ", after adding one.",
         )
     if count is None and len(measured) > 1:
-        raise DataError(f"The counts could be {listed(measured, 'or')}. Give {flag('count')}.")
+        raise DataError(
+            "The counts could be {columns:or}. Choose one, as in {option}.",
+            code="which-count",
+            columns=measured,
+            option=Option.among("count", measured),
+        )
     return long, id, time, count or measured

@@ -12,8 +12,8 @@ from sojourn.data.cells.appearance import as_text
 from sojourn.data.cells.dates import parse_date
 from sojourn.data.cells.times import month_number, month_start
 from sojourn.data.clock import DAYS, Clock
-from sojourn.data.options import flag, shown
 from sojourn.errors import DataError
+from sojourn.wording import Option
 
 Stretches: TypeAlias = str | Sequence[Any]
 FARTHEST_YEARS = 30
@@ -63,8 +63,13 @@ class Span:
         late = 0 if self.stop is None else self.stop - times.max()
         years = max(early, late) * (DAYS[clock.unit] / DAYS["year"] if clock.unit else 0)
         if years > FARTHEST_YEARS:
-            option = flag("start" if early > late else "end")
-            raise DataError(f"{option} is {years:,.0f} years from the nearest row. Correct it.")
+            option = "start" if early > late else "end"
+            raise DataError(
+                "{option} is {years:,.0f} years from the nearest row. Correct it.",
+                code="far-span",
+                option=Option(option),
+                years=years,
+            )
 
 
 def _each(not_kept: Stretches | None) -> Sequence[Any]:
@@ -84,8 +89,10 @@ def _stretch(given: Any, clock: Clock, order: str | None) -> tuple[int, int]:
         if low < high:
             return low, high
     raise DataError(
-        f"{shown(given)} is not a stretch from one day to a later one. "
-        f"Write it like {flag('not_kept', '2026-03-01..2026-03-14')}."
+        "{given:shown} is not a stretch from one day to a later one. Write it like "
+        "{--not-kept=2026-03-01..2026-03-14}.",
+        code="bad-stretch",
+        given=given,
     )
 
 
@@ -95,8 +102,11 @@ def _bounds(value: object, option: str, clock: Clock, order: str | None) -> tupl
     if not clock.dated:
         if not re.fullmatch(r"-?\d{1,15}", text):
             raise DataError(
-                f"The diary numbers its periods, so {flag(option)} must be a whole number, "
-                f"not {shown(value)}."
+                "The diary numbers its periods, so {option} must be a whole number, not "
+                "{value:shown}.",
+                code="bad-period-option",
+                option=Option(option),
+                value=value,
             )
         return int(text), int(text) + 1
     day = parse_date(value, option, order).astype("datetime64[D]").astype(np.int64)

@@ -14,7 +14,7 @@ from sojourn.data.diary.counts import Counts
 from sojourn.data.diary.periods import Periods
 from sojourn.data.diary.roles import Roles
 from sojourn.data.diary.span import Span
-from sojourn.data.options import counted, flag
+from sojourn.data.options import counted
 from sojourn.data.visits.grid import check_length
 from sojourn.data.visits.records import Records, spread
 from sojourn.errors import DataError
@@ -171,7 +171,8 @@ def _whole_rows_at_cuts(span: Span, periods: Periods, records: Records, days: In
 def _report_outside(records: Records, inside: BoolArray, lengths: IntArray) -> None:
     if not lengths.any():
         raise DataError(
-            f"Every row lies outside the diary's span. Check {flag('start')} and {flag('end')}."
+            "Every row lies outside the diary's span. Check {--start} and {--end}.",
+            code="outside-span",
         )
     if not inside.all():
         row = records.table.rows[records.index[inside.argmin()]]

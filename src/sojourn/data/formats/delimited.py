@@ -19,8 +19,8 @@ import pyarrow.csv
 from sojourn.data.formats.header import HEAD, find_header, too_long, under_header
 from sojourn.data.formats.table import Table
 from sojourn.data.limits import MAX_ROWS, check_shape
-from sojourn.data.options import flag
 from sojourn.errors import DataError
+from sojourn.wording import Message
 
 SEPARATORS = ",;\t|"
 SNIFFED, BLOCK = 20_000, 1 << 22  # bytes
@@ -39,11 +39,16 @@ def read_utf8(path: Path, encoding: str | None) -> tuple[bytes, list[str]]:
     match = min(matches, key=lambda each: not each.encoding.startswith("utf"), default=None)
     if match is None:
         raise DataError(
-            f"{path.name} is not {encoding or 'readable'} text. Give it the ending of its real "
-            f"format (such as .xlsx), unpack it, or name its encoding with {flag('encoding')}."
+            "{column} is not {value} text. Give it the ending of its real format (such as .xlsx), "
+            "unpack it, or name its encoding with {--encoding}.",
+            code="encoding",
+            column=path.name,
+            value=encoding or "readable",
         )
     assumed = encoding is None and match.encoding == "cp1252"
-    note = f"The text was taken as Western European. If letters are wrong, give {flag('encoding')}."
+    note = Message(
+        "The text was taken as Western European. If letters are wrong, give {--encoding}."
+    )
     plain = match.encoding == "utf_8" and not match.bom
     return data if plain else str(match).encode(), [note] * assumed
 

@@ -11,8 +11,9 @@ import pandas as pd
 from sojourn.data.cells.appearance import as_text, kind, readings
 from sojourn.data.formats.table import Table, is_empty
 from sojourn.data.limits import check_shape
-from sojourn.data.options import counted, shown
+from sojourn.data.options import counted
 from sojourn.errors import DataError
+from sojourn.wording import shown
 
 Rows: TypeAlias = Sequence[Sequence[Any]]
 

@@ -9,9 +9,9 @@ import pandas as pd
 import pyarrow as pa
 
 from sojourn.data.cohort import Cohort
-from sojourn.data.options import listed, shown
 from sojourn.data.visits.read import read
 from sojourn.errors import DataError
+from sojourn.wording import listed, shown
 
 REMEDIES = {
     "outcomes": "Name them with outcomes=.",

@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 
 from sojourn.arrays import BoolArray, IntArray
 from sojourn.data.cells.appearance import MISSING, as_text, kind
-from sojourn.data.options import Names, flag, listed, several, shown
+from sojourn.data.options import Names, several
 from sojourn.errors import DataError
+from sojourn.wording import Option, shown
 
 SAMPLE = 60
 NO_ROWS = "The table has no rows of data. Check that it was exported in full."
@@ -66,8 +67,12 @@ class Table:
         found = self.matches(name)
         if len(found) != 1:
             raise DataError(
-                f"There is no column {shown(name)}, which {flag(option)} names. "
-                f"The columns are {listed(self.names, most=30)}."
+                "There is no column {column:shown}, which {option} names. "
+                "The columns are {columns:and}.",
+                code="no-such-column",
+                column=name,
+                option=Option(option, choices=tuple(self.names)),
+                columns=self.names,
             )
         return found[0]
 
@@ -90,7 +95,9 @@ class Table:
         frame[name] = cells
         return replace(self, frame=frame)
 
-    def fault(self, name: str, position: int | np.integer[Any], problem: str) -> DataError:
+    def fault(
+        self, name: str, position: int | np.integer[Any], problem: str, code: str = "bad-cell"
+    ) -> DataError:
         """An error about one cell. `problem` goes on from "Row 3 of column 'x' holds 'y', "."""
         cell = self.frame[name].iloc[int(position)]
         text = "" if pd.isna(cell) is True else as_text(cell)
@@ -98,12 +105,19 @@ class Table:
             name = self.headings[name][self.frame.index[int(position)]]
         hidden = self.private and sum(map(str.isalpha, text)) > 3
         holds = "is empty" if not text else "holds text" if hidden else f"holds {shown(text)}"
-        return DataError(f"Row {self.rows[position]} of column {shown(name)} {holds}, {problem}")
+        return DataError(
+            "Row {row} of column {column:shown} {holds}, {problem}",
+            code=code,
+            row=int(self.rows[position]),
+            column=name,
+            holds=holds,
+            problem=problem,
+        )
 
-    def refuse(self, name: str, wrong: BoolArray, problem: str) -> None:
+    def refuse(self, name: str, wrong: BoolArray, problem: str, code: str = "bad-cell") -> None:
         """Raise the `fault` of the first row that is wrong, if any is."""
         if wrong.any():
-            raise self.fault(name, wrong.argmax(), problem)
+            raise self.fault(name, wrong.argmax(), problem, code)
 
     def distinct(self, name: str) -> tuple[IntArray, "pd.Index[Any]"]:
         """Each row's position among the column's distinct cells (-1 if null), and those cells."""

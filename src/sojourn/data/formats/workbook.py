@@ -19,8 +19,8 @@ from sojourn.data.cells.appearance import kind
 from sojourn.data.formats.header import HEAD, VALUES, Rows, find_header, under_header
 from sojourn.data.formats.table import Table
 from sojourn.data.limits import MAX_DOCUMENT_BYTES, MAX_SHEET_CELLS, within
-from sojourn.data.options import flag, listed, shown
 from sojourn.errors import DataError
+from sojourn.wording import Option, listed, shown
 
 AS_CSV = "Save the sheet as CSV."
 # A formula whose result is empty text has the type "str", and so does not match.
@@ -115,8 +115,11 @@ def _choose(sheets: dict[str, Rows]) -> str:
     tables = [name for name, size in sizes.items() if size > (0 if name in alike else 1)]
     if len(tables) > 1:
         raise DataError(
-            f"The sheets {listed(tables)} each hold a table. "
-            f"Choose one, as in {flag('sheet', tables[0])}, or join them on one sheet."
+            "The sheets {sheets:and} each hold a table. Choose one, as in {option}, or join them "
+            "on one sheet.",
+            code="which-sheet",
+            sheets=tables,
+            option=Option.among("sheet", tables),
         )
     return best
 

@@ -14,8 +14,8 @@ from sojourn.data.cells.numerals import numbers
 from sojourn.data.cohort import UNKNOWN
 from sojourn.data.formats.table import Table
 from sojourn.data.limits import MAX_LEVELS, MAX_STATES, within
-from sojourn.data.options import flag, listed, shown
 from sojourn.errors import DataError
+from sojourn.wording import Option, listed, shown
 
 
 def labels(
@@ -79,7 +79,7 @@ def one_patient(table: Table, name: str | None, patient: object) -> Table:
     if patient is None:
         return table
     if name is None:
-        raise DataError(f"{flag('patient')} needs a column of patients. Give {flag('id')}.")
+        raise DataError("{--patient} needs a column of patients. Give {--id}.", code="no-id")
     codes, ids = _identifiers(table, name)
     if as_identifier(patient) not in ids:
         raise DataError(
@@ -181,8 +181,12 @@ def distinct_roles(**roles: str | Sequence[str] | None) -> list[str]:
         for name in [names] if isinstance(names, str) else names or ():
             if name in taken:
                 raise DataError(
-                    f"Column {shown(name)} is named by both {flag(taken[name])} and "
-                    f"{flag(role)}. Name it once."
+                    "Column {column:shown} is named by both {option} and {other_option}. Name it "
+                    "once.",
+                    code="two-roles",
+                    column=name,
+                    option=Option(taken[name]),
+                    other_option=Option(role),
                 )
             taken[name] = role
     return list(taken)

@@ -9,9 +9,10 @@ from sojourn.arrays import BoolArray, FloatArray, IntArray
 from sojourn.data.cells.times import UNITS, month_number, month_start
 from sojourn.data.clock import DAYS, Clock, Times
 from sojourn.data.limits import MAX_ADDED_PERIODS
-from sojourn.data.options import counted, flag, shown
+from sojourn.data.options import counted
 from sojourn.data.visits.records import Records
 from sojourn.errors import DataError
+from sojourn.wording import Message, Option
 
 CLOSE = 1e-3  # of a step: a time this near the grid was only rounded when it was written
 SPARSEST = 5  # steps a visit, beyond which whole-numbered times are taken as irregular
@@ -110,8 +111,9 @@ def _given_clock(clock: Clock, step: float | str) -> Clock:
     size = float(parts[1] or 1) if parts and any(parts.groups()) else 0.0
     if not parts or not 1e-9 < size < 1e9 or (parts[2] and parts[2] not in UNITS):
         raise DataError(
-            f"{flag('step')} must be a positive number, or a length such as '3 months', "
-            f"not {shown(step)}."
+            "{--step} must be a positive number, or a length such as '3 months', not {step:shown}.",
+            code="bad-step",
+            step=step,
         )
     unit = UNITS.get(parts[2])
     if clock.dated:
@@ -161,14 +163,23 @@ def _resolve(records: Records, slots: FloatArray, collisions: str | None) -> Boo
 
 
 def _collision(records: Records, first: int) -> DataError:
-    keep = f"keep one of each such pair with {flag('collisions', 'last')}"
+    pair, keep = records.name_pair(first), Option.among("collisions", ("last", "first"))
     if records.numbers[first] != records.numbers[first + 1]:
         return DataError(
-            f"{records.name_pair(first)} fall in the same step. Give a shorter {flag('step')}, "
-            f"leave it out and model the visits in continuous time, or {keep}."
+            "{pair} fall in the same step. Give a shorter {--step}, leave it out and model the "
+            "visits in continuous time, or keep one of each such pair with {keep}.",
+            code="same-step",
+            pair=pair,
+            keep=keep,
         )
-    who = "" if records.id_name else f" If they are two patients', give {flag('id')}."
-    return DataError(f"{records.name_pair(first)} have the same time. Remove one, or {keep}.{who}")
+    who = "" if records.id_name else Message(" If they are two patients', give {--id}.")
+    return DataError(
+        "{pair} have the same time. Remove one, or keep one of each such pair with {keep}.{who}",
+        code="same-time",
+        pair=pair,
+        keep=keep,
+        who=who,
+    )
 
 
 def _report_moves(records: Records, clock: Clock, distance: FloatArray) -> bool:

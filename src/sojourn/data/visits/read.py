@@ -12,12 +12,13 @@ from sojourn.data.diary.discover import names_patients, names_people
 from sojourn.data.formats.sources import Source, load
 from sojourn.data.formats.table import Table
 from sojourn.data.limits import MAX_CELLS, MAX_OUTCOMES, within
-from sojourn.data.options import Names, choice, counted, flag, listed, several, shown
+from sojourn.data.options import Names, choice, counted, several
 from sojourn.data.visits import columns
 from sojourn.data.visits.grid import Grid, lay_out
 from sojourn.data.visits.records import Records, spread
 from sojourn.data.visits.wide import find_timeline, lengthen
 from sojourn.errors import DataError
+from sojourn.wording import Message, Option, listed, shown
 
 STRAY_YEARS = 25
 
@@ -88,12 +89,15 @@ def read(
     roles = {"id": id, "time": time, "exposure": exposure, "known_state": known_state}
     taken = columns.distinct_roles(**roles, outcomes=names, carry_forward=carried)
     names = names or _numeric(table, [*taken, *table.find_all(covariates, "covariates")], codes)
-    within(len(names), MAX_OUTCOMES, "outcomes", f"Choose some with {flag('outcomes')}.")
+    within(len(names), MAX_OUTCOMES, "outcomes", Message("Choose some with {--outcomes}."))
     others = [name for name in table.names if name not in {*roles.values(), *names}]
 
     if id is None and (likely := [n for n in table.names if names_patients(n) or names_people(n)]):
         table.notes.append(
-            f"All rows were read as one patient's, for want of {flag('id', likely[0])}."
+            Message(
+                "All rows were read as one patient's, for want of {option}.",
+                option=Option("id", likely[0]),
+            )
         )
 
     records = Records.of(table, id, time)
@@ -149,8 +153,9 @@ def _from_wide(
     table, time, measured = lengthen(table.without_empty_rows(), time, value)
     if id is None and table.rows[0] != table.rows[-1]:
         raise DataError(
-            f"The table is wide, with a row for each patient. Name their column with {flag('id')}, "
-            f"or give {flag('layout', 'long')} if each row is a visit."
+            "The table is wide, with a row for each patient. Name their column with {--id}, or "
+            "give {--layout=long} if each row is a visit.",
+            code="wide-without-id",
         )
     return table, id, time, wanted or measured
 
@@ -163,8 +168,10 @@ def _numeric(table: Table, taken: list[str], codes: list[str]) -> list[str]:
         table.notes.append(f"There is no value in {listed(blank)}, which is not modelled.")
     if not names:
         raise DataError(
-            f"No column of numbers is left to model among {listed(table.names)}. "
-            f"Name the outcomes with {flag('outcomes')}."
+            "No column of numbers is left to model among {columns:and}. Name the outcomes with "
+            "{--outcomes}.",
+            code="no-outcome",
+            columns=table.names,
         )
     return names
 

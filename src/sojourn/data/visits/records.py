@@ -12,8 +12,8 @@ from sojourn.arrays import BoolArray, FloatArray, IntArray
 from sojourn.data.cells.times import read_times, refuse_strays
 from sojourn.data.clock import DAYS, Clock, Times
 from sojourn.data.formats.table import Table
-from sojourn.data.options import shown
 from sojourn.data.visits.columns import patients
+from sojourn.wording import shown
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,8 +10,9 @@ import pandas as pd
 from sojourn.data.cells.appearance import kind
 from sojourn.data.formats.table import Table
 from sojourn.data.limits import check_shape
-from sojourn.data.options import counted, listed
+from sojourn.data.options import counted
 from sojourn.errors import DataError
+from sojourn.wording import listed
 
 WORD = r"(?P<word>(?:day|week|wk|month|year|visit|period|time)s?|[dwmvt])"
 TIME = r"(?P<time>\d+(?:\.\d+)?)"
