@@ -12,7 +12,7 @@ from benchmarks.feature_rows import PERSONAL, PLAIN, cohort
 from benchmarks.loopback import loopback, per_iteration, traffic
 from benchmarks.measure import options
 from benchmarks.timing import show
-from sojourn.inference.parallel import workers
+from sojourn.parallel import workers
 
 VISITS, FILES, MANY_FILES, ITERATIONS = 20, 2, 32, 10
 WORKERS, PROJECTED_PATIENTS = 100, (1_000_000, 10_000_000)

@@ -8,7 +8,7 @@ import pandas as pd
 from sojourn.analysis.checks.wild import without_wild
 from sojourn.analysis.prediction.backtest import record
 from sojourn.analysis.prediction.particles import follow
-from sojourn.inference.parallel import workers
+from sojourn.parallel import workers
 from sojourn.workflows.diary.candidates import SIMPLEST, candidates
 from sojourn.workflows.diary.cautions import support
 from sojourn.workflows.diary.comparison import compare

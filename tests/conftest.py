@@ -1,6 +1,5 @@
 """Settings and fixtures for every test."""
 
-import hashlib
 import os
 import signal
 from pathlib import Path
@@ -11,14 +10,6 @@ from hypothesis import settings
 ROOT = Path(__file__).parent.parent
 
 
-def compiled_source_hash():
-    """Numba notices edits to a function's own file only, so a caller's cache can go stale."""
-    sources = (path.read_bytes() for path in sorted((ROOT / "src").rglob("*.py")))
-    compiled = b"".join(text for text in sources if b"kernels.compile import" in text)
-    return hashlib.sha256(compiled).hexdigest()[:16]
-
-
-os.environ.setdefault("NUMBA_CACHE_DIR", str(ROOT / ".numba_cache" / compiled_source_hash()))
 os.environ.setdefault("MPLBACKEND", "Agg")
 
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)

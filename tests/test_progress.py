@@ -4,7 +4,7 @@ import threading
 import pytest
 
 from sojourn import progress
-from sojourn.inference.parallel import parallel_map, workers
+from sojourn.parallel import parallel_map, workers
 
 
 class Screen(io.StringIO):

@@ -1,6 +1,7 @@
 """Writing one file so that it is never left half written."""
 
 import uuid
+from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 
@@ -17,4 +18,5 @@ def write_whole(path: str | PathLike[str], content: bytes | str) -> None:
     except OSError as error:
         raise DataError(f"Cannot write {target}: {error.strerror}. Choose another path.") from error
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()

@@ -6,9 +6,9 @@ from typing import TypeVar
 
 from sojourn.data.cohort import Cohort
 from sojourn.inference.blocks import split
-from sojourn.inference.parallel import parallel_map
 from sojourn.model.estimate import Estimate
 from sojourn.model.prepared import Prepared
+from sojourn.parallel import parallel_map
 
 Result = TypeVar("Result")
 

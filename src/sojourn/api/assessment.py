@@ -13,7 +13,7 @@ from sojourn.api.change import as_dates
 from sojourn.api.fit import Fit, as_cohort
 from sojourn.data.cohort import Cohort
 from sojourn.files import write_whole
-from sojourn.inference.parallel import Client, workers
+from sojourn.parallel import Client, workers
 from sojourn.workflows.diary import results, workflow
 from sojourn.workflows.diary.ensemble import Ensemble
 from sojourn.workflows.diary.findings import Findings

@@ -7,7 +7,7 @@ from sojourn.api.fit import Fit, as_cohort
 from sojourn.api.model import HMM
 from sojourn.data.cohort import Cohort
 from sojourn.errors import ModelError
-from sojourn.inference.parallel import Client, workers
+from sojourn.parallel import Client, workers
 
 
 def backtest(

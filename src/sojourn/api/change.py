@@ -11,7 +11,7 @@ from sojourn.analysis.comparison.change import Change, changes
 from sojourn.api.fit import as_cohort
 from sojourn.data.cohort import Cohort
 from sojourn.errors import DataError
-from sojourn.inference.parallel import Client, workers
+from sojourn.parallel import Client, workers
 
 Date: TypeAlias = str | float | date | np.datetime64
 

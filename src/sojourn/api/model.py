@@ -11,11 +11,11 @@ from sojourn.errors import FitWarning, ModelError
 from sojourn.inference import fit as engines
 from sojourn.inference.em import Search
 from sojourn.inference.gibbs import Sampling, sample
-from sojourn.inference.parallel import Client, workers
 from sojourn.inference.partitions import Partitions, Patients
 from sojourn.inference.wandering import wandering
 from sojourn.model.estimate import Estimate
 from sojourn.model.model import Description
+from sojourn.parallel import Client, workers
 
 
 @dataclass(frozen=True)

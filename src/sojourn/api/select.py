@@ -9,7 +9,7 @@ from sojourn.api.fit import as_cohort
 from sojourn.api.model import HMM
 from sojourn.data.cohort import Cohort
 from sojourn.inference.em import Search
-from sojourn.inference.parallel import Client, workers
+from sojourn.parallel import Client, workers
 
 
 def select(

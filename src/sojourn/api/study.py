@@ -12,7 +12,7 @@ from sojourn.api.fit import Fit, as_cohort
 from sojourn.api.model import HMM
 from sojourn.data.cohort import Cohort
 from sojourn.files import write_whole
-from sojourn.inference.parallel import Client, workers
+from sojourn.parallel import Client, workers
 from sojourn.report.tables import plain
 from sojourn.workflows.cohort import results, workflow
 from sojourn.workflows.cohort.result import CohortResult

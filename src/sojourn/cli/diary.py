@@ -14,7 +14,7 @@ from sojourn.data.cohort import Cohort
 from sojourn.data.diary.read import read_diary
 from sojourn.data.options import counted, shown
 from sojourn.errors import DataError
-from sojourn.inference.parallel import parallel_map, workers
+from sojourn.parallel import parallel_map, workers
 from sojourn.report.answers import one_line
 from sojourn.report.diary import index_page
 from sojourn.report.folder import Folder, folder_name

@@ -6,7 +6,7 @@ from sojourn.cli.fit import future
 from sojourn.cli.given import Given, destination
 from sojourn.cli.records import read_for
 from sojourn.cli.screen import section
-from sojourn.inference.parallel import workers
+from sojourn.parallel import workers
 from sojourn.storage.netcdf import load
 from sojourn.workflows.cohort.describe import describe
 

@@ -7,9 +7,9 @@ import numpy as np
 from sojourn.arrays import FloatArray, IntArray
 from sojourn.inference import wandering
 from sojourn.inference.integrator import Belief, Kind, integrator
-from sojourn.inference.parallel import checkpoint
 from sojourn.model.estimate import Estimate
 from sojourn.model.prepared import Prepared
+from sojourn.parallel import checkpoint
 from sojourn.parameters import Params
 
 __all__ = [

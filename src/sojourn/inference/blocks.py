@@ -11,11 +11,11 @@ from sojourn.arrays import FloatArray
 from sojourn.data.cohort import Cohort
 from sojourn.inference.climb import Summit, climb
 from sojourn.inference.held import Held
-from sojourn.inference.parallel import parallel_map
 from sojourn.inference.partitions import Patients
 from sojourn.kernels.compile import uncompiled
 from sojourn.model.model import Model
 from sojourn.model.prepared import Prepared
+from sojourn.parallel import parallel_map
 from sojourn.parameters import Params, Statistics, blend, total
 
 Result = TypeVar("Result")

@@ -11,10 +11,10 @@ from sojourn.arrays import BoolArray
 from sojourn.data.cohort import UNKNOWN, Cohort
 from sojourn.inference.em import Search
 from sojourn.inference.fused import FUSED_CELLS, can_fuse, climb_stacked
-from sojourn.inference.parallel import parallel_map
 from sojourn.model.estimate import Estimate
 from sojourn.model.model import Model
 from sojourn.model.prepared import Prepared
+from sojourn.parallel import parallel_map
 from sojourn.parameters import Params, blend, stack
 
 Engine = Callable[[Model, Cohort, Search], Estimate]

@@ -10,7 +10,6 @@ from sojourn.arrays import FloatArray, IntArray
 from sojourn.data.cohort import Cohort
 from sojourn.inference.blocks import Blocks
 from sojourn.inference.climb import HALVINGS, Summit, climb
-from sojourn.inference.parallel import parallel_map
 from sojourn.kernels.compile import compiled, compiled_methods, internal
 from sojourn.kernels.recursions import Trellis, make_trellis, refresh
 from sojourn.kernels.smooth import add_smoothed
@@ -18,6 +17,7 @@ from sojourn.model.chains.markov import MarkovChain, normalise
 from sojourn.model.families.counts.emission import CountEmission
 from sojourn.model.families.counts.rows import CountRows, subset
 from sojourn.model.model import Model
+from sojourn.parallel import parallel_map
 from sojourn.parameters import Params, stack
 
 # Rows times states in one compiled call, which keeps each call to about a second at most.

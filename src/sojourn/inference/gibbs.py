@@ -11,7 +11,6 @@ from sojourn.data.cohort import Cohort
 from sojourn.errors import DataError, ModelError
 from sojourn.inference.blocks import occupancy
 from sojourn.inference.em import require_count
-from sojourn.inference.parallel import checkpoint, parallel_map
 from sojourn.inference.wandering import wandering
 from sojourn.kernels.compile import compiled, internal
 from sojourn.kernels.paths import draw_paths
@@ -28,6 +27,7 @@ from sojourn.model.families.counts.sampler import (
 )
 from sojourn.model.model import Model
 from sojourn.model.prepared import Prepared
+from sojourn.parallel import checkpoint, parallel_map
 from sojourn.parameters import Params
 
 MAX_RECORDED = 250_000_000

@@ -8,8 +8,8 @@ from functools import partial
 from typing import Any
 
 from sojourn.data.cohort import Cohort
-from sojourn.inference.parallel import checkpoint, parallel_map
 from sojourn.inference.partitions import Here, Part, Partitions, in_file
+from sojourn.parallel import checkpoint, parallel_map
 from sojourn.parameters import total
 
 # How many sums one task adds up. It is fixed, so that the workers' number changes no rounding.

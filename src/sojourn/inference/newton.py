@@ -14,9 +14,9 @@ import numpy as np
 from sojourn.arrays import FloatArray
 from sojourn.inference.blocks import Blocks
 from sojourn.inference.climb import Summit, climb
-from sojourn.inference.parallel import parallel_map
 from sojourn.inference.surface import Packing, survey
 from sojourn.kernels.compile import uncompiled
+from sojourn.parallel import parallel_map
 from sojourn.parameters import Params
 
 # The iterations of plain EM that come first. They settle which summit is climbed, and are cheaper.

@@ -15,13 +15,13 @@ from sojourn.data.cohort import Cohort
 from sojourn.data.formats import parts
 from sojourn.data.options import counted
 from sojourn.errors import DataError, ModelError
-from sojourn.inference.parallel import Client, parallel_map
 from sojourn.model.chains.continuous import ContinuousTime
 from sojourn.model.families.observed import Observed
 from sojourn.model.model import Description, Model
+from sojourn.parallel import Client, parallel_map
 
 if TYPE_CHECKING:
-    from sojourn.inference.cluster import Cluster
+    from sojourn.parallel.cluster import Cluster
 
 Result = TypeVar("Result")
 
@@ -141,7 +141,7 @@ def read_partitions(
     """
     site: Here | Cluster = Here()
     if client is not None:
-        from sojourn.inference import cluster
+        from sojourn.parallel import cluster
 
         site = cluster.Cluster(client)
     if id is None:

@@ -4,11 +4,11 @@ import numpy as np
 
 from sojourn.arrays import FloatArray
 from sojourn.inference.blocks import Blocks
-from sojourn.inference.parallel import parallel_map
 from sojourn.inference.partitions import Patients
 from sojourn.inference.quadrature.marginal import Marginal
 from sojourn.inference.surface import Packing, survey
 from sojourn.model.model import Model
+from sojourn.parallel import parallel_map
 from sojourn.parameters import Params
 
 NUDGE = 1e-5

@@ -18,7 +18,6 @@ from sojourn.inference.bootstrap import Engine
 from sojourn.inference.em import Search
 from sojourn.inference.linear.bounds import state_weights
 from sojourn.inference.linear.records import Setting, gaussian, split_to_fit
-from sojourn.inference.parallel import parallel_map
 from sojourn.model.estimate import Estimate
 from sojourn.model.families.gaussian.emission import GaussianEmission
 from sojourn.model.families.gaussian.options import VAGUE_SD
@@ -27,6 +26,7 @@ from sojourn.model.families.mortal import Mortal
 from sojourn.model.families.product import Product
 from sojourn.model.model import Model
 from sojourn.model.prepared import Prepared
+from sojourn.parallel import parallel_map
 from sojourn.parameters import Params, Statistics, total
 
 # Prior sds to try, in standard deviations of the outcome for one of the term.

@@ -13,9 +13,9 @@ from sojourn.errors import DataError
 from sojourn.inference.beliefs import beliefs
 from sojourn.inference.bootstrap import Engine, refit_search
 from sojourn.inference.em import Search
-from sojourn.inference.parallel import parallel_map
 from sojourn.model.estimate import Estimate
 from sojourn.model.prepared import Prepared
+from sojourn.parallel import parallel_map
 from sojourn.parameters import Params, blend, relabel, stack
 
 # With fewer patients, resamples are too alike for intervals to hold their level.

@@ -8,13 +8,13 @@ import numpy as np
 from scipy import special
 
 from sojourn.arrays import FloatArray, IntArray
-from sojourn.inference.parallel import checkpoint
 from sojourn.model.families.counts.drift import Drift
 from sojourn.model.families.counts.emission import CountEmission
 from sojourn.model.families.counts.mass import CountMarginal
 from sojourn.model.families.counts.rows import COUNT, NODE
 from sojourn.model.model import Model
 from sojourn.model.prepared import Prepared
+from sojourn.parallel import checkpoint
 from sojourn.parameters import Params, systematic
 
 FILTERS, PARTICLES = 8, 1000

@@ -8,6 +8,8 @@ import numba
 from numba.core.types.containers import BaseNamedTuple
 from numba.extending import overload_method
 
+from sojourn.kernels.cache import SourceCache
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 Class = TypeVar("Class", bound=type)
 
@@ -16,16 +18,21 @@ _OPTIONS = {"error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}}
 _PRIVATE = _OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 
+def _cached(function: Function, *, allocates: bool) -> Function:
+    dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, _nrt=allocates, **_OPTIONS)(function)
+    if function.__module__.startswith("sojourn."):  # the key covers no other source
+        dispatcher._cache = SourceCache(function)
+    return cast(Function, dispatcher)
+
+
 def compiled(function: Function) -> Function:
     """Compile a function that Python may call."""
-    decorate = numba.njit(cache=True, nogil=True, no_cfunc_wrapper=True, _nrt=True, **_OPTIONS)
-    return cast(Function, decorate(function))
+    return _cached(function, allocates=True)
 
 
 def in_place(function: Function) -> Function:
     """As `compiled`, for a function that makes no arrays and so need not count references."""
-    decorate = numba.njit(cache=True, nogil=True, no_cfunc_wrapper=True, _nrt=False, **_OPTIONS)
-    return cast(Function, decorate(function))
+    return _cached(function, allocates=False)
 
 
 def allocating(function: Function) -> Function:

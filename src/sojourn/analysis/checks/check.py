@@ -12,9 +12,9 @@ from sojourn.arrays import FloatArray
 from sojourn.data.cohort import Cohort
 from sojourn.inference.beliefs import parameter_sets
 from sojourn.inference.em import require_count
-from sojourn.inference.parallel import parallel_map
 from sojourn.model.estimate import Estimate
 from sojourn.model.prepared import Prepared
+from sojourn.parallel import parallel_map
 from sojourn.parameters import Params
 
 MOST_COPIES, FEWEST_COPIES = 1000, 200

@@ -14,8 +14,8 @@ from sojourn.data.cohort import Cohort
 from sojourn.errors import DataError
 from sojourn.inference.em import Search, require_count
 from sojourn.inference.fit import optimise
-from sojourn.inference.parallel import parallel_map
 from sojourn.model.model import Description
+from sojourn.parallel import parallel_map
 from sojourn.parameters import blend
 
 # Held-out scores differ between models by far more than this leaves ungained.

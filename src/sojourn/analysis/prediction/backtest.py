@@ -16,13 +16,13 @@ from sojourn.errors import DataError
 from sojourn.inference.em import Search, require_count
 from sojourn.inference.fit import optimise
 from sojourn.inference.gibbs import Sampling, sample
-from sojourn.inference.parallel import parallel_map
 from sojourn.model.estimate import Estimate
 from sojourn.model.families.counts.mass import CountMarginal
 from sojourn.model.families.counts.priors import REMISSION
 from sojourn.model.families.marginals import Mixture
 from sojourn.model.model import Description
 from sojourn.model.prepared import Prepared
+from sojourn.parallel import parallel_map
 
 FIRST_RECORDED, GROWTH, REMISSION_GROWTH = 8, 1.6, 3
 COLUMNS = ("mean", "q05", "q95", "lower", "upper", "log_score")

@@ -13,11 +13,11 @@ from sojourn.data.ahead import Ahead, extend
 from sojourn.data.cohort import Cohort
 from sojourn.inference.beliefs import Belief, beliefs
 from sojourn.inference.blocks import split
-from sojourn.inference.parallel import parallel_map
 from sojourn.model.estimate import Estimate
 from sojourn.model.families.choice import Choice
 from sojourn.model.families.marginals import Mixture
 from sojourn.model.prepared import Prepared
+from sojourn.parallel import parallel_map
 
 LEVELS = {"q05": 0.05, "q25": 0.25, "q50": 0.5, "q75": 0.75, "q95": 0.95}
 FORECAST_DRAWS = 1000

@@ -13,9 +13,9 @@ from scipy import special
 from sojourn.arrays import FloatArray, IntArray
 from sojourn.inference.linear.modes import Modes
 from sojourn.inference.linear.records import Setting
-from sojourn.inference.parallel import checkpoint
 from sojourn.kernels.dense import whiten
 from sojourn.model.prepared import Prepared
+from sojourn.parallel import checkpoint
 
 # Antithetic pairs. A patient goes on to the next number while their error is above the target.
 PAIRS = (16, 128, 512)

@@ -7,7 +7,7 @@ import numpy as np
 from sojourn.arrays import BoolArray, FloatArray, IntArray
 from sojourn.inference.linear.filtering import LAST, Components, Track, run_filter
 from sojourn.inference.linear.records import Setting
-from sojourn.inference.parallel import checkpoint
+from sojourn.parallel import checkpoint
 
 # A mode with less of a patient's posterior than this is not worth drawing from.
 FAINT = 1e-5

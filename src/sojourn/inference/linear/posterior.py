@@ -13,9 +13,9 @@ from sojourn.arrays import FloatArray
 from sojourn.inference.linear import corrections
 from sojourn.inference.linear.corrections import UNLIKELY
 from sojourn.inference.linear.records import Records, Setting, fill_residual
-from sojourn.inference.parallel import checkpoint
 from sojourn.kernels.compile import compiled
 from sojourn.kernels.dense import ZERO, eliminate, invert, solve_upper
+from sojourn.parallel import checkpoint
 
 # A state this far below a visit's best, in logs, may keep a log-density that is a little too low.
 HOPELESS = 30.0

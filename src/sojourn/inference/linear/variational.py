@@ -15,12 +15,12 @@ from sojourn.inference.em import Search, best_summit, starting_points
 from sojourn.inference.linear.bounds import RUN, Block, begin, factorised, restart, structured
 from sojourn.inference.linear.records import gaussian, split_to_fit
 from sojourn.inference.linear.slack import without_slack
-from sojourn.inference.parallel import parallel_map
 from sojourn.inference.partitions import Patients, on_pilot
 from sojourn.model.estimate import Estimate
 from sojourn.model.families.gaussian.starts import representatives
 from sojourn.model.model import Model
 from sojourn.model.prepared import Prepared
+from sojourn.parallel import parallel_map
 from sojourn.parameters import Params, Statistics, total
 
 STARTS = 6

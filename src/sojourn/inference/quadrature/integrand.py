@@ -8,13 +8,13 @@ import numpy as np
 
 from sojourn.arrays import FloatArray, IntArray
 from sojourn.inference.blocks import BLOCK_CELLS
-from sojourn.inference.parallel import checkpoint
 from sojourn.inference.weighed import weighed_smooth
 from sojourn.kernels.forward import forward
 from sojourn.kernels.smooth import smooth
 from sojourn.kernels.viterbi import viterbi
 from sojourn.model.families.integrable import Integrable
 from sojourn.model.prepared import Filtering, Prepared
+from sojourn.parallel import checkpoint
 from sojourn.parameters import Params
 
 

@@ -10,12 +10,12 @@ from sojourn.arrays import FloatArray
 from sojourn.data.cohort import Cohort
 from sojourn.inference.blocks import Blocked, split
 from sojourn.inference.climb import Summit
-from sojourn.inference.parallel import parallel_map
 from sojourn.inference.partitions import Patients
 from sojourn.inference.quadrature.integrand import Integrand
 from sojourn.inference.quadrature.nodes import Nodes, integrate
 from sojourn.model.model import Model
 from sojourn.model.prepared import Prepared
+from sojourn.parallel import parallel_map
 from sojourn.parameters import Params, Statistics, total
 
 # EM is sure-footed far from the optimum, but crawls near it, as effects and rates stand in for

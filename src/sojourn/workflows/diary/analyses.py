@@ -16,11 +16,11 @@ from sojourn.data.cohort import Cohort
 from sojourn.inference.em import Search
 from sojourn.inference.fit import fit
 from sojourn.inference.gibbs import Sampling
-from sojourn.inference.parallel import parallel_map
 from sojourn.model.estimate import Estimate
 from sojourn.model.families.counts.options import Poisson
 from sojourn.model.families.counts.priors import GammaRates, LogNormalRates
 from sojourn.model.model import Description
+from sojourn.parallel import parallel_map
 from sojourn.workflows.diary.findings import Analysis
 
 PRIORS: dict[str, LogNormalRates | GammaRates] = {

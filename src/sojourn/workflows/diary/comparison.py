@@ -14,8 +14,8 @@ from sojourn.analysis.prediction.outlook import condensed
 from sojourn.analysis.prediction.particles import COMPONENTS
 from sojourn.arrays import BoolArray, FloatArray, IntArray
 from sojourn.data.cohort import Cohort
-from sojourn.inference.parallel import parallel_map
 from sojourn.model.families.marginals import Mixture
+from sojourn.parallel import parallel_map
 from sojourn.workflows.diary.candidates import Candidate
 
 # How much better, in log score, a richer model must predict before its extra part is claimed. Long

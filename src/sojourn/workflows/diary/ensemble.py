@@ -17,8 +17,8 @@ from sojourn.arrays import FloatArray
 from sojourn.data.cohort import Cohort
 from sojourn.errors import DataError
 from sojourn.inference.gibbs import Sampling, sample
-from sojourn.inference.parallel import parallel_map
 from sojourn.model.estimate import Estimate
+from sojourn.parallel import parallel_map
 from sojourn.workflows.diary.candidates import Candidate
 from sojourn.workflows.diary.comparison import Comparison, weigh
 

@@ -8,7 +8,7 @@ from concurrent.futures import CancelledError
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from sojourn.inference.parallel import checkpoint, parallel_map, workers
+from sojourn.parallel import checkpoint, parallel_map, workers
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
 
@@ -93,7 +93,7 @@ def test_ctrl_c_stops_running_tasks_and_starts_no_more(jobs, outer, inner):
 def test_ctrl_c_ends_the_process_during_a_call_that_never_looks():
     program = """
 import hashlib, os, signal
-from sojourn.inference.parallel import parallel_map
+from sojourn.parallel import parallel_map
 def hours_without_the_gil(_):
     os.kill(os.getpid(), signal.SIGINT)
     hashlib.pbkdf2_hmac("sha512", b"", b"", 2**31 - 1, 640)

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import sojourn as sj
-from sojourn.inference import parallel
-from sojourn.inference.parallel import parallel_map, workers
-from sojourn.inference.sidecar import Sidecar
+from sojourn import parallel
+from sojourn.parallel import parallel_map, workers
+from sojourn.parallel.sidecar import Sidecar
 
 
 @pytest.fixture

@@ -16,9 +16,8 @@ import sojourn as sj
 from benchmarks import records
 from benchmarks.loopback import loopback, per_iteration, traffic
 from sojourn.cli import main
-from sojourn.inference import cluster
 from sojourn.inference.held import Held
-from sojourn.inference.parallel import parallel_map, workers
+from sojourn.parallel import cluster, parallel_map, workers
 from tests.catalogue import CASES
 from tests.partitioned import assert_same, partitioned
 

@@ -15,10 +15,10 @@ from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar, cast
 
 from sojourn import progress
 from sojourn.errors import DataError
-from sojourn.inference.sidecar import Sidecar
+from sojourn.parallel.sidecar import Sidecar
 
 if TYPE_CHECKING:
-    from sojourn.inference.cluster import Cluster
+    from sojourn.parallel.cluster import Cluster
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -58,7 +58,7 @@ def workers(jobs: int | None, client: Client = None) -> Iterator[None]:
         stack.enter_context(_setting(_jobs, jobs or _jobs.get()))
         stack.enter_context(progress.overall())
         if client is not None:
-            from sojourn.inference.cluster import Cluster
+            from sojourn.parallel.cluster import Cluster
 
             cluster = stack.enter_context(closing(Cluster(client)))
             stack.enter_context(_setting(_cluster, cluster))

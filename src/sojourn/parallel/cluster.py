@@ -11,7 +11,7 @@ from typing import Any
 
 from sojourn import __version__
 from sojourn.errors import DataError
-from sojourn.inference.parallel import POLL, as_task, checkpoint
+from sojourn.parallel import POLL, as_task, checkpoint
 
 CONNECT_SECONDS = 10
 # Enough that uneven tasks even out, and few enough that Dask's cost for each does not tell.
