@@ -4,11 +4,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from sojourn.cli.given import Given, keywords
+from sojourn.data.cells.table import Table
 from sojourn.data.clock import DAYS, Clock
 from sojourn.data.cohort import Cohort
 from sojourn.data.diary.read import read_diary
 from sojourn.data.formats.sources import load
-from sojourn.data.formats.table import Table
 from sojourn.data.visits.read import read
 from sojourn.errors import DataError
 from sojourn.model.estimate import Estimate

@@ -11,8 +11,8 @@ import pandas as pd
 from sojourn.clinical.ppmi_dose import dose_at, read_log
 from sojourn.clinical.ppmi_files import PARTS, find_tables, months, opened, require, texts
 from sojourn.clinical.updrs import HIGHEST_SCORE, ITEMS
+from sojourn.data.cells.table import Table
 from sojourn.data.cohort import Cohort
-from sojourn.data.formats.table import Table
 from sojourn.data.options import choice, counted, several
 from sojourn.data.visits.columns import measurements
 from sojourn.data.visits.read import read

@@ -13,7 +13,7 @@ from sojourn.clinical.levodopa import COMT_INHIBITORS, LEVODOPA, OTHERS, generic
 from sojourn.clinical.ppmi_files import months, opened, require, texts
 from sojourn.data.cells.appearance import MISSING
 from sojourn.data.cells.numerals import numbers
-from sojourn.data.formats.table import Table
+from sojourn.data.cells.table import Table
 from sojourn.data.options import counted
 
 LEVODOPA_NAMES = (

@@ -12,10 +12,9 @@ from numpy.typing import NDArray
 from sojourn.arrays import FloatArray
 from sojourn.clinical.updrs import PART_1, PART_2, PART_3
 from sojourn.data.cells.dates import dates
+from sojourn.data.cells.table import Table, labels
 from sojourn.data.cells.times import month_number
 from sojourn.data.formats.sources import load
-from sojourn.data.formats.table import Table
-from sojourn.data.visits.columns import labels
 from sojourn.errors import DataError
 from sojourn.wording import listed
 

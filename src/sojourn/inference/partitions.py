@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
 from sojourn import progress
 from sojourn.data import pilot
 from sojourn.data.cohort import Cohort
-from sojourn.data.formats import parts
 from sojourn.data.options import counted
+from sojourn.data.visits import parts
 from sojourn.errors import DataError, ModelError
 from sojourn.model.chains.continuous import ContinuousTime
 from sojourn.model.families.observed import Observed

@@ -12,8 +12,8 @@ from dateutil import parser
 
 from sojourn.arrays import BoolArray, IntArray
 from sojourn.data.cells.appearance import MISSING, as_text, kind
+from sojourn.data.cells.table import Table
 from sojourn.data.clock import Times
-from sojourn.data.formats.table import Table
 from sojourn.data.options import counted
 from sojourn.errors import DataError
 from sojourn.wording import Message, Option

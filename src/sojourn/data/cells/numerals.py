@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from sojourn.arrays import FloatArray
 from sojourn.data.cells.appearance import MISSING, kind, readings
-from sojourn.data.formats.table import Table
+from sojourn.data.cells.table import Table
 from sojourn.wording import Message
 
 LARGEST = 1e100  # its square must still be a number

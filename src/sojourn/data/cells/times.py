@@ -9,10 +9,9 @@ from sojourn.arrays import FloatArray, IntArray
 from sojourn.data.cells.appearance import as_text
 from sojourn.data.cells.dates import YEAR_MONTH, dates
 from sojourn.data.cells.numerals import numbers
+from sojourn.data.cells.table import Table, labels
 from sojourn.data.clock import DAYS, Clock, Times, Unit
-from sojourn.data.formats.table import Table
 from sojourn.data.options import words
-from sojourn.data.visits.columns import labels
 
 UNITS: dict[str, Unit] = {
     **{unit: unit for unit in DAYS},

@@ -6,15 +6,16 @@ from typing import Any
 import numpy as np
 
 from sojourn.arrays import FloatArray, IntArray
+from sojourn.data.cells.names import mentions
+from sojourn.data.cells.table import Table, labels
 from sojourn.data.cohort import Cohort
 from sojourn.data.diary import doubts
 from sojourn.data.diary.counts import Counts
-from sojourn.data.diary.discover import PERSONAL, mentions
+from sojourn.data.diary.discover import PERSONAL
 from sojourn.data.diary.periods import for_counts
 from sojourn.data.diary.roles import Roles
 from sojourn.data.diary.span import Span
 from sojourn.data.diary.tally import Tally
-from sojourn.data.formats.table import Table
 from sojourn.data.options import counted
 from sojourn.data.visits import columns
 from sojourn.data.visits.records import Records
@@ -80,7 +81,7 @@ def _refuse_repeats(records: Records, roles: Roles, days: IntArray) -> None:
     """Only rows of different types may share a period."""
     repeats = records.repeats(days)
     if roles.type is not None:
-        kinds = columns.labels(records.table, roles.type)[0][records.index]
+        kinds = labels(records.table, roles.type)[0][records.index]
         order = np.lexsort((kinds, days, records.patient))
         records = records.take(order)
         repeats &= records.repeats(kinds[order])

@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 
 from sojourn.arrays import BoolArray, FloatArray, IntArray
+from sojourn.data.cells.table import Table
 from sojourn.data.diary import entries
 from sojourn.data.diary.roles import Roles
-from sojourn.data.formats.table import Table
 from sojourn.data.limits import MAX_COUNT
 from sojourn.data.visits.columns import measurements, refuse_total
 from sojourn.errors import DataError

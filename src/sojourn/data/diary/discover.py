@@ -6,23 +6,20 @@ import numpy as np
 
 from sojourn.arrays import FloatArray
 from sojourn.data.cells.appearance import readings
+from sojourn.data.cells.names import (
+    PATIENT,
+    SERIAL,
+    mentions,
+    names_patients,
+    names_people,
+    vocabulary,
+)
+from sojourn.data.cells.table import Table, is_empty, labels
 from sojourn.data.cells.times import UNITS, is_dated
-from sojourn.data.formats.table import Table, is_empty
 from sojourn.data.options import words
-from sojourn.data.visits.columns import labels
 from sojourn.errors import DataError
 from sojourn.wording import Option
 
-
-def vocabulary(text: str) -> frozenset[str]:
-    """These words and their plurals."""
-    return frozenset(form for word in text.split() for form in (word, word + "s"))
-
-
-PATIENT = vocabulary(
-    "id pid patient patientid subject subjectid subjid usubjid participant person child patno ptnum"
-)
-SERIAL = vocabulary("no nr num number code identifier study")
 TIME = vocabulary("date datetime timestamp time period visit interval t " + " ".join(UNITS))
 SEIZURE = vocabulary(
     "seizure sz fit convulsion tonic clonic myoclonic atonic absence focal partial generalized "
@@ -43,27 +40,8 @@ PERSONAL = vocabulary(
     "place location coordinate lat latitude lng lon longitude postcode zip phone email birth dob "
     "mrn nhs initial"
 )
-NAME = vocabulary(
-    "name surname forename firstname lastname fullname patientname initial who resident client"
-)
-OF_NAME = vocabulary("first last full given family middle and of the s pt")
 REGISTER = vocabulary("mrn nhs hospital medical record case chart study")
 CLERICAL = vocabulary("birth born dob created updated modified entered exported downloaded")
-
-
-def mentions(name: str, vocabulary: Collection[str]) -> bool:
-    """Whether a column's name has any of these words."""
-    return any(word in vocabulary for word in words(name))
-
-
-def names_patients(name: str) -> bool:
-    """Whether a column's name is one such as "id" or "Subject no."."""
-    return mentions(name, PATIENT) and set(words(name)) <= PATIENT | SERIAL
-
-
-def names_people(name: str) -> bool:
-    """Whether a column's name is one such as "Initials" or "Child's name", but not "Drug name"."""
-    return mentions(name, NAME) and set(words(name)) <= NAME | OF_NAME | PATIENT
 
 
 def find_id(table: Table, taken: Collection[str | None]) -> str | None:

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 import numpy as np
 
 from sojourn.arrays import FloatArray
+from sojourn.data.cells.names import mentions
 from sojourn.data.cohort import Cohort
-from sojourn.data.diary.discover import mentions
 from sojourn.data.diary.span import Span
 from sojourn.data.options import counted
 from sojourn.data.visits.records import Records, spoken

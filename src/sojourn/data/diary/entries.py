@@ -16,10 +16,10 @@ import pandas as pd
 from sojourn.arrays import BoolArray, FloatArray
 from sojourn.data.cells.appearance import as_text
 from sojourn.data.cells.dates import dates
-from sojourn.data.diary.discover import AMOUNT, EVENT, FILLER, SEIZURE, mentions, vocabulary
-from sojourn.data.formats.table import Table
+from sojourn.data.cells.names import mentions, vocabulary
+from sojourn.data.cells.table import Table, labels
+from sojourn.data.diary.discover import AMOUNT, EVENT, FILLER, SEIZURE
 from sojourn.data.options import counted, words
-from sojourn.data.visits.columns import labels
 from sojourn.errors import DataError
 from sojourn.wording import Message, Option, listed
 

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, replace
 
+from sojourn.data.cells.table import Table
 from sojourn.data.diary.discover import find_count, find_id, find_time
-from sojourn.data.formats.table import Table
 from sojourn.data.options import Names
 from sojourn.data.visits.columns import distinct_roles
 from sojourn.data.visits.wide import find_timeline, lengthen

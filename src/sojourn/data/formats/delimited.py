@@ -16,8 +16,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
+from sojourn.data.cells.table import Table
 from sojourn.data.formats.header import HEAD, find_header, too_long, under_header
-from sojourn.data.formats.table import Table
 from sojourn.data.limits import MAX_ROWS, check_shape
 from sojourn.errors import DataError
 from sojourn.wording import Message

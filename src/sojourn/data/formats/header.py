@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from sojourn.data.cells.appearance import as_text, kind, readings
-from sojourn.data.formats.table import Table, is_empty
+from sojourn.data.cells.table import Table, is_empty
 from sojourn.data.limits import check_shape
 from sojourn.data.options import counted
 from sojourn.errors import DataError

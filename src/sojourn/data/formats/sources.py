@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from sojourn.data.cells.table import NO_ROWS, Table
 from sojourn.data.formats.header import named, without_footer
-from sojourn.data.formats.table import NO_ROWS, Table
 from sojourn.data.limits import MAX_FILE_BYTES, check_shape, within
 from sojourn.data.options import choice
 from sojourn.errors import DataError

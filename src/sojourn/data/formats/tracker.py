@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from sojourn.data.cells.table import Table
 from sojourn.data.formats.delimited import read_utf8
-from sojourn.data.formats.table import Table
 from sojourn.data.limits import MAX_DOCUMENT_BYTES, within
 from sojourn.errors import DataError
 

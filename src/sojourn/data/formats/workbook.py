@@ -16,8 +16,8 @@ from python_calamine import (
 )
 
 from sojourn.data.cells.appearance import kind
+from sojourn.data.cells.table import Table
 from sojourn.data.formats.header import HEAD, VALUES, Rows, find_header, under_header
-from sojourn.data.formats.table import Table
 from sojourn.data.limits import MAX_DOCUMENT_BYTES, MAX_SHEET_CELLS, within
 from sojourn.errors import DataError
 from sojourn.wording import Option, listed, shown

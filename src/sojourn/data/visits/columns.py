@@ -1,7 +1,7 @@
 """Columns in their roles: identifiers, outcomes, exposure, known states and covariates."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,27 +11,11 @@ from numpy.typing import NDArray
 from sojourn.arrays import BoolArray, FloatArray, IntArray
 from sojourn.data.cells.appearance import FAILURES, MISSING, as_identifier, as_text
 from sojourn.data.cells.numerals import numbers
+from sojourn.data.cells.table import Table, labels
 from sojourn.data.cohort import UNKNOWN
-from sojourn.data.formats.table import Table
 from sojourn.data.limits import MAX_LEVELS, MAX_STATES, within
 from sojourn.errors import DataError
 from sojourn.wording import Option, listed, shown
-
-
-def labels(
-    table: Table, name: str, blank: Sequence[str] = ("",), spell: Callable[[object], str] = as_text
-) -> tuple[IntArray, "pd.Index[str]"]:
-    """Each row's position among a column's distinct texts (-1 if blank), and those texts."""
-    codes, cells = table.distinct(name)
-    if isinstance(cells.dtype, pd.StringDtype) and cells.str.isascii().all():
-        texts = cells.str.strip().str.strip("\0")
-    else:
-        texts = pd.Index([spell(cell) for cell in cells.tolist()], dtype="str")
-    blanks = texts.isin(blank)
-    if not blanks.any() and texts.equals(cells):
-        return codes, texts
-    merged, texts = pd.factorize(texts.where(~blanks))
-    return np.append(merged, -1)[codes], texts
 
 
 def natural_order(texts: "pd.Index[str]") -> IntArray:

@@ -7,10 +7,10 @@ import pandas as pd
 
 from sojourn import progress
 from sojourn.arrays import FloatArray
+from sojourn.data.cells.names import names_patients, names_people
+from sojourn.data.cells.table import Table
 from sojourn.data.cohort import UNKNOWN, Cohort
-from sojourn.data.diary.discover import names_patients, names_people
 from sojourn.data.formats.sources import Source, load
-from sojourn.data.formats.table import Table
 from sojourn.data.limits import MAX_CELLS, MAX_OUTCOMES, within
 from sojourn.data.options import Names, choice, counted, several
 from sojourn.data.visits import columns

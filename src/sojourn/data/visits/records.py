@@ -9,9 +9,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from sojourn.arrays import BoolArray, FloatArray, IntArray
+from sojourn.data.cells.table import Table
 from sojourn.data.cells.times import read_times, refuse_strays
 from sojourn.data.clock import DAYS, Clock, Times
-from sojourn.data.formats.table import Table
 from sojourn.data.visits.columns import patients
 from sojourn.wording import shown
 

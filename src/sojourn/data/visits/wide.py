@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from sojourn.data.cells.appearance import kind
-from sojourn.data.formats.table import Table
+from sojourn.data.cells.table import Table
 from sojourn.data.limits import check_shape
 from sojourn.data.options import counted
 from sojourn.errors import DataError

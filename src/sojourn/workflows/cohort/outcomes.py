@@ -3,8 +3,8 @@
 import numpy as np
 
 from sojourn.arrays import FloatArray, IntArray
+from sojourn.data.cells.names import mentions, vocabulary
 from sojourn.data.cohort import Cohort
-from sojourn.data.diary.discover import mentions, vocabulary
 from sojourn.data.options import flag, listed
 from sojourn.errors import DataError
 

@@ -1,7 +1,7 @@
 """A user's table, before its columns are given a meaning."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -169,6 +169,22 @@ class Table:
         if len(empty) == len(self):
             raise DataError(NO_ROWS)
         return self.take(np.delete(np.arange(len(self)), empty)) if len(empty) else self
+
+
+def labels(
+    table: Table, name: str, blank: Sequence[str] = ("",), spell: Callable[[object], str] = as_text
+) -> tuple[IntArray, "pd.Index[str]"]:
+    """Each row's position among a column's distinct texts (-1 if blank), and those texts."""
+    codes, cells = table.distinct(name)
+    if isinstance(cells.dtype, pd.StringDtype) and cells.str.isascii().all():
+        texts = cells.str.strip().str.strip("\0")
+    else:
+        texts = pd.Index([spell(cell) for cell in cells.tolist()], dtype="str")
+    blanks = texts.isin(blank)
+    if not blanks.any() and texts.equals(cells):
+        return codes, texts
+    merged, texts = pd.factorize(texts.where(~blanks))
+    return np.append(merged, -1)[codes], texts
 
 
 def is_empty(column: "pd.Series[Any]") -> BoolArray:
