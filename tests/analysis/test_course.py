@@ -1,6 +1,7 @@
 import numpy as np
+import pandas as pd
 import pytest
-from scipy import linalg
+from scipy import integrate, linalg
 
 import sojourn as sj
 
@@ -58,3 +59,77 @@ def test_bad_requests_are_refused():
         TRUTH.ratios()
     with pytest.raises(sj.DataError, match="no `by`"):
         discrete.durations(at={"dose": 1})
+
+
+def ageing(time, patients=40):
+    """Yearly visits from ages 50 to 70, for two sexes."""
+    entry = np.repeat(np.linspace(50, 70, patients), 6)
+    years = np.tile(np.arange(6.0), patients)
+    frame = pd.DataFrame({"id": np.repeat(np.arange(patients), 6), "state": 1, "years": years})
+    frame = frame.assign(age=entry + years, sex=np.where(frame["id"] % 4, "m", "f"))
+    return sj.read(frame, id="id", time=time, outcomes=["state"])
+
+
+def gompertz(age, years):
+    """Survival under the hazard 0.01 exp(0.1 (age - 60))."""
+    return np.exp(-0.1 * np.exp(0.1 * (age - 60)) * np.expm1(0.1 * years))
+
+
+@pytest.mark.parametrize("time", ["age", "years"])
+def test_terms_in_time_advance(time, tmp_path):
+    model = sj.HMM(2, sj.Observed(), sj.ContinuousTime(progressive=True, by="I(age - 60)"))
+    fit = model.given(ageing(time), intensity=[[-0.01, 0.01], [0, 0]], by=[[0, 0.1], [0, 0]])
+    fit.save(tmp_path / "model.nc")
+    fit, at = sj.load(tmp_path / "model.nc"), {"age": 60}
+    assert fit.time_to(2, at=at)["estimate"][0] == pytest.approx(20.15, abs=0.01)
+    assert fit.durations(at=at)["estimate"].tolist() == pytest.approx([20.15, np.inf], abs=0.01)
+    assert fit.occupancy([15], at=at)["estimate"][0] == pytest.approx(gompertz(60, 15), rel=1e-4)
+    assert fit.sojourn(25, at=at)["mean"][24] == pytest.approx(gompertz(60, 25), rel=1e-3)
+    everyone = integrate.quad(lambda t: gompertz(np.linspace(50, 70, 40), t).mean(), 0, 80)[0]
+    assert fit.time_to(2)["estimate"][0] == pytest.approx(everyone, rel=0.002)
+
+
+@pytest.mark.parametrize("chain", [sj.Markov, sj.SemiMarkov])
+def test_a_step_in_time_acts_from_its_period_in_discrete_time(chain):
+    model = sj.HMM(2, sj.Observed(), chain(progressive=True, by="I(years >= 3)"))
+    given = {"transition": [[0.9, 0.1], [0, 1]], "by": [[0, np.log(9)], [0, 0]], "initial": [1, 0]}
+    if chain is sj.SemiMarkov:
+        given["stay_size"] = [1, 1]
+    fit = model.given(ageing("years"), **given)
+    assert fit.occupancy([5])["estimate"][0] == pytest.approx(0.9**3 * 0.5**2)
+    assert fit.durations()["estimate"][0] == pytest.approx(1 + 0.9 + 0.81 + 0.729 * 2)
+
+
+def test_summaries_average_over_patients_and_hold_no_one_patients_value():
+    data = ageing("years")
+    model = sj.HMM(2, sj.Observed(), sj.ContinuousTime(progressive=True, by="sex"))
+    fit = model.given(data, intensity=[[-0.1, 0.1], [0, 0]], by=[[0, np.log(10)], [0, 0]])
+    assert fit.durations()["estimate"][0] == pytest.approx(10 / 4 + 3 / 4)
+    assert fit.time_to(2)["estimate"][0] == pytest.approx(10 / 4 + 3 / 4)
+    assert fit.occupancy([2])["estimate"][0] == pytest.approx(np.exp([-0.2, -2]) @ [0.25, 0.75])
+    groups = sj.HMM(2, sj.Observed(), sj.Markov(by="age + sex")).bind(data).transition.terms
+    assert groups.population.shares.min() * data.patients > 4.99
+
+
+def test_cav_by_sex_and_by_period(shared):
+    frame = pd.read_csv(shared / "data/cohorts/cav.csv")
+
+    def fitted(by):
+        moves = sj.ContinuousTime(allowed="1-2, 1-4, 2-1, 2-3, 2-4, 3-2, 3-4", death=4, by=by)
+        data = sj.read(frame, id="PTNUM", time="years", outcomes=["state"])
+        return sj.HMM(4, sj.Observed(), moves).fit(data, intervals="none", jobs=1)
+
+    fit = fitted("sex")
+    stays = [fit.durations(at=at)["estimate"][1] for at in ({"sex": 0}, None, {"sex": 1})]
+    assert stays[0] > stays[1] > stays[2]
+    ends = frame.groupby("PTNUM")["years"].max()
+    blank = pd.DataFrame({"PTNUM": ends.index[ends > 5], "years": 5.0})
+    frame = pd.concat([frame, blank]).drop_duplicates(["PTNUM", "years"])
+    dead = fitted("I(years >= 5)").reached(4, [15])["estimate"][0]
+    assert dead == pytest.approx(0.746, abs=0.005)
+
+
+def test_a_way_out_that_is_lost_in_rounding_gives_an_endless_time():
+    transition = [[0.5, 0.5, 1e-30], [0.5, 0.5, 0], [0, 0, 1]]
+    fit = sj.HMM(3, sj.Observed()).given(transition=transition, initial=[1, 0, 0])
+    assert fit.time_to(3)["estimate"].tolist() == [np.inf, np.inf]

@@ -16,7 +16,7 @@ from sojourn.terms.design import Terms
 from sojourn.terms.factor import Factor
 
 
-def cohort(values=None, **columns):
+def cohort(values=None, /, **columns):
     covariates = pd.DataFrame(columns)
     return Cohort.of(np.ones(len(covariates)) if values is None else values, covariates=covariates)
 
@@ -123,6 +123,16 @@ def test_natural_splines_match_scipy_and_go_on_straight():
     beyond = spline(AGE.max()) + 10 * spline(AGE.max(), 1)
     made = terms.matrix(cohort(age=[55, 61, AGE.max() + 10]))
     np.testing.assert_allclose(made, np.vstack([spline([55, 61]), beyond])[:, 1:], atol=1e-12)
+
+
+@pytest.mark.parametrize("formula", ["cr(age, df=3)", "bs(age, df=6)"])
+@pytest.mark.parametrize("ages", [AGE, np.exp(AGE / 5)])
+def test_a_cohorts_knots_are_no_patients_own_value(formula, ages):
+    ages = ages[:61]
+    data = Cohort.of(np.ones(61), [1] * 61, covariates=pd.DataFrame({"age": ages}))
+    knots = np.array(learn(formula, data).factors[0].knots)
+    assert not np.isclose(knots[:, None], ages, rtol=1e-9).any()
+    assert (np.diff(np.searchsorted(np.sort(ages), knots)) > 8).all()
 
 
 def test_a_spline_of_a_dose_that_is_mostly_zero():

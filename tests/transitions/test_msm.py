@@ -53,10 +53,10 @@ def test_likelihood_intensities_and_stays(both, name):
     assert close(limits(at_zero["sojourn"])) == fit.durations(at=zero)[LIMITS][:-1].to_numpy().T
 
 
-def test_stays_are_at_the_mean_covariates_by_default(both):
+def test_stays_at_the_mean_covariates(both):
     fit, answer = both("psor")
     expected = limits(answer["at_mean_covariates"]["sojourn"])
-    assert close(expected) == fit.durations()[LIMITS][:-1].to_numpy().T
+    assert close(expected) == fit.durations(at=answer["covariate_means"])[LIMITS][:-1].to_numpy().T
 
 
 @pytest.mark.parametrize("name", ["cav_sex", "psor"])

@@ -130,29 +130,30 @@ class Fit:
         self, steps: int = 12, *, density: bool = False, at: Mapping[str, Any] | None = None
     ) -> pd.DataFrame:
         """Pr(a stay lasts more than `step` periods), or with `density` exactly that many."""
-        return sojourn.sojourn(course.taken_at(self.estimate, at), steps, density)
+        return sojourn.sojourn(self.estimate, steps, density, at)
 
     def durations(self, *, at: Mapping[str, Any] | None = None) -> pd.DataFrame:
         """Each state's mean stay in periods, with its interval.
 
-        Here and in `sojourn`, `occupancy`, `reached` and `time_to`, the covariates of `by` are
-        held at their means, or at the values in `at`, such as `{"dose": 300}`.
+        Here and in `sojourn`, `occupancy`, `reached` and `time_to`, the result is an average over
+        the fitted patients, with any covariates of `by` that `at` states, such as `{"dose": 300}`.
+        The time, and a covariate that keeps time such as an age, advance from there.
         """
-        return sojourn.durations(course.taken_at(self.estimate, at))
+        return sojourn.durations(self.estimate, at)
 
     def occupancy(self, times: Any, *, at: Mapping[str, Any] | None = None) -> pd.DataFrame:
         """The chance of being in each `state` at these `times` after entering the state `from`."""
-        return course.occupancy(course.taken_at(self.estimate, at), times)
+        return course.occupancy(self.estimate, times, at=at)
 
     def reached(
         self, state: int, times: Any, *, at: Mapping[str, Any] | None = None
     ) -> pd.DataFrame:
         """The chance of having reached `state` by these `times` after entering the state `from`."""
-        return course.occupancy(course.taken_at(self.estimate, at), times, state)
+        return course.occupancy(self.estimate, times, state, at)
 
     def time_to(self, state: int, *, at: Mapping[str, Any] | None = None) -> pd.DataFrame:
         """The mean periods until `state` is first reached, if it is, and that `probability`."""
-        return course.time_to(course.taken_at(self.estimate, at), state)
+        return course.time_to(self.estimate, state, at)
 
     def ratios(self) -> pd.DataFrame:
         """Each term of `by` on each move: its hazard ratio, or in discrete time its odds ratio."""

@@ -37,6 +37,7 @@ from sojourn.model.model import Description, Model
 from sojourn.registry import register
 from sojourn.terms.design import Terms
 from sojourn.terms.factor import Factor
+from sojourn.terms.population import Population
 
 register("clock", Clock, "name step unit dated")
 register("deaths", Deaths, "living codes alive_code")
@@ -54,7 +55,13 @@ register(
     Model,
     "description emission transition clock levels id_name exposure_name known_state_name labelled",
 )
-register("terms", Terms, "names variables centre scale formula role factors products")
+register(
+    "terms",
+    Terms,
+    "names variables centre scale formula role factors products",
+    defaults={"population": None},
+)
+register("population", Population, "values shares pace spread")
 register("factor", Factor, "text levels knots")
 register(
     "continuous time",

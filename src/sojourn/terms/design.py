@@ -11,6 +11,7 @@ from sojourn.arrays import BoolArray, FloatArray
 from sojourn.data.cohort import Cohort
 from sojourn.errors import DataError, ModelError
 from sojourn.terms.factor import Factor
+from sojourn.terms.population import Population
 from sojourn.terms.syntax import Term, parse
 from sojourn.terms.values import Covariates
 
@@ -34,6 +35,7 @@ class Terms:
         role: The option that it was given to, for messages.
         factors: What the columns are made from.
         products: For each column, the (factor, column of that factor) pairs to multiply.
+        population: For terms on the moves, the fitted patients in groups.
     """
 
     names: tuple[str, ...] = ()
@@ -44,6 +46,7 @@ class Terms:
     role: str = "terms"
     factors: tuple[Factor, ...] = ()
     products: tuple[tuple[tuple[int, int], ...], ...] = ()
+    population: Population | None = None
 
     @classmethod
     def learn(
@@ -78,7 +81,13 @@ class Terms:
             unscaled,
             centre=np.where(varies, rows.mean(axis=0), 0.0),
             scale=np.where(varies, rows.std(axis=0), 1.0),
+            population=unscaled._population(source, needed) if role == "by" else None,
         )
+
+    def _population(self, source: Covariates, needed: BoolArray) -> Population | None:
+        coded = {name for factor in self.factors if factor.levels for name in factor.plain_column}
+        columns = {name: name in coded for name in self.variables}
+        return Population.learn(source, columns, needed) if columns else None
 
     @classmethod
     def assume(cls, formula: str | None, *, role: str, intercept: bool = False) -> Self:

@@ -6,8 +6,9 @@ from typing import Self
 
 import numpy as np
 
-from sojourn.arrays import BoolArray, FloatArray
+from sojourn.arrays import BoolArray, FloatArray, IntArray
 from sojourn.errors import DataError, ModelError
+from sojourn.terms.population import FEWEST_PATIENTS
 from sojourn.terms.syntax import basis_of, column_of, columns_in, tree_of
 from sojourn.terms.values import Covariates, label
 
@@ -45,13 +46,21 @@ class Factor:
             values = plain._finite(source)[needed]
             degree = plain._whole("degree", 3) if basis == "bs" else 1
             pieces = plain._whole("df", max(degree, 3), least=degree) - degree + 1
-            return cls(text, knots=_knots(text, values, pieces))
+            knots = _knots(text, values, pieces)
+            if source.data.patients > 1:
+                knots = _rounded(knots, values, source.data.patient[needed])
+            return cls(text, knots=tuple(knots.tolist()))
         return plain
 
     @property
     def variables(self) -> tuple[str, ...]:
         """The data columns that it reads."""
         return columns_in(tree_of(self.text))
+
+    @property
+    def plain_column(self) -> tuple[str, ...]:
+        """The column that it takes as it stands, with no arithmetic, if there is one."""
+        return self.variables if isinstance(basis_of(tree_of(self.text))[1], ast.Name) else ()
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -156,13 +165,25 @@ def _levels(text: str, seen: list[str], options: dict[str, object], role: str) -
     return (reference, *(level for level in seen if level != reference))
 
 
-def _knots(text: str, values: FloatArray, pieces: int) -> tuple[float, ...]:
+def _knots(text: str, values: FloatArray, pieces: int) -> FloatArray:
     """Quantiles of the values, or of the distinct values where ties would merge two knots."""
     for sample in (values, np.unique(values)):
         knots = np.quantile(sample, np.linspace(0, 1, pieces + 1))
         if (np.diff(knots) > 0).all():
-            return tuple(knots.tolist())
+            return np.asarray(knots)
     raise DataError(f"`{text}` needs a column that varies, and it is {values[0]:g} in every row.")
+
+
+def _rounded(knots: FloatArray, values: FloatArray, patient: IntArray) -> FloatArray:
+    """Round numbers in place of knots that few patients share: a quantile is someone's value."""
+    gaps, half_range = np.diff(knots), np.ptp(knots) / 2
+    # An inner knot moves by at most a quarter of the way to the next, and the ends move outward.
+    room = np.r_[half_range, np.minimum(gaps[:-1], gaps[1:]) / 2, half_range]
+    unit = 10 ** np.floor(np.log10(room))
+    counts = np.rint(knots / unit)
+    counts[[0, -1]] = np.ceil(knots[0] / unit[0]) - 1, np.floor(knots[-1] / unit[-1]) + 1
+    shared = [len(np.unique(patient[values == knot])) >= FEWEST_PATIENTS for knot in knots]
+    return np.where(shared, knots, counts * unit)
 
 
 def _waves(times: FloatArray, period: float, harmonics: int) -> FloatArray:

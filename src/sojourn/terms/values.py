@@ -45,6 +45,12 @@ def label(value: object) -> str:
     return f"{value + 0:.15g}" if isinstance(value, int | float | np.number) else str(value)
 
 
+def _named(values: "pd.Series | FloatArray") -> pd.Categorical:
+    categories = pd.Categorical(values)
+    codes, names = pd.factorize(pd.Index([label(c) for c in categories.categories], dtype=str))
+    return pd.Categorical.from_codes(np.append(codes, -1)[categories.codes], pd.Index(names))
+
+
 @dataclass(frozen=True)
 class Covariates:
     """The columns of a cohort that the formula of the option `role` may read."""
@@ -107,12 +113,16 @@ class Covariates:
             )
         return np.asarray(numbers, dtype=float)
 
+    def categories(self, name: str) -> pd.Categorical:
+        """A column as categories, which are numbers if it holds numbers."""
+        column = self.column(name)
+        return pd.Categorical(self.numbers(name)) if column.dtype.kind in "iuf" else _named(column)
+
     def labels(self, node: ast.expr) -> pd.Categorical:
         """A column or an expression as categories with text names, in their own order."""
-        values = self.column(column_of(node)) if isinstance(node, ast.Name) else self.value(node)
-        categories = pd.Categorical(values)
-        codes, names = pd.factorize(pd.Index([label(c) for c in categories.categories], dtype=str))
-        return pd.Categorical.from_codes(np.append(codes, -1)[categories.codes], pd.Index(names))
+        return _named(
+            self.column(column_of(node)) if isinstance(node, ast.Name) else self.value(node)
+        )
 
     def value(self, node: ast.expr) -> FloatArray:
         """The value in each row of a tree that `tree_of` has checked."""

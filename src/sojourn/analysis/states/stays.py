@@ -1,8 +1,12 @@
 """How long states last, and how much of the present one remains."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 
+from sojourn.analysis.states.course import MOST_DRAWS, Course
+from sojourn.analysis.states.occupancy import At, for_each
 from sojourn.analysis.states.summary import interval, quantiles
 from sojourn.arrays import FloatArray
 from sojourn.data.ahead import extend, require_steps
@@ -10,17 +14,19 @@ from sojourn.data.cohort import Cohort
 from sojourn.inference.beliefs import beliefs
 from sojourn.model.estimate import Estimate
 from sojourn.model.prepared import Prepared
+from sojourn.parameters import Params
 
-CURVE_CELLS = 5_000_000
-REMAINING_DRAWS = 1000
+CURVE_CELLS = 5_000_000  # 40 MB of curves, one for each draw
 
 
-def sojourn(estimate: Estimate, steps: int, density: bool = False) -> pd.DataFrame:
+def sojourn(estimate: Estimate, steps: int, density: bool = False, at: At = None) -> pd.DataFrame:
     """Pr(stay > step), or with `density` Pr(stay = step): mean, median and quartiles over draws."""
     require_steps(steps)
-    states = estimate.model.states
-    draws, weights = estimate.sets(max(CURVE_CELLS // (states * steps), 1000))
-    curve = estimate.model.transition.survivor(draws, steps)
+    course, states = Course.of(estimate.model.transition, at), estimate.model.states
+    draws, weights = estimate.sets(
+        course.draws if course.pace else max(CURVE_CELLS // (states * steps), MOST_DRAWS)
+    )
+    curve = _survivor(course, steps, draws)
     if density:
         curve = -np.diff(curve, prepend=1.0)
     q25, median, q75 = quantiles(curve, weights, (0.25, 0.5, 0.75))
@@ -32,17 +38,43 @@ def sojourn(estimate: Estimate, steps: int, density: bool = False) -> pd.DataFra
     )
 
 
-def durations(estimate: Estimate) -> pd.DataFrame:
+def durations(estimate: Estimate, at: At = None) -> pd.DataFrame:
     """Each state's mean stay: `estimate`, 95% `lower` and `upper`, and quartiles over draws."""
-    draws, weights = estimate.sets()
-    transition = estimate.model.transition
-    stays = transition.mean_stay(draws)
-    q25, q75 = quantiles(stays, weights, (0.25, 0.75))
+    course = Course.of(estimate.model.transition, at)
+    mean_stay, limit = partial(_mean_stay, course), course.draws if course.pace else None
+    draws, weights = estimate.sets(limit)
+    q25, q75 = quantiles(mean_stay(draws), weights, (0.25, 0.75))
     return pd.DataFrame(
         {"state": np.arange(1, estimate.model.states + 1)}
-        | interval(estimate, transition.mean_stay, "signed")
+        | interval(estimate, mean_stay, "signed", limit)
         | {"q25": q25, "q75": q75}
     )
+
+
+def _survivor(course: Course, steps: int, sets: Params) -> FloatArray:
+    """(sets, states, steps)."""
+    if not course.pace:
+        return np.asarray(sum(w * chain.survivor(sets, steps) for w, chain in course.constant()))
+    periods, others = np.arange(1.0, steps + 1), ~np.eye(course.chain.states, dtype=bool)
+
+    def staying(params: Params) -> FloatArray:
+        return np.array(
+            [course.occupancy(params, periods, o)[k, :, k] for k, o in enumerate(others)]
+        )
+
+    return for_each(staying)(sets)
+
+
+def _mean_stay(course: Course, sets: Params) -> FloatArray:
+    """(sets, states)."""
+    if not course.pace:
+        return np.asarray(sum(w * chain.mean_stay(sets) for w, chain in course.constant()))
+    others = ~np.eye(course.chain.states, dtype=bool)
+
+    def until_leaving(params: Params) -> FloatArray:
+        return np.array([course.passage(params, goal)[1, k] for k, goal in enumerate(others)])
+
+    return for_each(until_leaving)(sets)
 
 
 def remaining(estimate: Estimate, data: Cohort, steps: int) -> pd.DataFrame:
@@ -54,7 +86,7 @@ def remaining(estimate: Estimate, data: Cohort, steps: int) -> pd.DataFrame:
     ahead = extend(data, steps)
     prepared = Prepared(estimate.model, ahead.data)
     lasting = np.zeros((data.patients, steps + 1, estimate.model.states))
-    for params, inner in beliefs(estimate, prepared, "filtered", REMAINING_DRAWS):
+    for params, inner in beliefs(estimate, prepared, "filtered", MOST_DRAWS):
         _, matrices, moves = estimate.model.transition.staying(params, prepared.moves)
         masses = _staying(inner[ahead.coming[:, 0] - 1], matrices, moves[ahead.coming])
         lasting += prepared.by_state(masses)

@@ -1,7 +1,6 @@
 """The protocol between a transition model and the engines. It mirrors that of emissions."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
 from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -10,8 +9,8 @@ from numpy.random import Generator
 from sojourn.arrays import BoolArray, FloatArray, IntArray
 from sojourn.data.cohort import Cohort
 from sojourn.data.deaths import Deaths
-from sojourn.errors import DataError
 from sojourn.parameters import Layout, Params, Statistics
+from sojourn.terms.design import Terms
 
 Rows = TypeVar("Rows")
 
@@ -56,9 +55,14 @@ class Transition(ABC, Generic[Rows]):
         return None
 
     @property
+    def terms(self) -> Terms:
+        """The terms that act on the moves."""
+        return Terms()
+
+    @property
     def covariates(self) -> tuple[str, ...]:
         """The columns that the terms use."""
-        return ()
+        return self.terms.variables
 
     @property
     def deaths(self) -> Deaths | None:
@@ -80,9 +84,12 @@ class Transition(ABC, Generic[Rows]):
         """What binding decided that a reader of the parameters must know, as sentences."""
         return ()
 
-    def at(self, covariates: Mapping[str, Any]) -> Self:
-        """The same model, with stays and occupancy taken at these covariates, not their means."""
-        raise DataError("`at` gives covariates of the moves, but the model has no `by`.")
+    def at(self, values: FloatArray) -> Self:
+        """The chain whose `generator`, `mean_stay` and `survivor` are at these values of `terms`.
+
+        Either these or the parameters of those methods may be a stack.
+        """
+        return self
 
     @abstractmethod
     def prepare(self, data: Cohort) -> Rows:

@@ -1,19 +1,16 @@
 """Log-linear effects of covariates on the moves between states."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self, TypeAlias
+from typing import Self, TypeAlias
 
 import numpy as np
-import pandas as pd
 
 from sojourn.arrays import BoolArray, FloatArray, IntArray
-from sojourn.data.clock import Clock
 from sojourn.data.cohort import Cohort
 from sojourn.data.limits import within
 from sojourn.data.pairs import Pairs, pair_matrix
-from sojourn.errors import DataError, ModelError
+from sojourn.errors import ModelError
 from sojourn.terms.design import Terms, distance
 
 # Each is a term's name and a group of moves.
@@ -34,7 +31,7 @@ class Effects:
     Attributes:
         allowed: (states, states), with a true diagonal.
         slots: (moves, 1 + terms): the coefficient that each move takes for each column, or -1.
-        typical: The terms' values at which stays and occupancy are given.
+        typical: The terms' values for `generator`, `mean_stay` and `survivor`. See `Transition.at`.
     """
 
     allowed: BoolArray
@@ -141,15 +138,6 @@ class Effects:
                 "`by` must be 0 for staying and for each move that is barred or left out by "
                 "`only`, and the same for moves that `equal` ties together."
             )
-
-    def at(self, covariates: Mapping[str, Any]) -> Self:
-        """The same effects, with `typical` at these values of every variable."""
-        if set(covariates) != set(self.terms.variables):
-            wanted = ", ".join(f"`{name}`" for name in self.terms.variables) or "none"
-            raise DataError(f"`at` must give one value for each covariate of `by`: {wanted}.")
-        frame = pd.DataFrame([dict(covariates)])
-        patient = Cohort.of([0.0], covariates=frame, clock=Clock(name="`at`"))
-        return replace(self, typical=self.terms.matrix(patient)[0])
 
 
 def distinct(table: FloatArray) -> tuple[FloatArray, IntArray]:

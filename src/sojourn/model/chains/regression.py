@@ -1,10 +1,9 @@
 """What the chains whose moves are regressions share: packing, and the Newton step."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -21,6 +20,7 @@ from sojourn.parameters import (
     require_distribution,
     to_logits,
 )
+from sojourn.terms.design import Terms
 
 LONGEST_STEP = 2.0
 DAMPING = 0.5
@@ -65,22 +65,25 @@ class Regression(Transition[Rows]):
         return self.states > 1 and not np.tril(self.effects.allowed, -1).any()
 
     @property
-    def covariates(self) -> tuple[str, ...]:
-        return self.effects.terms.variables
+    def terms(self) -> Terms:
+        return self.effects.terms
 
     @property
     def notes(self) -> tuple[str, ...]:
-        effects = self.effects
-        if not effects.terms.names:
+        names, population = self.terms.names, self.terms.population
+        if not names:
             return ()
         reported, typical = (
-            ", ".join(f"{n} = {x:.4g}" for n, x in zip(effects.terms.names, values, strict=True))
-            for values in (effects.reference, effects.typical)
+            ", ".join(f"{n} = {x:.4g}" for n, x in zip(names, values, strict=True))
+            for values in (self.effects.reference, self.terms.centre)
         )
-        return (f"`{self.matrix}` is at {reported}. Stays and occupancy are at {typical}.",)
+        whose = f"at {typical}" if population is None else "averaged over the fitted patients"
+        if population is not None and population.pace:
+            whose += f", from entry, as {' and '.join(f'`{n}`' for n in population.pace)} advances"
+        return (f"`{self.matrix}` is at {reported}. Stays and occupancy are {whose}.",)
 
-    def at(self, covariates: Mapping[str, Any]) -> Self:
-        return replace(self, effects=self.effects.at(covariates))
+    def at(self, values: FloatArray) -> Self:
+        return replace(self, effects=replace(self.effects, typical=values))
 
     def initial(self, params: Params) -> FloatArray:
         """The distribution of first states."""

@@ -158,8 +158,9 @@ class SemiMarkovChain(DrivenChain):
         return np.asarray(stays.spent(leaving).sum(axis=-1))
 
     def generator(self, params: Params) -> FloatArray:
-        matrix = self._expanded(params, self.effects.typical[None])[0]
-        return np.asarray(matrix - np.eye(len(matrix)))
+        typical, inner = self.effects.typical, len(self.owners)
+        matrices = self._expanded(params, np.atleast_2d(typical))
+        return np.asarray(matrices.reshape(*typical.shape[:-1], inner, inner) - np.eye(inner))
 
     def validate(self, params: Params) -> None:
         super().validate(params)
