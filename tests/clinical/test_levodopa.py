@@ -12,6 +12,9 @@ from tests.data.files import refusal, says
         ("L-dopa 100 mg x 3; rasagiline 1mg; tolcapone 300", 550),
         (["carbidopa/levodopa 100 x 4", "selegiline (sublingual) 1.25 mg"], 500),
         ({"entacapone": 600}, 0),
+        ({"Carbidopa/Levodopa/Entacapone": 600}, 798),
+        ({"Dhivy": 300, "Rytary": 400, "opicapone": 50, "safinamide": 50}, 500 * 1.5 + 150),
+        ({"Stalevo": 100, "istradefylline": 20}, 133 * 1.2),
         ([], 0),
     ],
 )

@@ -43,7 +43,8 @@ def download(folder, old=False, drugs=DRUGS):
                 rows += [visit | form | dict.fromkeys(items, score)] * (score is not None)
         frame = pd.DataFrame(rows).rename(columns={"NP3RIGRL": "PN3RIGRL"} if old else {})
         frame.to_csv(folder / f"table{number}.csv", index=False)
-    log = pd.DataFrame(drugs, columns=["PATNO", "LEDTRT", "STARTDT", "STOPDT", "LEDD"])
+    names = ["PATNO", "LEDTRT", "STARTDT", "STOPDT", "LEDD", "LEDDSTRMG", "LEDDOSE", "LEDDOSFRQ"]
+    log = pd.DataFrame(drugs, columns=names[: len(drugs[0])])
     if old:
         log = log.rename(columns={"LEDTRT": "CMTRT"}).assign(DISMED=1)
         log.loc[len(log)] = [3002, "Aspirin", "01/2010", "", "", 0]
@@ -108,6 +109,28 @@ def test_a_new_dose_replaces_the_old_and_an_unknown_one_is_not_zero(tmp_path):
     download(tmp_path, drugs=drugs)
     np.testing.assert_equal(column(read_ppmi(tmp_path), "dose")[:5], [0, 300, 400, 650, nan])
     assert column(read_ppmi(tmp_path, carry_dose=True), "dose")[4] == 650
+
+
+SHARE = "LD x 0.33"
+
+
+@pytest.mark.parametrize(
+    ("rows", "expected"),
+    [
+        ([("Carbidopa/Levodopa/Entacapone", SHARE, 150, 1, 4)], 798),
+        ([("Stalevo", "", 100, 1, 3), ("Sinemet", 200, 100, 1, 2)], 500 * 1.33),
+        ([("Stalevo", SHARE, 100, 1, 3), ("Stalevo", SHARE, 200, 1, 1)], 500 * 1.33),
+        ([("Stalevo", SHARE, 100, 1, 3), ("Stalevo", 300, 100, 1, 3)], 300 * 1.33),
+        ([("Stalevo", SHARE, "", "", "")], nan),
+        *[
+            ([(brand, 300, "", "", ""), ("Entacapone", SHARE, 200, 1, 3)], 399)
+            for brand in ("Dhivy", "Duopa", "Parcopa")
+        ],
+    ],
+)
+def test_all_levodopa_counts_once_beside_its_inhibitor(tmp_path, rows, expected):
+    download(tmp_path, drugs=[(3001, drug, "01/2012", "", *rest) for drug, *rest in rows])
+    np.testing.assert_allclose(column(read_ppmi(tmp_path), "dose")[0], expected)
 
 
 @pytest.mark.parametrize("entry", ["2*150", "LD x 0.33 + len('a')", "-5"])

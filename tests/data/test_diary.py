@@ -107,10 +107,13 @@ def test_exposure_is_summed_and_an_unwatched_day_is_missing():
     says(refusal(read_diary, frame, exposure="hours"), "Row 2", "'hours'")
 
 
-def test_a_pooled_covariate_is_blank_where_it_changes():
+def test_a_pooled_covariate_is_its_mean_or_its_commonest_text():
     frame = daily("2026-03-02", [0] * 21, dose=[10] * 10 + [20] * 11, notes="seen by Dr Quill")
+    frame["drug"] = [None] * 7 + ["a"] * 3 + ["b"] * 10 + [None]
     covariates = read_diary(frame, period="week").covariates
-    np.testing.assert_equal(covariates.to_dict("list"), {"dose": [10, nan, 20]})
+    np.testing.assert_equal(
+        covariates.to_dict("list"), {"dose": [10, 110 / 7, 20], "drug": [nan, "b", "b"]}
+    )
 
 
 def test_two_rows_for_a_period_are_named():

@@ -52,3 +52,10 @@ def words(name: str) -> list[str]:
 def counted(number: SupportsFloat, noun: str, plural: str | None = None) -> str:
     """A number with its noun: 1 row, 2 rows."""
     return f"{float(number):,.0f} {noun if number == 1 else plural or noun + 's'}"
+
+
+def numbered_rows(rows: Iterable[object], most: int = 8) -> str:
+    """Rows by number: row 3, or rows 3, 4, 9."""
+    every = [str(row) for row in rows]
+    more = f" and {len(every) - most:,} more" if len(every) > most else ""
+    return f"{'row' if len(every) == 1 else 'rows'} {', '.join(every[:most])}{more}"

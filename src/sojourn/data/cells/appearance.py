@@ -13,6 +13,10 @@ import numpy as np
 MISSING = ("", "NA", "N/A", "n/a", "na", "NaN", "nan", "NULL", "null", "#N/A", "<NA>", ".", "NaT")
 # What a failed formula leaves in a spreadsheet.
 FAILURES = ("#N/A", "#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#SPILL!", "#VALUE!")
+MONTHS = (
+    *("january", "february", "march", "april", "may", "june"),
+    *("july", "august", "september", "october", "november", "december"),
+)
 TRUTHS = {"true": 1.0, "false": 0.0}
 
 _PLAIN = str.maketrans("\u2212\uff0d\uff0e\uff0c\xa0\u202f\u2009\u2019", "--.,   '")
@@ -68,6 +72,13 @@ def readings(cell: object) -> tuple[float, float]:
         for mark, other in (".,", ",.")
     )
     return point, comma
+
+
+def month_named(text: str) -> int | None:
+    """1 to 12, for a month's English name or its first three letters or more."""
+    start = text.lower().rstrip(".")
+    found = (at for at, name in enumerate(MONTHS, 1) if len(start) > 2 and name.startswith(start))
+    return next(found, None)
 
 
 def kind(cell: object) -> Literal["blank", "number", "date", "text"]:

@@ -11,16 +11,23 @@ import pyarrow.compute as pc
 from dateutil import parser
 
 from sojourn.arrays import BoolArray, IntArray
-from sojourn.data.cells.appearance import MISSING, as_text, kind
+from sojourn.data.cells.appearance import MISSING, as_text, kind, month_named
 from sojourn.data.cells.table import Table
 from sojourn.data.clock import Times
-from sojourn.data.options import counted
+from sojourn.data.options import counted, numbered_rows, words
 from sojourn.errors import DataError
 from sojourn.wording import Message, Option
 
 SECONDS = "datetime64[s]"
 YEAR_MONTH = r"(19|20)\d\d(0[1-9]|1[0-2])"
 NOT_A_DATE = "which is not a full date. Write it like 2026-03-14, or remove the row."
+OTHER_EPOCH = (
+    "which counts days from 1960 if SAS or Stata wrote it, and from 1900 if a spreadsheet did. "
+    "Export the dates like 2026-03-14."
+)
+UNIX = r"[12]\d{9}(\d{3}|\.\d+)?"  # seconds or milliseconds since 1970, from 2001 on
+MONTH_YY = re.compile(r"[A-Za-z]{3,9}[-/ ']+\d\d|\d\d[-/ ][A-Za-z]{3,9}")
+PARTIAL = re.compile(r"\d{4}[-/]W?\d\d?|(\d\d?[-/]|[A-Za-z]+[-/ ]?)\d{4}")
 THREE_NUMBERS = re.compile(r"(?:[A-Za-z]+[.,]? +)?(\d{1,4})[-/.] ?(\d{1,2})[-/.] ?(\d{1,4})(\D.*)?")
 
 
@@ -35,12 +42,15 @@ def dates(table: Table, name: str) -> Times:
         return quick
     codes, distinct = table.distinct(name)
     cells = [*map(as_text, distinct.tolist()), ""]
+    cells = _with_centuries(name, cells)
     options = _readings(cells, table.date_order)
     filled = np.array([cell not in MISSING for cell in cells])
     fewest = min(np.isnat(option).sum() for option in options.values())
     best = {order: option for order, option in options.items() if np.isnat(option).sum() == fewest}
     chosen, *rivals = best.values()
     table.refuse(name, (np.isnat(chosen) & filled)[codes], NOT_A_DATE)
+    early = np.array([bool(re.fullmatch(r"[12]\d{4}(\.\d+)?", cell)) for cell in cells])
+    table.refuse(name, early[codes], OTHER_EPOCH, "day-number")
     for rival in rivals:
         one, other, *_ = (Option("date_order", order, tuple(best)) for order in best)
         problem: str = Message(
@@ -56,6 +66,24 @@ def dates(table: Table, name: str) -> Times:
     return np.asarray(chosen[codes])
 
 
+def refuse_partial(table: Table, name: str, times: Times) -> None:
+    """Refuse a month or a week among full dates: put on its first day, it would make a cluster."""
+    if table.frame[name].dtype.kind == "M":
+        return
+    codes, distinct = table.distinct(name)
+    whole = np.array([*(not PARTIAL.fullmatch(as_text(cell)) for cell in distinct), True])[codes]
+    if whole.all():
+        return
+    days = pd.DatetimeIndex(times[whole])
+    if (days.day != 1).any() and (days.dayofweek != 0).any():
+        problem = Message(
+            "which gives no day, as the other rows do ({rows}). Complete such dates, remove those "
+            "rows, or go by whole months: {--period=month} for a diary, {--step=month} for visits.",
+            rows=f"this is so in {numbered_rows(table.rows[~whole])}",
+        )
+        table.refuse(name, ~whole, problem, "partial-date")
+
+
 def parse_date(value: object, option: str, order: str | None = None) -> np.datetime64:
     """The day that an option gives."""
     found = {each[0] for each in _readings([as_text(value)], order).values() if ~np.isnat(each[0])}
@@ -69,6 +97,26 @@ def parse_date(value: object, option: str, order: str | None = None) -> np.datet
             problem=problem,
         )
     return np.datetime64(str(found.pop())[:10], "s")
+
+
+def _with_centuries(name: str, cells: list[str]) -> list[str]:
+    """Jan-22 as January 2022, where the column's name or its sequence shows that it is no day."""
+    filled = [cell for cell in cells if cell not in MISSING]
+    if not filled or not all(map(MONTH_YY.fullmatch, filled)):
+        return cells
+    months = {}
+    for cell in filled:
+        (month,), (year,) = re.findall("[A-Za-z]+", cell), re.findall(r"\d+", cell)
+        months[cell] = (
+            (int(year) + (2000 if int(year) < 69 else 1900)) * 12
+            + (month_named(month) or np.nan)
+            - 1
+        )
+    steps = np.abs(np.diff(list(months.values())))
+    in_sequence = len(steps) > 1 and np.mean(steps <= 3) > 0.75
+    if np.isnan(list(months.values())).any() or not (in_sequence or "month" in words(name)):
+        return cells
+    return [f"{months[c] // 12}-{months[c] % 12 + 1:02}" if c in months else c for c in cells]
 
 
 def _is_half_converted(cells: list[str], converted: BoolArray, times: Times) -> bool:
@@ -186,8 +234,10 @@ def _time_of_day(text: str) -> dt.time:
 
 
 def _spelt_out(text: str) -> dt.datetime | None:
-    """A date with a month's name, a month alone, an ISO week, or a spreadsheet's day number."""
+    """A date with a month's name, a month alone, an ISO week, or a number of days or seconds."""
     try:
+        if re.fullmatch(UNIX, text):
+            return dt.datetime(1970, 1, 1) + dt.timedelta(seconds=int(text[:10]))
         if re.fullmatch(r"[1-7]\d{4}(\.\d+)?", text):
             return dt.datetime(1899, 12, 30) + dt.timedelta(seconds=round(float(text) * 86400))
         if re.fullmatch(r"\d{8}|\d{4}-?W\d\d", text):

@@ -6,18 +6,23 @@ import numpy as np
 import pandas as pd
 
 from sojourn.arrays import FloatArray, IntArray
-from sojourn.data.cells.appearance import as_text
-from sojourn.data.cells.dates import YEAR_MONTH, dates
+from sojourn.data.cells.appearance import MISSING, as_text, month_named
+from sojourn.data.cells.dates import UNIX, YEAR_MONTH, dates, refuse_partial
 from sojourn.data.cells.numerals import numbers
 from sojourn.data.cells.table import Table, labels
 from sojourn.data.clock import DAYS, Clock, Times, Unit
 from sojourn.data.options import words
+from sojourn.wording import shown
 
 UNITS: dict[str, Unit] = {
     **{unit: unit for unit in DAYS},
     "wk": "week",
     "yr": "year",
+    "mo": "month",
 }
+CLOCKED = {"date", "datetime", "time", "timestamp", "epoch", "unix", "utc", "when"}
+# A trial's first visit, before any that is numbered.
+BASELINE = {"baseline", "base", "bl", "pre"}
 NO_TIME = "but every row needs a time. Fill it in, or remove the row if it is a total or a note."
 LIFETIME = 75 * DAYS["year"]
 
@@ -33,6 +38,8 @@ def is_dated(table: Table, name: str) -> bool:
     holds = table.holds(name)
     if holds != "number":
         return holds == "date"
+    if CLOCKED & set(words(name)) and _all_match(table, name, UNIX):
+        return True
     if "date" in words(name):
         spelling = r"\d{5}.*"
     elif unit_in(name) == "day":
@@ -44,8 +51,11 @@ def is_dated(table: Table, name: str) -> bool:
     return _all_match(table, name, spelling)
 
 
-def read_times(table: Table, name: str) -> tuple[Times, Clock]:
-    """A column as times, and their clock, whose step is not yet known."""
+def read_times(table: Table, name: str, by_month: bool = False) -> tuple[Times, Clock]:
+    """A column as times, and their clock, whose step is not yet known.
+
+    Unless they are to be counted `by_month`, dates must be full if any is.
+    """
     column = table.frame[name]
     if column.dtype.kind == "m":
         values, unit = (
@@ -57,6 +67,10 @@ def read_times(table: Table, name: str) -> tuple[Times, Clock]:
     elif is_dated(table, name):
         times = dates(table, name)
         table.refuse(name, np.isnat(times), NO_TIME)
+        if not by_month:
+            refuse_partial(table, name, times)
+        if _all_match(table, name, UNIX):
+            table.notes.append(f"{shown(name)} counts from 1970, and was read as times in UTC.")
         return times, Clock(name, None, "day", dated=True)
     elif table.holds(name) == "text":
         values, unit = _numbered_labels(table, name)
@@ -107,13 +121,32 @@ def _all_match(table: Table, name: str, spelling: str) -> bool:
     return bool(cells) and all(re.fullmatch(spelling, as_text(cell)) for cell in cells)
 
 
+def label_time(text: str) -> tuple[float, str] | None:
+    """The number in a label such as "Week 4", "month_3_arm_1" or "Baseline", and what it counts."""
+    plain = re.sub(r"_arm_\d+\w?$| ?\(Arm \d+:.*", "", text).replace("_", " ")
+    said = [word for word in words(plain) if word not in ("follow", "up", "followup", "fu")]
+    if month := month_named(plain):
+        return month, "month"
+    if BASELINE & set(said) and not any(map(str.isdecimal, said)):
+        return 0, ""
+    numbers = re.findall(r"(?<!\w)-\d{1,9}(?:\.\d+)?|\d{1,9}(?:\.\d+)?", plain)
+    stem = unit_in(plain) or " ".join(word for word in said if not word.isdecimal())
+    return (
+        (float(numbers[0]), stem) if len(numbers) == 1 and (stem or said != words(plain)) else None
+    )
+
+
 def _numbered_labels(table: Table, name: str) -> tuple[FloatArray, Unit | None]:
-    """Labels such as "Week 1" and "Week 2" as their numbers."""
-    codes, texts = labels(table, name)
-    parts = [re.fullmatch(r"([^\W\d]+)[ .]*(\d{1,9})", text) for text in texts]
-    stem = next((part[1].casefold() for part in parts if part), "")
-    values = [float(p[2]) if p and p[1].casefold() == stem else np.inf for p in parts]
-    numbered = np.array([*values, np.nan])[codes]
+    """Labels as their numbers, in the shortest of their units."""
+    codes, texts = labels(table, name, MISSING)
+    found = [label_time(text) for text in texts]
+    stems = [each[1] for each in found if each and each[1]]
+    unit = next((unit for unit in DAYS if unit in stems), None)
+    scale = {"": 1.0, next(iter(stems), ""): 1.0}
+    if unit is not None:
+        scale = {"": 1.0} | {str(own): days / DAYS[unit] for own, days in DAYS.items()}
+    values = [each[0] * scale[each[1]] if each and each[1] in scale else np.inf for each in found]
+    numbered = np.array([*values, np.nan])[codes].round(9)
     problem = "which is neither a number nor a full date such as 2026-03-14. Correct it."
     table.refuse(name, np.isinf(numbered), problem)
-    return numbered, unit_in(stem) or unit_in(name)
+    return numbered, unit or unit_in(name)

@@ -50,7 +50,7 @@ def read_counts(
     zeros = _unlisted_zeros(tally, absent, lists_zeros)
     values, exposure = _add_up(tally, counts.total, hours, zeros)
     others = {
-        name: tally.steady(cells) for name, cells in _covariates(table, roles, missing).items()
+        name: tally.typical(cells) for name, cells in _covariates(table, roles, missing).items()
     }
     notes = doubts.long_gaps(tally.records, span) if absent == "zero" else []
     if not lists_zeros and np.isnan(counts.total).any():

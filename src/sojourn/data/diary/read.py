@@ -89,7 +89,7 @@ def read_diary(
     lists_zeros = bool((counts.total == 0).any())
     counts = counts.chosen(wanted, entries.by_type(table, roles.taken, roles.type, several(types)))
 
-    records = Records.of(table, roles.id, roles.time)
+    records = Records.of(table, roles.id, roles.time, by_month=period == "month")
     if roles.log and id is None and len(records.ids) == 1:  # it may well be the patient's name
         records = replace(records, ids=np.array([1]), id_name=None)
     span = Span.given(records.clock, start, end, not_kept, table.date_order)

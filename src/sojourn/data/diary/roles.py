@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from sojourn.data.cells.calendar import with_dates
 from sojourn.data.cells.table import Table
 from sojourn.data.diary.discover import find_count, find_id, find_time
 from sojourn.data.options import Names
@@ -54,6 +55,7 @@ def assign(
     id = table.optional(id, "id")
     if layout == "wide" or (layout is None and _looks_wide(table, time, count)):
         table, id, time, count = _from_wide(table.without_empty_rows(), id, time, count)
+    table, time = with_dates(table, time, id)
     time, counts = table.optional(time, "time"), table.find_all(count, "count")
     exposure = table.optional(exposure, "exposure")
     type_column = table.optional(type_column, "type_column")

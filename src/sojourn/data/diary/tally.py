@@ -91,14 +91,20 @@ class Tally:
         sums = cells if self.place is None else np.bincount(self.place, cells, len(self))
         return np.asarray(sums, dtype=float)
 
-    def steady(self, cells: Any) -> Any:
-        """A column's value in each period, blank where its rows differ."""
-        source = self.source
-        if self.periods.pooled and self.place is not None:
-            codes = pd.factorize(cells)[0]
-            differs = codes[self.records.index] != codes[source[self.place]]
-            source = np.where(np.bincount(self.place, differs, len(self)) > 0, -1, source)
-        return spread(cells, source)
+    def typical(self, cells: Any) -> Any:
+        """A column's value in each period: the mean of its numbers, or its commonest text."""
+        if not self.periods.pooled or self.place is None:
+            return spread(cells, self.source)
+        rows, periods = pd.Series(cells[self.records.index]), pd.RangeIndex(len(self))
+        if rows.dtype.kind == "f":
+            groups = rows.groupby(self.place)
+            # Clipped, so that rounding cannot make a steady dose seem to change.
+            return groups.mean().clip(groups.min(), groups.max()).reindex(periods).to_numpy()
+        codes = pd.factorize(rows)[0]
+        known = pd.DataFrame({"period": self.place, "code": codes})[codes >= 0]
+        votes = known.groupby(["period", "code"])["code"].transform("size")
+        winners = votes[::-1].groupby(known["period"]).idxmax()  # of equals, the later one
+        return spread(rows.array, winners.reindex(periods, fill_value=-1).to_numpy(np.int64))
 
     def diary(
         self,

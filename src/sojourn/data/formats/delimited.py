@@ -20,7 +20,7 @@ from sojourn.data.cells.table import Table
 from sojourn.data.formats.header import HEAD, find_header, too_long, under_header
 from sojourn.data.limits import MAX_ROWS, check_shape
 from sojourn.errors import DataError
-from sojourn.wording import Message
+from sojourn.wording import Message, shown
 
 SEPARATORS = ",;\t|"
 SNIFFED, BLOCK = 20_000, 1 << 22  # bytes
@@ -30,27 +30,34 @@ ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 
 def read_utf8(path: Path, encoding: str | None) -> tuple[bytes, list[str]]:
     """A file's text as UTF-8, and a note if its own encoding had to be assumed."""
-    allowed = ENCODINGS if encoding is None else [encoding]
     data = path.read_bytes()
-    telling = data[:SNIFFED] if encoding is None and data.isascii() else data
+    if encoding is not None:
+        try:
+            return data.decode(encoding).removeprefix("\ufeff").encode(), []
+        except LookupError:
+            problem = f"{shown(encoding)} is no encoding"
+        except UnicodeError:
+            problem = f"{path.name} is not {encoding} text"
+        raise DataError(
+            "{problem}. Correct {--encoding}, or leave it out.", code="encoding", problem=problem
+        )
+    # With no threshold, unusual text such as emoji is not mistaken for a wrong encoding.
     matches = charset_normalizer.from_bytes(
-        telling, cp_isolation=allowed, threshold=math.inf, preemptive_behaviour=False
+        data, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False
     )
-    match = min(matches, key=lambda each: not each.encoding.startswith("utf"), default=None)
+    match = min(matches, key=lambda each: each.encoding == "cp1252", default=None)
     if match is None:
         raise DataError(
-            "{column} is not {value} text. Give it the ending of its real format (such as .xlsx), "
+            "{file} is not readable text. Give it the ending of its real format (such as .xlsx), "
             "unpack it, or name its encoding with {--encoding}.",
             code="encoding",
-            column=path.name,
-            value=encoding or "readable",
+            file=path.name,
         )
-    assumed = encoding is None and match.encoding == "cp1252"
     note = Message(
         "The text was taken as Western European. If letters are wrong, give {--encoding}."
     )
     plain = match.encoding == "utf_8" and not match.bom
-    return data if plain else str(match).encode(), [note] * assumed
+    return data if plain else str(match).encode(), [note] if match.encoding == "cp1252" else []
 
 
 def read_delimited(path: Path, encoding: str | None) -> Table:

@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from sojourn.data.cells.table import NO_ROWS, Table
+from sojourn.data.formats import statistical
 from sojourn.data.formats.header import named, without_footer
 from sojourn.data.limits import MAX_FILE_BYTES, check_shape, within
 from sojourn.data.options import choice
@@ -18,14 +19,6 @@ from sojourn.errors import DataError
 Source: TypeAlias = Any  # a path, or a pandas, Polars or Arrow table
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-STATISTICAL = {
-    ".sav": "read_sav",
-    ".zsav": "read_sav",
-    ".por": "read_por",
-    ".dta": "read_dta",
-    ".sas7bdat": "read_sas7bdat",
-    ".xpt": "read_xport",
-}
 
 
 def load(
@@ -69,8 +62,8 @@ def _from_file(path: Path, sheet: str | int | None, encoding: str | None) -> Tab
         return read_workbook(path, sheet)
     if ending in (".parquet", ".pq"):
         return _from_frame(_read_parquet(path))
-    if ending in STATISTICAL:
-        return _from_frame(_read_statistical(path, encoding))
+    if ending in statistical.READERS:
+        return _from_frame(statistical.read_statistical(path, encoding))
     if ending == ".json":
         from sojourn.data.formats.tracker import read_tracker
 
@@ -88,26 +81,7 @@ def _read_parquet(path: Path) -> pd.DataFrame:
             check_shape(file.metadata.num_rows, file.metadata.num_columns)
             return pd.DataFrame(file.read().to_pandas(date_as_object=False))
     except pa.ArrowException as error:
-        raise _damaged(path, error) from None
-
-
-def _read_statistical(path: Path, encoding: str | None) -> pd.DataFrame:
-    import pyreadstat
-
-    reader = getattr(pyreadstat, STATISTICAL[path.suffix.lower()])
-    options = {} if encoding is None or path.suffix.lower() == ".por" else {"encoding": encoding}
-    try:
-        _, about = reader(path, metadataonly=True, **options)
-        check_shape(about.number_rows or 0, about.number_columns)
-        return pd.DataFrame(reader(path, **options)[0])
-    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError) as error:
-        raise _damaged(path, error) from None
-
-
-def _damaged(path: Path, error: Exception) -> DataError:
-    return DataError(
-        f"{path.name} is damaged, or is not a {path.suffix} file ({error}). Export it again."
-    )
+        raise statistical.damaged(path, error) from None
 
 
 def _as_frame(source: Source) -> pd.DataFrame:

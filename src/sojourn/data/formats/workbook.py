@@ -31,7 +31,8 @@ def read_workbook(path: Path, sheet: str | int | None) -> Table:
     """The table on the named sheet, or on the only sheet that has one."""
     try:
         uncalculated = _inspect(path)
-        with CalamineWorkbook.from_path(path) as book:
+        # From a stream, the content decides the format. Many an .xls is really an .xlsx.
+        with path.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
             sheets: dict[str, Rows] = {
                 name: _cells(book.get_sheet_by_name(name, load_merged_cells=False))
                 for name in _candidates(book, sheet)
@@ -40,7 +41,7 @@ def read_workbook(path: Path, sheet: str | int | None) -> Table:
     except (CalamineError, zipfile.BadZipFile) as error:
         raise DataError(
             f"{path.name} is damaged, locked by a password or not a workbook ({error}). "
-            "Open it and save it again as .xlsx or .csv."
+            "If it is text, end its name in .csv. Otherwise open it and save it as .xlsx or .csv."
         ) from None
     name = _choose(sheets)
     rows = sheets[name]

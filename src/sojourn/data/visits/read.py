@@ -7,8 +7,10 @@ import pandas as pd
 
 from sojourn import progress
 from sojourn.arrays import FloatArray
+from sojourn.data.cells.calendar import with_dates
 from sojourn.data.cells.names import names_patients, names_people
 from sojourn.data.cells.table import Table
+from sojourn.data.cells.times import unit_in
 from sojourn.data.cohort import UNKNOWN, Cohort
 from sojourn.data.formats.sources import Source, load
 from sojourn.data.limits import MAX_CELLS, MAX_OUTCOMES, within
@@ -76,7 +78,10 @@ def read(
     table = load(source, sheet=sheet, encoding=encoding, date_order=date_order, decimal=decimal)
     if _is_wide(table, choice("layout", layout, ("long", "wide")), time, outcomes):
         table, id, time, outcomes = _from_wide(table, id, time, outcomes)
-    id, time = table.optional(id, "id"), table.optional(time, "time")
+    id = table.optional(id, "id")
+    if time is not None:
+        table, time = with_dates(table, time, id)
+    time = table.optional(time, "time")
     exposure = table.optional(exposure, "exposure")
     known_state = table.optional(known_state, "known_state")
     if id or time:  # otherwise an empty row is a missed visit
@@ -100,7 +105,7 @@ def read(
             )
         )
 
-    records = Records.of(table, id, time)
+    records = Records.of(table, id, time, by_month=unit_in(str(step)) in ("month", "year"))
     records.refuse_strays(STRAY_YEARS)
     grid = lay_out(records.sorted(), step, collisions)
     within(len(grid.source) * len(table.names), MAX_CELLS, "cells", "Give a longer step.")

@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from sojourn.arrays import BoolArray, FloatArray, IntArray
+from sojourn.data.cells.calendar import unwrapped
 from sojourn.data.cells.table import Table
 from sojourn.data.cells.times import read_times, refuse_strays
 from sojourn.data.clock import DAYS, Clock, Times
@@ -34,14 +35,15 @@ class Records:
     clock: Clock
 
     @classmethod
-    def of(cls, table: Table, id: str | None, time: str | None) -> Self:
+    def of(cls, table: Table, id: str | None, time: str | None, by_month: bool = False) -> Self:
         """The table's rows as they come. With no time column, each patient's count from 1."""
         patient, ids = patients(table, id)
         if time is None:
             times = pd.Series(patient).groupby(patient).cumcount().to_numpy() + 1
             clock = Clock(next(name for name in ("time", "row", "row_") if name not in table.names))
         else:
-            times, clock = read_times(table, time)
+            times, clock = read_times(table, time, by_month)
+            times = unwrapped(table, clock, times, patient)
         return cls(table, np.arange(len(table)), patient, times, ids, id, clock)
 
     def __len__(self) -> int:
