@@ -1,6 +1,7 @@
 """Helpers for the tests of reading."""
 
 from dataclasses import fields
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from sojourn.errors import DataError
 from sojourn.wording import for_command
 
 nan = np.nan
+INPUTS = Path(__file__).parent.parent / "faults" / "inputs"
 
 
 def write(folder, text, name="table.csv", encoding="utf-8"):

@@ -74,6 +74,28 @@ def test_another_encoding_can_be_named(tmp_path):
     path = write(tmp_path, CLEAN.replace("Zoë", "Зоя"), encoding="cp1251")
     says(visits(path).notes, "--encoding")
     assert "Зоя" in visits(path, encoding="windows-1251").ids
+    says(refusal(visits, path, encoding="utf-8"), "not utf-8 text")
+    says(refusal(visits, path, encoding="klingon"), "no encoding")
+
+
+@pytest.mark.parametrize("saved", ["utf-8", "utf-8-sig"])
+@pytest.mark.parametrize("named", ["utf-8", "utf-8-sig"])
+def test_a_named_encoding_may_or_may_not_have_its_mark(tmp_path, clean, saved, named):
+    assert_same(visits(write(tmp_path, CLEAN, encoding=saved), encoding=named), clean)
+
+
+def test_a_transport_file_in_latin_1_says_so(tmp_path, clean, frame):
+    path = tmp_path / "visits.xpt"
+    pyreadstat.write_xport(frame, path)
+    path.write_bytes(path.read_bytes().replace("ë".encode(), b"\xeb "))
+    says(refusal(visits, path), "--encoding windows-1252")
+    assert_same(visits(path, encoding="windows-1252"), clean)
+
+
+def test_a_workbook_is_known_by_its_content(tmp_path, clean, frame):
+    frame.to_excel(tmp_path / "visits.xlsx", index=False)
+    assert_same(visits((tmp_path / "visits.xlsx").rename(tmp_path / "visits.xls")), clean)
+    says(refusal(visits, write(tmp_path, CLEAN, "text.xls")), "end its name in .csv")
 
 
 WRITERS = {

@@ -45,3 +45,18 @@ def test_wide_visits_equal_long_ones(pattern):
 def test_numbered_outcomes_are_not_taken_for_times(stem):
     frame = pd.DataFrame(np.ones((3, 5)), columns=[f"{stem}{n}" for n in range(1, 6)])
     assert read(frame).values.shape == (3, 5)
+
+
+@pytest.mark.parametrize("pattern", ["score.{}m", "score_{}_months", "{}mo score"])
+def test_a_unit_after_the_number_and_a_baseline(pattern):
+    wide = {"id": [1, 2], "score.pre": [9, 8]} | {pattern.format(at): [at, 0] for at in (2, 4, 6)}
+    visits = read(wide, id="id")
+    assert (visits.outcomes, visits.clock.period) == (("score",), "2-month period")
+    assert_counts(visits, [9, 2, 4, 6, 8, 0, 0, 0])
+
+
+def test_a_trial_with_a_row_for_each_patient_is_not_one_diary(shared):
+    long = pd.read_csv(shared / "data" / "counts" / "epil_thall_vail.csv")
+    wide = long.pivot(index=["subject", "trt"], columns="period", values="y").add_prefix("y")
+    assert_counts(read_diary(wide), long["y"])
+    says(refusal(read_diary, wide.reset_index(drop=True)), "--layout wide")

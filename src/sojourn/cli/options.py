@@ -58,6 +58,9 @@ Absent = Annotated[str | None, option("zero|missing", "What a period with no row
 Count = Annotated[str | None, option("C,C", "The column of counts, or several to add up.")]
 Types = Annotated[str | None, option("A,B", "The entries to count; * stands for any text.")]
 TypeColumn = Annotated[str | None, option("C", "The column that says what each entry is.")]
+SameWithin = Annotated[
+    float | None, option("SECONDS", "Count a log's entries this close together as one seizure.")
+]
 NotKept = Annotated[list[str] | None, option("FROM..TO", "A stretch with no diary. Repeatable.")]
 
 KnownState = Annotated[str | None, option("C", "The column of states known for some rows.")]

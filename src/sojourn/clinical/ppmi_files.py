@@ -87,7 +87,7 @@ def months(table: Table, name: str) -> FloatArray:
     """A column of dates as months since 1970, NaN where it or its cell is absent."""
     if name not in table.names:
         return np.full(len(table), np.nan)
-    days = dates(table, name).astype("datetime64[D]")
+    days = dates(table, name, by_month=True).astype("datetime64[D]")
     known = ~np.isnat(days)
     return np.where(known, month_number(np.where(known, days.astype(np.int64), 0)), np.nan)
 

@@ -35,6 +35,8 @@ class Cohort:
         end_known: False for an event log whose end was not given, so "now" is not known.
         notes: What the reader understood, changed or doubted, as sentences.
         source_rows: Each row's number in the user's file, or -1 where it has none.
+        codes: Each outcome's values, such as 999, that look like codes and that nothing has
+            explained yet. A model refuses those that it does not take for deaths or censoring.
         covered: (rows, 2), for a diary: the first and the last day of each period that lie within
             the diary. None where that is all of every period. See `first_days` and `last_days`.
         types: For a diary that tells types apart, each type's count in each row, NaN where the
@@ -61,6 +63,7 @@ class Cohort:
     end_known: bool = True
     notes: tuple[str, ...] = ()
     source_rows: IntArray | None = None
+    codes: dict[str, list[int]] = field(default_factory=dict)
     covered: Times | None = None
     types: pd.DataFrame | None = None
     types_left_out: pd.DataFrame | None = None

@@ -1,5 +1,6 @@
 """Matching new data to the data that a model was fitted on."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +10,7 @@ from sojourn.arrays import FloatArray
 from sojourn.data.clock import Clock
 from sojourn.data.cohort import Cohort
 from sojourn.errors import DataError
+from sojourn.wording import Option
 
 
 def conform(
@@ -72,3 +74,21 @@ def _coded(data: Cohort, column: pd.Series, levels: tuple[str, ...] | None) -> F
             f"which is not {wanted}. Correct it, or refit the model with these data."
         )
     return coded
+
+
+def refuse_codes(data: Cohort, explained: Collection[float] = ()) -> None:
+    """Refuse an outcome such as 999 that is neither a measurement nor `explained` by the model."""
+    for name, column in zip(data.outcomes, data.values.T, strict=True):
+        codes = [code for code in data.codes.get(name, ()) if code not in explained]
+        if (coded := np.flatnonzero(np.isin(column, codes))).size:
+            raise DataError(
+                "Column {column:shown} holds {value:g} at {place}, which recurs and looks like a "
+                "code. Give {missing} if it stands for a value that is not known, {death} (with "
+                "{--death}) if it marks a death, or {--missing=NA} if it is a real value.",
+                code="missing-code",
+                column=name,
+                value=column[coded[0]],
+                place=data.locate(coded[0]),
+                missing=Option("missing", ",".join(map(str, codes))),
+                death=Option("death_code", int(column[coded[0]])),
+            )

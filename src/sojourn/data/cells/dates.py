@@ -31,8 +31,11 @@ PARTIAL = re.compile(r"\d{4}[-/]W?\d\d?|(\d\d?[-/]|[A-Za-z]+[-/ ]?)\d{4}")
 THREE_NUMBERS = re.compile(r"(?:[A-Za-z]+[.,]? +)?(\d{1,4})[-/.] ?(\d{1,2})[-/.] ?(\d{1,4})(\D.*)?")
 
 
-def dates(table: Table, name: str) -> Times:
-    """A column as dates and times, NaT where it is blank. Any other cell is an error."""
+def dates(table: Table, name: str, by_month: bool = False) -> Times:
+    """A column as dates and times, NaT where it is blank. Any other cell is an error.
+
+    Unless only their months matter (`by_month`), all must give the day if any does.
+    """
     column = table.frame[name]
     if isinstance(column.dtype, pd.PeriodDtype):
         column = column.dt.start_time
@@ -59,6 +62,9 @@ def dates(table: Table, name: str) -> Times:
             other=other,
         )
         table.refuse(name, ((rival != chosen) & filled)[codes], problem, "date-order")
+    if not by_month:
+        whole = np.array([not PARTIAL.fullmatch(cell) for cell in cells])
+        _refuse_partial(table, name, chosen[codes], whole[codes])
     if column.dtype == object:
         converted = np.array([*(isinstance(cell, dt.date) for cell in distinct), False])
         if _is_half_converted(cells, converted, chosen):
@@ -66,16 +72,10 @@ def dates(table: Table, name: str) -> Times:
     return np.asarray(chosen[codes])
 
 
-def refuse_partial(table: Table, name: str, times: Times) -> None:
+def _refuse_partial(table: Table, name: str, times: Times, whole: BoolArray) -> None:
     """Refuse a month or a week among full dates: put on its first day, it would make a cluster."""
-    if table.frame[name].dtype.kind == "M":
-        return
-    codes, distinct = table.distinct(name)
-    whole = np.array([*(not PARTIAL.fullmatch(as_text(cell)) for cell in distinct), True])[codes]
-    if whole.all():
-        return
-    days = pd.DatetimeIndex(times[whole])
-    if (days.day != 1).any() and (days.dayofweek != 0).any():
+    days = pd.DatetimeIndex(times[~np.isnat(times)]) if not whole.all() else None
+    if days is not None and (days.day != 1).any() and (days.day_of_week != 0).any():
         problem = Message(
             "which gives no day, as the other rows do ({rows}). Complete such dates, remove those "
             "rows, or go by whole months: {--period=month} for a diary, {--step=month} for visits.",

@@ -27,6 +27,7 @@ class Table:
         rows: Each row's number as the user sees it.
         notes: What has been understood so far. Tables derived from this one share the list.
         unnamed: Columns that had no name in the source.
+        aside: Columns that are taken for a count, a time or an outcome only if they are named.
         from_file: False for a data frame, whose identifiers keep their type.
         comma_locale: Whether text such as 1.200 might mean twelve hundred.
         private: Whether messages must not quote text, which might be a name or a note.
@@ -38,6 +39,7 @@ class Table:
     rows: IntArray
     notes: list[str] = field(default_factory=list)
     unnamed: frozenset[str] = frozenset()
+    aside: frozenset[str] = frozenset()
     from_file: bool = True
     comma_locale: bool = False
     private: bool = False

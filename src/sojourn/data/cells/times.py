@@ -7,7 +7,7 @@ import pandas as pd
 
 from sojourn.arrays import FloatArray, IntArray
 from sojourn.data.cells.appearance import MISSING, as_text, month_named
-from sojourn.data.cells.dates import UNIX, YEAR_MONTH, dates, refuse_partial
+from sojourn.data.cells.dates import UNIX, YEAR_MONTH, dates
 from sojourn.data.cells.numerals import numbers
 from sojourn.data.cells.table import Table, labels
 from sojourn.data.clock import DAYS, Clock, Times, Unit
@@ -65,10 +65,8 @@ def read_times(table: Table, name: str, by_month: bool = False) -> tuple[Times, 
     elif unit_in(name) == "week" and _all_match(table, name, r"(19|20)\d\d[0-5]\d"):
         raise table.fault(name, 0, "a year and a week run together. Write it like 2026-W05.")
     elif is_dated(table, name):
-        times = dates(table, name)
+        times = dates(table, name, by_month)
         table.refuse(name, np.isnat(times), NO_TIME)
-        if not by_month:
-            refuse_partial(table, name, times)
         if _all_match(table, name, UNIX):
             table.notes.append(f"{shown(name)} counts from 1970, and was read as times in UTC.")
         return times, Clock(name, None, "day", dated=True)

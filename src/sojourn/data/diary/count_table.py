@@ -11,7 +11,7 @@ from sojourn.data.cells.table import Table, labels
 from sojourn.data.cohort import Cohort
 from sojourn.data.diary import doubts
 from sojourn.data.diary.counts import Counts
-from sojourn.data.diary.discover import PERSONAL
+from sojourn.data.diary.discover import EVENT, PERSONAL
 from sojourn.data.diary.periods import for_counts
 from sojourn.data.diary.roles import Roles
 from sojourn.data.diary.span import Span
@@ -35,7 +35,7 @@ def read_counts(
 ) -> Cohort:
     """The diary in these sorted rows. `lists_zeros` is whether any row, of any type, has 0."""
     table = records.table
-    _check_times(records, roles)
+    _check_times(records, roles, absent)
     periods, days = for_counts(records, period, span.start)
     if (repeats := records.repeats(days)).any():
         _refuse_repeats(records, roles, days)
@@ -62,15 +62,19 @@ def read_counts(
     return tally.diary(roles, counts, values, exposure, others, notes)
 
 
-def _check_times(records: Records, roles: Roles) -> None:
+def _check_times(records: Records, roles: Roles, absent: str | None) -> None:
     if records.times.dtype.kind == "f":
         position = records.index[(records.days != records.numbers).argmax()]
         problem = "but a diary's periods have whole numbers. Correct it, or give dates."
         raise records.table.fault(records.clock.name, position, problem)
-    if roles.guessed and np.ptp(records.numbers - records.days) > 1e-6:
+    if not roles.guessed:
+        return
+    # An unknown name such as "Anfälle" is vouched for by `absent`. "Seizure trigger" is not.
+    doubted = records.clock.dated and (absent is None or mentions(roles.counts[0], EVENT))
+    if np.ptp(records.numbers - records.days) > 1e-6 or (doubted and not records.in_rhythm()):
         raise DataError(
-            "The rows have times of day, so column {counts:and} may not be a count. Give {option} "
-            "if it is, or {--layout=events} if each row is one seizure.",
+            "The rows' times are like a log's, so column {counts:and} may not be a count. Give "
+            "{option} if it is, or {--layout=events} if each row is one seizure.",
             code="count-or-log",
             counts=roles.counts,
             option=Option("count", roles.counts[0]),
@@ -86,13 +90,22 @@ def _refuse_repeats(records: Records, roles: Roles, days: IntArray) -> None:
         records = records.take(order)
         repeats &= records.repeats(kinds[order])
     if repeats.any():
-        who = "" if roles.id else Message("; give {--id} if they are two patients'")
+        first = int(repeats.argmax())
+        pair = records.table.take(records.index[first : first + 2])
+        apart = [n for n in pair.names if n not in roles.taken and len(labels(pair, n)[1]) > 1]
+        apart.sort(key=lambda name: pair.holds(name) != "text")
+        who = Message("; give {option} if they are two patients'", option=Option.among("id", apart))
+        what = Message(
+            "; give {option} with {--types=all} if they are two types of seizure",
+            option=Option.among("type_column", apart),
+        )
         raise DataError(
-            "{pair} are for the same period. Remove one{who}; give {--types=all} if they are two "
-            "types of seizure; or give {--layout=events} if this is a log whose rows add up.",
+            "{pair} are for the same period. Remove one{who}{what}; or give {--layout=events} if "
+            "this is a log whose rows add up.",
             code="same-period",
-            pair=records.name_pair(int(repeats.argmax())),
-            who=who,
+            pair=records.name_pair(first),
+            who=who if apart and not roles.id else "",
+            what=what if apart else "",
         )
 
 

@@ -5,17 +5,18 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
 from sojourn.arrays import BoolArray, FloatArray, IntArray
-from sojourn.data.cells.table import Table
+from sojourn.data.cells.codes import likely_codes
+from sojourn.data.cells.table import Table, labels
 from sojourn.data.diary import entries
 from sojourn.data.diary.roles import Roles
 from sojourn.data.limits import MAX_COUNT
 from sojourn.data.visits.columns import measurements, refuse_total
+from sojourn.data.visits.records import Records
 from sojourn.errors import DataError
 from sojourn.wording import Message, Option, listed
-
-USUAL_CODES, TIMES_ANY_OTHER = (99, 888, 999, 9999, 99999), 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,12 +36,39 @@ class Counts:
             raise DataError(f"No row has a count in {listed(roles.counts)}. Check the export.")
         if roles.id is None and roles.time is None:
             refuse_total(table, roles.counts[0], total)
+        if len(columns) > 1 and (whole := next(filter(entries.is_total, columns), None)):
+            raise DataError(
+                "{column:shown} is a total, so adding its parts to it would count them twice. "
+                "Give {option} alone.",
+                code="total-and-parts",
+                column=whole,
+                option=Option("count", whole),
+            )
         typed = len(columns) > 1 or any(map(entries.names_a_type, columns))
         others = _other_types(table, roles, codes) if columns else {}
         if typed:
             return cls(total, columns, others)
         is_their_sum = np.array_equal(sum(others.values()), total, equal_nan=True)
         return cls(total, others if is_their_sum else {})
+
+    def net_of_parts(self, records: Records, name: str | None, wanted: BoolArray) -> Self:
+        """With each row of type "Total" cut to what the other rows of its time leave over."""
+        table = records.table
+        codes, kinds = labels(table, name) if name else (0, [])
+        sums = wanted & np.array([*map(entries.is_total, kinds), False])[codes]
+        if name is None or not sums.any() or not (wanted & ~sums).any():
+            return self
+        time = [records.patient, records.ticks]
+        parts = pd.Series(np.where(wanted & ~sums, self.total, 0)).groupby(time).transform("sum")
+        rest = np.where(sums, self.total - parts.to_numpy(), self.total)
+        problem = Message(
+            "but the types at that time add up to more. Correct it, or say which rows to count "
+            "with {--types}."
+        )
+        table.refuse(name, rest < 0, problem, "total-below-parts")
+        known = pd.Series(sums & ~np.isnan(rest)).groupby(time).transform("any").to_numpy()
+        table.notes.append("The rows of totals were not added to their parts.")
+        return replace(self, total=np.where(known | sums, np.nan_to_num(rest), rest))
 
     def chosen(self, wanted: BoolArray, kinds: dict[str, BoolArray]) -> Self:
         """With only the `wanted` rows counted, and split by these `kinds` of row if any."""
@@ -49,6 +77,8 @@ class Counts:
             return counts if rows.all() else np.where(rows, counts, 0.0)
 
         types = {name: within(own) for name, rows in kinds.items() if (own := rows & wanted).any()}
+        if "other" in types and not np.nansum(types["other"]):
+            del types["other"]
         rest = {name: within(own) for name, rows in kinds.items() if (own := rows & ~wanted).any()}
         return replace(
             self,
@@ -75,8 +105,15 @@ class Counts:
 
 def _column(table: Table, name: str, codes: list[str], log: bool) -> FloatArray:
     values = measurements(table, name, codes)
-    if not codes:
-        _refuse_code(table, name, values)
+    if found := likely_codes(values, codes):
+        given = ",".join([*codes, *map(str, found)])
+        problem = Message(
+            "which recurs and looks like a code. Give {unknown} if it stands for a count that is "
+            "not known, or {real} if it is a real count.",
+            unknown=Option("missing", given),
+            real=Option("missing", ",".join([*codes, "NA"])),
+        )
+        table.refuse(name, np.isin(values, found), problem, "missing-code")
     wrong = (values < 0) | (values > np.floor(values))
     table.refuse(name, wrong, "but a count is a whole number, 0 or more. Correct it.")
     table.refuse(name, values > MAX_COUNT, f"past the limit of {MAX_COUNT:,}. Correct it.")
@@ -93,17 +130,3 @@ def _other_types(table: Table, roles: Roles, codes: list[str]) -> dict[str, Floa
             with suppress(DataError):  # they hold something other than counts
                 found[name] = _column(table, name, codes, roles.log)
     return found
-
-
-def _refuse_code(table: Table, name: str, values: FloatArray) -> None:
-    """A count such as 999 that recurs, far above all the others, is probably no count."""
-    if (top := np.fmax.reduce(values)) not in USUAL_CODES:
-        return
-    coded = values == top
-    if coded.sum() > 1 and top > TIMES_ANY_OTHER * np.fmax.reduce(values[~coded], initial=0):
-        problem = Message(
-            "which recurs and looks like a code. Give {option} if it stands for a count that is "
-            "not known, or {--missing=NA} if it is a real count.",
-            option=Option("missing", int(top)),
-        )
-        table.refuse(name, coded, problem, "missing-code")

@@ -17,20 +17,28 @@ from sojourn.data.cells.names import (
 from sojourn.data.cells.table import Table, is_empty, labels
 from sojourn.data.cells.times import UNITS, is_dated
 from sojourn.data.options import words
+from sojourn.data.visits.columns import total_among
 from sojourn.errors import DataError
-from sojourn.wording import Option
+from sojourn.wording import Message, Option
 
 TIME = vocabulary("date datetime timestamp time period visit interval t " + " ".join(UNITS))
 SEIZURE = vocabulary(
     "seizure sz fit convulsion tonic clonic myoclonic atonic absence focal partial generalized "
     "generalised gtc gtcs tc spasm aura drop jerk cluster status mal"
 )
+QUALIFIER = vocabulary(
+    "simple complex secondarily secondary atypical typical infantile epileptic epilepticus aware "
+    "awareness impaired onset bilateral to with motor non grand petit attack nocturnal big small "
+    "major minor mild moderate severe long short possible a had"
+)
+WHEN = vocabulary("today yesterday last past since during at night daytime am pm all any h")
 EVENT = vocabulary("seizure sz event episode fit attack spasm")
 AMOUNT = vocabulary("count frequency number n y total")
 FILLER = vocabulary("of per a the this in daily weekly monthly observed reported recorded")
 # In "seizure time" these rule out a count, but not in "seizures in sleep" or "how many times".
 OCCASION = vocabulary("time sleep hour hr")
-NOT_COUNT = vocabulary(
+WITHDRAWN = vocabulary("false deleted duplicate invalid cancelled canceled mistake")
+NOT_COUNT = WITHDRAWN | vocabulary(
     "duration length lasted second sec minute min hour hr dose dosage mg severity intensity age "
     "weight kg sleep temperature type id lat latitude lng lon longitude exposure time free "
     "base baseline cumulative"
@@ -68,11 +76,16 @@ def find_id(table: Table, taken: Collection[str | None]) -> str | None:
     return None
 
 
-def find_time(table: Table, taken: Collection[str | None]) -> str | None:
+def find_time(table: Table, taken: Collection[str | None], id: str | None) -> str | None:
     """The column of dates, or else of numbered periods. None means row order."""
-    free = [name for name in table.names if name not in taken and not mentions(name, CLERICAL)]
+    free = [
+        name for name in table.names if name not in (id, *taken) and not mentions(name, CLERICAL)
+    ]
     if dated := [name for name in free if is_dated(table, name)]:
         varying = [name for name in dated if len(set(table.sample(name))) > 1]
+        if id is not None and len(varying) > 1:  # a date of consent differs between patients only
+            most = table.frame[varying].groupby(labels(table, id)[0]).nunique().max()
+            varying = list(most.index[most > 1]) or varying
         return _only(varying or dated, "times", "time")
     named = [name for name in free if mentions(name, TIME) and not _names_a_count(name)]
     numbered = [name for name in named if table.holds(name) == "number"]
@@ -98,7 +111,9 @@ def find_count(
     named = [name for name in named if table.holds(name) != "text" or _counts(table, name) > 0]
     named = [name for name in named if table.holds(name) != "blank"] or named
     if named:
-        return _only_count(table, named, taken), True
+        plain = [name for name in named if _is_plainly_a_count(name)]
+        if plain or not named_only:
+            return _only_count(table, plain or named, taken), bool(plain)
     if named_only:
         return None, False
     free = [name for name in free if not mentions(name, TIME) and table.holds(name) == "number"]
@@ -119,10 +134,15 @@ def _only_count(table: Table, candidates: list[str], taken: Collection[str | Non
         if table.holds(name) == "number" and _counts(table, name) > 0.5
     ]
     found = [name for name in table.names if name in candidates or name in rivals]
+    if len(found) > 2 and (total := total_among({name: _read(table, name) for name in found})):
+        return total
     if len(found) > 1:
+        parts = [name for name in found if not mentions(name, {"total"})]
         raise DataError(
-            "The counts could be in column {columns:or}. Choose one, as in {option}, or name "
-            "several to add up, with commas between.",
+            "The counts could be in column {columns:or}. Choose one, as in {option}{add}.",
+            add=Message(", or add up several, as in {all}", all=Option("count", ",".join(parts)))
+            if len(parts) > 1
+            else "",
             code="which-count",
             columns=found,
             option=Option.among("count", found),
@@ -148,6 +168,18 @@ def _names_a_count(name: str) -> bool:
     plain = set(words(name)) <= AMOUNT | FILLER | TIME | SEIZURE
     counting = mentions(name, EVENT) or (plain and mentions(name, AMOUNT - vague))
     return counting and not mentions(name, {"date", "time"})
+
+
+def _is_plainly_a_count(name: str) -> bool:
+    """True of "seizures today" and "how many fits", but not of "seizure trigger"."""
+    said = {word for word in words(name) if not word.isdecimal()}
+    known = EVENT | SEIZURE | QUALIFIER | FILLER | TIME | OCCASION | SERIAL | WHEN
+    return bool(said & (AMOUNT | {"many"})) or said <= known - {"status", "awareness"}
+
+
+def _read(table: Table, name: str) -> FloatArray:
+    codes, cells = table.distinct(name)
+    return np.asarray(np.array([*(np.fmax(*readings(cell)) for cell in cells), np.nan])[codes])
 
 
 def _is_file_number(name: str) -> bool:

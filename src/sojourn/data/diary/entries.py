@@ -18,16 +18,12 @@ from sojourn.data.cells.appearance import as_text
 from sojourn.data.cells.dates import dates
 from sojourn.data.cells.names import mentions, vocabulary
 from sojourn.data.cells.table import Table, labels
-from sojourn.data.diary.discover import AMOUNT, EVENT, FILLER, SEIZURE
+from sojourn.data.diary.discover import AMOUNT, EVENT, FILLER, QUALIFIER, SEIZURE
 from sojourn.data.options import counted, words
+from sojourn.data.visits import cdisc
 from sojourn.errors import DataError
 from sojourn.wording import Message, Option, listed
 
-QUALIFIER = vocabulary(
-    "simple complex secondarily secondary atypical typical infantile epileptic epilepticus aware "
-    "awareness impaired onset bilateral to with motor non grand petit attack nocturnal big small "
-    "major minor mild moderate severe long short possible a had"
-)
 UNSPECIFIED = vocabulary("unknown other unclassified unspecified")
 CARE = vocabulary(
     "medication med medicine dose dosage rescue midazolam diazepam missed change changed increase "
@@ -35,6 +31,7 @@ CARE = vocabulary(
     "free yes note"
 )
 GENERAL = vocabulary("seizure sz fit status")
+SUMS = frozenset({"total", "all", "sum", "tot"})
 ANSWERS = frozenset({"y", "yes", "n", "no"})
 TYPE = vocabulary("type action event entry kind category activity what seizure sub subtype")
 
@@ -58,17 +55,18 @@ def find_type(table: Table, taken: Collection[str | None]) -> str | None:
 
 
 def find_mixed(table: Table, taken: Collection[str | None], counts: FloatArray) -> str | None:
-    """The column of types in a table of counts, if some of its counts are not of seizures."""
+    """The column of types in a table of counts, if it has types of seizure or other entries."""
     name = find_type(table, [*taken, *(n for n in table.names if not mentions(n, TYPE))])
     if name is None:
         return None
     codes, entries = labels(table, name)
     care = [mentions(entry, CARE - {"yes"}) and not _is_seizure(entry) for entry in entries]
     mixed = (np.array([*care, False])[codes] & (counts > 0)).any()
-    return name if mixed and any(map(_is_seizure, entries)) else None
+    typed = any(map(names_a_type, entries)) and _is_all_seizures(name, entries)
+    return name if typed or (mixed and any(map(_is_seizure, entries))) else None
 
 
-def select(table: Table, name: str | None, types: list[str]) -> BoolArray:
+def select(table: Table, name: str | None, types: list[str], log: bool) -> BoolArray:
     """Whether each row is an entry of the types asked for; by default, a seizure."""
     everything = np.ones(len(table), dtype=bool)
     if [wanted.lower() for wanted in types] == ["all"] or (name is None and not types):
@@ -80,7 +78,7 @@ def select(table: Table, name: str | None, types: list[str]) -> BoolArray:
     codes, entries = labels(table, name)
     if not types:
         if table.holds(name) != "text" or _is_all_seizures(name, entries):
-            if untyped := np.count_nonzero(codes < 0):
+            if log and (untyped := np.count_nonzero(codes < 0)):
                 table.notes.append(
                     Message(
                         "{rows} with no type counted too. To leave such rows out, give "
@@ -106,6 +104,10 @@ def select(table: Table, name: str | None, types: list[str]) -> BoolArray:
             fnmatchcase(p, pattern) if pattern else e == wanted
             for p, e in zip(plain, entries, strict=True)
         ]
+        if not any(matched) and (code := cdisc.column(table, cdisc.TEST)):  # a test's short name
+            tests, short = labels(table, code)
+            rows = np.isin(tests, np.flatnonzero(short.str.lower() == wanted.lower()))
+            matched = np.isin(range(len(entries)), codes[rows]).tolist()
         if not any(matched):
             raise DataError(
                 "No entry in column {column:shown} is {wanted:shown}: {entries}. Correct "
@@ -141,24 +143,27 @@ def by_type(
     for entry in entries:
         key = tuple(words(entry.lower()))
         label = f"type {entry}" if re.fullmatch(r"\d{1,3}|[A-Za-z]", entry) else entry
-        shows = (key in safe and key != ("other",)) or label != entry
+        shows = (key in safe and key != ("other",) and not is_total(entry)) or label != entry
         names.append(spellings.setdefault(key, label) if shows else "other")
     rows, kinds = pd.factorize(np.array([*names, "no type"]), sort=True)
     found = {str(kind): rows[codes] == at for at, kind in enumerate(kinds)}
     return found if any(names_a_type(kind) or kind[:5] == "type " for kind in found) else {}
 
 
+def is_total(entry: str) -> bool:
+    """True of "Total" and "All seizures"."""
+    return mentions(entry, SUMS) and set(words(entry)) <= SUMS | EVENT | AMOUNT | FILLER | {"types"}
+
+
 def names_a_type(text: str) -> bool:
     """True of "Tonic-clonic" and "focal seizures", but not of plain "seizures"."""
-    said = set(words(text))
-    known = SEIZURE | QUALIFIER | UNSPECIFIED | AMOUNT | FILLER
-    return bool(said & SEIZURE - GENERAL) and said <= known
+    return _is_seizure(text) and mentions(text, SEIZURE - GENERAL)
 
 
 def in_local_time(table: Table, time: str | None) -> Table:
     """UTC times moved to each row's own time zone, so that a night stays on its date."""
     zones = [name for name in table.names if "".join(words(name)) in ("timezone", "tz")]
-    if time is None or "utc" not in words(time) or not zones:
+    if time is None or not {"utc", "unix", "epoch"} & set(words(time)) or not zones:
         return table
     times = dates(table, time).copy()
     codes, names = labels(table, zones[0])
@@ -181,7 +186,8 @@ def _asks_if_seizure(table: Table, name: str) -> bool:
 
 
 def _is_seizure(entry: str) -> bool:
-    return mentions(entry, SEIZURE) and set(words(entry)) <= SEIZURE | QUALIFIER | UNSPECIFIED
+    known = SEIZURE | QUALIFIER | UNSPECIFIED | AMOUNT | FILLER
+    return mentions(entry, SEIZURE) and set(words(entry)) <= known
 
 
 def _is_all_seizures(name: str, entries: "pd.Index[str]") -> bool:
@@ -190,11 +196,11 @@ def _is_all_seizures(name: str, entries: "pd.Index[str]") -> bool:
     # "Other" is a kind of seizure beside "Absence", but not beside plain "Seizure".
     general = any(words(entry) in (["seizure"], ["seizures"]) for entry in entries)
     vague = set() if general else UNSPECIFIED
-    return all(_is_seizure(entry) or entry.lower() in vague for entry in entries)
+    return all(_is_seizure(entry) or is_total(entry) or entry.lower() in vague for entry in entries)
 
 
 def _quotable(entries: "pd.Index[str]") -> list[str]:
-    known = SEIZURE | QUALIFIER | UNSPECIFIED | CARE | ANSWERS
+    known = SEIZURE | QUALIFIER | UNSPECIFIED | CARE | ANSWERS | SUMS | AMOUNT | FILLER
     return sorted(entry for entry in entries if words(entry) and set(words(entry)) <= known)
 
 

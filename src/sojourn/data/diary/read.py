@@ -1,12 +1,13 @@
 """Reads a seizure diary: a table of counts, or an event log."""
 
 from dataclasses import replace
+from numbers import Real
 
 import numpy as np
 
 from sojourn import progress
 from sojourn.data.cohort import Cohort
-from sojourn.data.diary import entries
+from sojourn.data.diary import entries, false_entries
 from sojourn.data.diary.count_table import read_counts
 from sojourn.data.diary.counts import Counts
 from sojourn.data.diary.event_log import read_log
@@ -38,6 +39,7 @@ def read_diary(
     types: Names | None = None,
     type_column: str | None = None,
     not_kept: Stretches | None = None,
+    same_within: float | None = None,
     layout: str | None = None,
     sheet: str | int | None = None,
     date_order: str | None = None,
@@ -62,6 +64,8 @@ def read_diary(
         types: The entries to count, where * stands for any text; or "all".
         type_column: The column that says what each entry is.
         not_kept: Stretches with no diary, each as "FROM..TO" or a pair, both ends included.
+        same_within: Seconds within which a log's next entry is the same seizure, as when an
+            alarm repeats. 0 counts every entry.
         layout: "events", "counts", or "wide" for a column for each period.
         sheet: The sheet of a workbook, by name or counted from 1.
         date_order: "dmy", "mdy" or "ymd", for dates that do not show it.
@@ -76,6 +80,10 @@ def read_diary(
     period = choice("period", period, ("day", "week", "month"))
     absent = choice("absent", absent, ("zero", "missing"))
     layout = choice("layout", layout, ("events", "counts", "wide"))
+    if same_within is not None and not (isinstance(same_within, Real) and same_within >= 0):
+        raise DataError(
+            "{--same-within} must be a number of seconds, 0 or more.", code="bad-seconds"
+        )
     table = load(source, sheet=sheet, encoding=encoding, date_order=date_order, decimal=decimal)
     table, roles = assign(table, layout, id, time, count, exposure, type_column)
     if roles.type is None and (roles.log or types):
@@ -85,11 +93,21 @@ def read_diary(
     counts = Counts.of(table, roles, codes)
     if roles.type is None and not roles.log:
         roles = replace(roles, type=entries.find_mixed(table, roles.taken, counts.total))
-    wanted = entries.select(table, roles.type, several(types))
-    lists_zeros = bool((counts.total == 0).any())
-    counts = counts.chosen(wanted, entries.by_type(table, roles.taken, roles.type, several(types)))
-
+    asked = several(types)
+    wanted = entries.select(table, roles.type, asked, roles.log)
+    kinds = entries.by_type(table, roles.taken, roles.type, asked)
     records = Records.of(table, roles.id, roles.time, by_month=period == "month")
+    lists_zeros = bool((counts.total == 0).any())
+    counts = counts.net_of_parts(records, roles.type, wanted)
+    if roles.log:
+        seizures = wanted & (counts.total > 0)
+        typed = sum((own for kind, own in kinds.items() if entries.names_a_type(kind)), 0 * wanted)
+        free = [name for name in table.names if name not in (roles.id, roles.time)]
+        seizures &= ~false_entries.denied(table, free, typed > 0, ask=seizures & (not asked))
+        seizures &= ~false_entries.echoes(records.sorted(), seizures, same_within)
+        counts = replace(counts, total=counts.total * (seizures | ~wanted))
+    counts = counts.chosen(wanted, kinds)
+
     if roles.log and id is None and len(records.ids) == 1:  # it may well be the patient's name
         records = replace(records, ids=np.array([1]), id_name=None)
     span = Span.given(records.clock, start, end, not_kept, table.date_order)

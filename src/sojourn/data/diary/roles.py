@@ -3,13 +3,15 @@
 from dataclasses import dataclass, replace
 
 from sojourn.data.cells.calendar import with_dates
+from sojourn.data.cells.names import mentions
 from sojourn.data.cells.table import Table
-from sojourn.data.diary.discover import find_count, find_id, find_time
-from sojourn.data.options import Names
+from sojourn.data.diary.discover import TIME, find_count, find_id, find_time
+from sojourn.data.options import Names, several
+from sojourn.data.visits import cdisc, redcap
 from sojourn.data.visits.columns import distinct_roles
-from sojourn.data.visits.wide import find_timeline, lengthen
+from sojourn.data.visits.wide import find_timeline, lengthen, with_patients
 from sojourn.errors import DataError
-from sojourn.wording import Option, listed
+from sojourn.wording import Option
 
 
 @dataclass(frozen=True)
@@ -52,21 +54,29 @@ def assign(
     type_column: str | None,
 ) -> tuple[Table, Roles]:
     """The table in long form, and its roles: those given, and the rest as found."""
-    id = table.optional(id, "id")
+    table, id = cdisc.recognised(*redcap.recognised(table, table.optional(id, "id")))
     if layout == "wide" or (layout is None and _looks_wide(table, time, count)):
-        table, id, time, count = _from_wide(table.without_empty_rows(), id, time, count)
+        table, id, time, count = _from_wide(table.without_empty_rows(), layout, id, time, count)
     table, time = with_dates(table, time, id)
     time, counts = table.optional(time, "time"), table.find_all(count, "count")
     exposure = table.optional(exposure, "exposure")
     type_column = table.optional(type_column, "type_column")
+    if cdisc.is_standard(table):
+        time = time or cdisc.column(table, cdisc.DATE) or cdisc.column(table, ("ADY", *cdisc.VISIT))
+        type_column = type_column or cdisc.column(table, cdisc.TYPE)
+        counts = counts or list(filter(None, [cdisc.column(table, cdisc.VALUE)]))
     if exposure is None and layout != "events":
         exposure = next((n for n in table.matches("exposure") if table.holds(n) == "number"), None)
     given = [id, time, exposure, type_column, *counts]
     id = id or find_id(table, given)
-    time = time or find_time(table, [id, *given])
+    time = time or find_time(table, [*given, *table.aside], id)
+    if time is None and table.aside:
+        time = redcap.column(table, redcap.EVENT) or redcap.column(table, redcap.INSTANCE)
+    table = redcap.one_row_a_time(table, id, time, counts)
     named = bool(counts)
     if not counts and table.exported is None:
-        found, named = find_count(table, [id, time, *given], named_only=layout == "events")
+        taken = [id, time, *given, *table.aside]
+        found, named = find_count(table, taken, named_only=layout == "events")
         counts = [found] if found else []
     log = layout == "events" or (layout is None and not counts)
     roles = Roles(id, time, counts, exposure, type_column, log, layout is None and not named)
@@ -99,31 +109,33 @@ def _check(table: Table, roles: Roles) -> None:
 
 
 def _looks_wide(table: Table, time: str | None, count: Names | None) -> bool:
-    if (time is not None and table.matches(time)) or (count and table.matches(count)):
-        return False
-    timeline = find_timeline(table)
+    timeline = None if time is not None and table.matches(time) else find_timeline(table)
     if timeline is None:
         return False
-    repeated = [name for found in timeline.columns.values() for name in found.values()]
-    return (timeline.evident or timeline.likely) and not any(
-        table.holds(name) == "date" for name in table.names if name not in repeated
-    )
+    others = [name for name in table.names if name not in timeline.names]
+    chosen = [name for each in several(count) for name in table.matches(each)]
+    if set(chosen) - set(timeline.names) or any(table.holds(name) == "date" for name in others):
+        return False
+    # Numbered columns such as y1 to y4 are times, if nothing else is.
+    untimed = not any(mentions(name, TIME) for name in others) and len(timeline.names) > 2
+    return untimed or (not chosen and (timeline.evident or timeline.likely))
 
 
 def _from_wide(
-    table: Table, id: str | None, time: str | None, count: Names | None
+    table: Table, layout: str | None, id: str | None, time: str | None, count: Names | None
 ) -> tuple[Table, str | None, str, Names]:
+    if given := [name for each in several(count) for name in table.matches(each)]:
+        raise DataError(
+            "The table seems to have a column for each time, of which {columns:and} would be only "
+            "a part. Leave out {--count} to read them all, or give {--layout=counts} if each row "
+            "is a period.",
+            code="count-in-wide",
+            columns=given,
+        )
     long, time, measured = lengthen(table, time, count if isinstance(count, str) else "seizures")
     id = id or find_id(long, [time, *measured])
-    if id is None and len(table) > 1:
-        others = [name for name in long.names if name not in (time, *measured)]
-        raise DataError(
-            "The table is wide, with a row for each patient. Name their column with "
-            "{option}{which}",
-            code="wide-without-id",
-            option=Option("id", choices=tuple(others)),
-            which=f": {listed(others, 'or')}." if others else ", after adding one.",
-        )
+    if id is None and not long.matches("year"):  # a wall calendar has a row for each year
+        long, id = with_patients(long, [time, *measured], layout == "wide")
     if count is None and len(measured) > 1:
         raise DataError(
             "The counts could be {columns:or}. Choose one, as in {option}.",

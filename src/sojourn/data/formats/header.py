@@ -89,6 +89,8 @@ def named(header: Sequence[Any], body: pd.DataFrame, first_row: int) -> Table:
                 continue
             name = f"column {place + 1}"
             unnamed.add(name)
+        if name == "Complete?" and name in columns:  # REDCap's label for every form's status
+            continue
         if name in columns:
             raise DataError(f"Two columns are named {shown(name)}. Rename or remove one of them.")
         columns[name] = column.reset_index(drop=True)

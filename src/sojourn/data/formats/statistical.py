@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from sojourn.arrays import FloatArray
-from sojourn.data.cells.appearance import as_text
 from sojourn.data.limits import check_shape
 from sojourn.errors import DataError
 
@@ -88,5 +87,5 @@ def _dated(numbers: FloatArray, unit: str, epoch: np.datetime64) -> Any:
     dates = pd.Series(np.where(wild | np.isnan(numbers), np.datetime64("NaT", "s"), times))
     if wild.any():
         dates = dates.astype(object)
-        dates[wild] = [as_text(number) for number in numbers[wild]]
+        dates[wild] = [f"{number:.0f} {unit}" for number in numbers[wild]]
     return dates

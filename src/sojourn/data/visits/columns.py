@@ -130,6 +130,18 @@ def refuse_total(table: Table, name: str, values: FloatArray) -> None:
         )
 
 
+def total_among(columns: dict[str, FloatArray]) -> str | None:
+    """The column that is the sum of all the others, wherever they are all known."""
+    table = np.array(list(columns.values()))
+    table = table[:, ~np.isnan(table).any(axis=0)] if len(columns) > 2 else table[:, :0]
+    sums = [
+        name
+        for name, own in zip(columns, table, strict=True)
+        if own.any() and np.allclose(2 * own, table.sum(axis=0))
+    ]
+    return sums[0] if len(sums) == 1 else None
+
+
 def exposures(
     table: Table, name: str, values: FloatArray, missing: Sequence[str] = ()
 ) -> tuple[FloatArray, BoolArray]:

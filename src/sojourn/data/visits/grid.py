@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sojourn.arrays import BoolArray, FloatArray, IntArray
+from sojourn.data.cells.names import names_patients, names_people
+from sojourn.data.cells.table import labels
 from sojourn.data.cells.times import UNITS, month_number, month_start
 from sojourn.data.clock import DAYS, Clock, Times
 from sojourn.data.limits import MAX_ADDED_PERIODS
@@ -171,6 +173,28 @@ def _collision(records: Records, first: int) -> DataError:
             code="same-step",
             pair=pair,
             keep=keep,
+        )
+    rows = records.table.take(records.index[first : first + 2])
+    texts = [name for name in rows.names if records.table.holds(name) == "text"]
+    apart = [name for name in rows.names if len(labels(rows, name)[1]) > 1]
+    people = [name for name in apart if names_patients(name) or names_people(name)]
+    if people and not records.id_name:
+        option = Option.among("id", people)
+        return DataError(
+            "{pair} have the same time, and seem to be two patients'. Give {option}.",
+            code="several-people",
+            pair=pair,
+            option=option,
+        )
+    share = np.mean(records.repeats(records.ticks))
+    if share >= 0.5 and (tests := [name for name in apart if name in texts]) and records.id_name:
+        return DataError(
+            "{pair} have the same time, as most rows do, and differ in {columns:or}. If that names "
+            "what was measured, head it 'test' and the results 'value'. If it does not, keep only "
+            "the rows of one of its values.",
+            code="row-a-test",
+            pair=pair,
+            columns=tests,
         )
     who = "" if records.id_name else Message(" If they are two patients', give {--id}.")
     return DataError(

@@ -8,6 +8,7 @@ import pandas as pd
 from sojourn import progress
 from sojourn.arrays import FloatArray
 from sojourn.data.cells.calendar import with_dates
+from sojourn.data.cells.codes import likely_codes
 from sojourn.data.cells.names import names_patients, names_people
 from sojourn.data.cells.table import Table
 from sojourn.data.cells.times import unit_in
@@ -15,10 +16,10 @@ from sojourn.data.cohort import UNKNOWN, Cohort
 from sojourn.data.formats.sources import Source, load
 from sojourn.data.limits import MAX_CELLS, MAX_OUTCOMES, within
 from sojourn.data.options import Names, choice, counted, several
-from sojourn.data.visits import columns
+from sojourn.data.visits import cdisc, columns, redcap
 from sojourn.data.visits.grid import Grid, lay_out
 from sojourn.data.visits.records import Records, spread
-from sojourn.data.visits.wide import find_timeline, lengthen
+from sojourn.data.visits.wide import find_timeline, lengthen, with_patients
 from sojourn.errors import DataError
 from sojourn.wording import Message, Option, listed, shown
 
@@ -62,7 +63,8 @@ def read(
         patient: The one patient to read.
         covariates: Columns to leave out of the default outcomes.
         carry_forward: Covariates whose blanks take the patient's last value.
-        missing: Codes that stand for a missing outcome or covariate, such as 999.
+        missing: Codes that stand for a missing outcome or covariate, such as 999. "NA" says
+            that values which look like such codes are real.
         layout: "long", or "wide" for a column for each visit.
         sheet: The sheet of a workbook, by name or counted from 1.
         date_order: "dmy", "mdy" or "ymd", for dates that do not show it.
@@ -76,19 +78,14 @@ def read(
         return source
     collisions = choice("collisions", collisions, ("first", "last"))
     table = load(source, sheet=sheet, encoding=encoding, date_order=date_order, decimal=decimal)
-    if _is_wide(table, choice("layout", layout, ("long", "wide")), time, outcomes):
-        table, id, time, outcomes = _from_wide(table, id, time, outcomes)
-    id = table.optional(id, "id")
-    if time is not None:
-        table, time = with_dates(table, time, id)
-    time = table.optional(time, "time")
+    layout, codes = choice("layout", layout, ("long", "wide")), several(missing)
+    table, id, time, outcomes = _long_form(table, layout, id, time, outcomes, codes, collisions)
     exposure = table.optional(exposure, "exposure")
     known_state = table.optional(known_state, "known_state")
     if id or time:  # otherwise an empty row is a missed visit
         table = table.without_empty_rows()
     table = columns.one_patient(table, id, patient)
 
-    codes = several(missing)
     carried = table.find_all(carry_forward, "carry_forward")
     names = table.find_all(outcomes, "outcomes")
     roles = {"id": id, "time": time, "exposure": exposure, "known_state": known_state}
@@ -121,6 +118,7 @@ def read(
         watched = spread(watched, source_of, np.median(watched))
     states = columns.known_states(table, known_state) if known_state else None
     extra = {name: spread(columns.covariate(table, name, codes), source_of) for name in others}
+    suspects = {name: likely_codes(own, codes) for name, own in zip(names, values.T, strict=True)}
     return Cohort(
         values=spread(values, source_of),
         outcomes=tuple(names),
@@ -136,37 +134,59 @@ def read(
         id_name=id,
         exposure_name=exposure,
         known_state_name=known_state,
+        codes={name: found for name, found in suspects.items() if found and name not in levels},
         notes=(_summary(records, grid, names), *table.notes),
         source_rows=spread(table.rows, source_of, -1),
     )
 
 
-def _is_wide(table: Table, layout: str | None, time: str | None, outcomes: Names | None) -> bool:
-    if layout is not None or (time is not None and table.matches(time)):
-        return layout == "wide"
-    timeline = find_timeline(table)
-    if timeline is None or any(table.matches(name) for name in several(outcomes)):
+def _long_form(
+    table: Table,
+    layout: str | None,
+    id: str | None,
+    time: str | None,
+    outcomes: Names | None,
+    codes: list[str],
+    collisions: str | None,
+) -> tuple[Table, str | None, str | None, Names]:
+    """The table with a row for each visit, and the names of its patients, times and outcomes."""
+    table, id = cdisc.recognised(*redcap.recognised(table, table.optional(id, "id")))
+    wanted = (
+        [outcomes] if isinstance(outcomes, str) and table.matches(outcomes) else several(outcomes)
+    )
+    if layout == "wide" or (layout is None and _looks_wide(table, id, time, wanted)):
+        value = wanted[0] if len(wanted) == 1 else "value"
+        table, time, measured = lengthen(table.without_empty_rows(), time, value, baseline=True)
+        if id is None:
+            table, id = with_patients(table, [time, *measured], layout == "wide")
+        return table, id, time, wanted or measured
+    if time is not None:
+        table, time = with_dates(table, time, id)
+    elif cdisc.is_standard(table):
+        time = cdisc.column(table, cdisc.VISIT)
+    elif table.aside:
+        time = redcap.column(table, redcap.EVENT)
+    time = table.optional(time, "time")
+    table = redcap.one_row_a_time(
+        table, id, time, [n for each in wanted for n in table.matches(each)]
+    )
+    table, wanted = cdisc.one_row_a_visit(table, id, time, wanted, codes, collisions)
+    return table, id, time, wanted
+
+
+def _looks_wide(table: Table, id: str | None, time: str | None, outcomes: list[str]) -> bool:
+    if any(table.matches(name) for name in filter(None, [time, *outcomes])):
         return False
-    return timeline.evident or (timeline.likely and time is not None)
-
-
-def _from_wide(
-    table: Table, id: str | None, time: str | None, outcomes: Names | None
-) -> tuple[Table, str | None, str, Names]:
-    wanted = several(outcomes)
-    value = wanted[0] if len(wanted) == 1 else "value"
-    table, time, measured = lengthen(table.without_empty_rows(), time, value)
-    if id is None and table.rows[0] != table.rows[-1]:
-        raise DataError(
-            "The table is wide, with a row for each patient. Name their column with {--id}, or "
-            "give {--layout=long} if each row is a visit.",
-            code="wide-without-id",
-        )
-    return table, id, time, wanted or measured
+    timeline = find_timeline(table)
+    if timeline is None:
+        return False
+    row_each = id is not None and table.frame[id].dropna().is_unique
+    hinted = time is not None and (timeline.likely or row_each)
+    return timeline.evident or hinted or (timeline.staged and row_each)
 
 
 def _numeric(table: Table, taken: list[str], codes: list[str]) -> list[str]:
-    free = [name for name in table.names if name not in taken and name not in table.unnamed]
+    free = [name for name in table.names if name not in {*taken, *table.unnamed, *table.aside}]
     kinds = {name: table.holds(name, codes) for name in free}
     names = [name for name in free if kinds[name] == "number"]
     if blank := [name for name in free if kinds[name] == "blank"]:

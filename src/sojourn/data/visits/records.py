@@ -120,6 +120,12 @@ class Records:
         """For each row but the first, whether it has the patient and slot of the row before."""
         return np.asarray(self.follows & (slots[1:] == slots[:-1]))
 
+    def in_rhythm(self) -> bool:
+        """Whether most rows come at one spacing, as a table's do and a log's do not."""
+        gaps = np.diff(self.days)[self.follows]
+        usual = np.median(gaps) if len(gaps) else 1
+        return bool(not len(gaps) or (usual > 0 and np.mean(abs(gaps - usual) <= usual / 7) > 0.6))
+
     def name_pair(self, first: int) -> str:
         """A row and the next in the user's terms, for a message."""
         rows = self.table.rows[self.index[first : first + 2]]

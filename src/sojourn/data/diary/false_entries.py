@@ -1,0 +1,101 @@
+"""Rows of an event log that are not seizures of their own."""
+
+import re
+from collections.abc import Collection
+
+import numpy as np
+
+from sojourn.arrays import BoolArray
+from sojourn.data.cells.names import mentions, vocabulary
+from sojourn.data.cells.table import Table, labels
+from sojourn.data.diary.discover import WITHDRAWN
+from sojourn.data.options import counted, numbered_rows, words
+from sojourn.data.visits.records import Records
+from sojourn.errors import DataError
+from sojourn.wording import Option
+
+OCCURRED = re.compile(r"..occur|occurred|(is|real|true|genuine) seizure")
+YES, NO = ("y", "yes", "true", "1", "x", "checked"), ("n", "no", "false", "0", "unchecked")
+DENIAL = re.compile(
+    r"\b((no|zero|0|not an?) (seizure|fit|sz|event|episode)s?|(seizure|fit|sz) free"
+    r"|false (alarm|positive|alert)s?)\b"
+)
+# What may stand beside a denial and leave it one: "no seizures today", but not "...until now".
+HARMLESS = vocabulary(
+    "a all again another at good great it none noted observed overnight recorded reported seen "
+    "so far the this today tonight was day night week month morning"
+)
+# A detector's alarm repeats every 5 to 10 seconds, and nobody logs two seizures that fast by hand.
+BURST_SECONDS = 30
+
+
+def denied(table: Table, free: Collection[str], typed: BoolArray, ask: BoolArray) -> BoolArray:
+    """Whether each row says that it is no seizure.
+
+    Those that are unclear are an error, among the rows to `ask` about. One is a row that is `typed`
+    as a kind of seizure and whose note denies it.
+    """
+    found, unclear = np.zeros((2, len(table)), bool)
+    for name in free:
+        withdraws = mentions(name, WITHDRAWN)
+        is_flag = withdraws or OCCURRED.fullmatch(" ".join(words(name)))
+        if not is_flag and table.holds(name) != "text":
+            continue
+        codes, texts = labels(table, name)
+        plain = [*(" ".join(words(text.lower())) for text in texts), ""]
+        if is_flag and set(plain) <= {*YES, *NO, ""}:
+            found |= np.isin(plain, YES if withdraws else NO)[codes]
+            continue
+        hint, clear, alarm = np.array([_denial(text) for text in plain])[codes].T
+        found |= clear & (alarm | ~typed)
+        unclear |= clear | (hint & ~typed)
+    if (doubtful := unclear & ask & ~found).any():
+        raise DataError(
+            "The words in {rows} may say that there was no seizure. Remove any such row that "
+            "records none, and give {--types=all} to count those that are left.",
+            code="maybe-no-seizure",
+            rows=numbered_rows(table.rows[doubtful]),
+        )
+    if found.any():
+        table.notes.append(
+            f"Not counted, being marked as a false alarm or as no seizure: "
+            f"{numbered_rows(table.rows[found])}."
+        )
+    return found
+
+
+def _denial(text: str) -> tuple[bool, bool, bool]:
+    """Whether the text holds a denial, whether it says no more, and whether it is of an alarm."""
+    rest, denials = DENIAL.subn("", text)
+    return denials > 0, denials > 0 and set(rest.split()) <= HARMLESS, "false" in text
+
+
+def echoes(records: Records, seizure: BoolArray, same_within: float | None) -> BoolArray:
+    """Whether each row of the table repeats a seizure that was logged just before."""
+    repeats = np.zeros(len(records.table), bool)
+    entries = records.take(seizure[records.index])
+    if not records.clock.dated or len(entries) < 2 or same_within == 0:
+        return repeats
+    gaps = np.where(
+        entries.follows & (entries.ticks[1:] % 86400 > 0), np.diff(entries.ticks), np.inf
+    )
+    if same_within is not None:
+        repeats[entries.index[1:]] = gaps <= same_within
+        records.table.notes.append(
+            f"{counted(repeats.sum(), 'entry', 'entries')} within {same_within:g} seconds of the "
+            "one before did not count again."
+        )
+        return repeats
+    quick = (gaps > 0) & (gaps <= BURST_SECONDS)
+    # One quick pair among many seizures is chance. Three in a row, or pair after pair, is not.
+    if (quick[1:] & quick[:-1]).any() or quick.sum() > max(1, len(entries) / 10):
+        involved = np.append(quick, False) | np.append(False, quick)
+        raise DataError(
+            "The entries in {rows} come seconds apart, as an alarm's do while one seizure lasts. "
+            "Give {once} to count each such burst once, or {each} if every row is a seizure.",
+            code="bursts",
+            rows=numbered_rows(records.table.rows[entries.index[involved]]),
+            once=Option("same_within", 2 * BURST_SECONDS),
+            each=Option("same_within", 0),
+        )
+    return repeats
