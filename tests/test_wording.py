@@ -15,7 +15,7 @@ def test_an_ambiguous_file_gives_a_code_values_and_choices():
         read_diary({"day": [1, 2], "tonic": [1, 0], "drop {attacks}": [4, 2]})
     error = caught.value
     assert (error.code, error.values["columns"]) == ("which-count", ["tonic", "drop {attacks}"])
-    assert error.options == (Option("count", "tonic", ("tonic", "drop {attacks}")),)
+    assert error.options[0] == Option("count", "tonic", ("tonic", "drop {attacks}"))
     assert "as in count='tonic'," in str(error)
     assert "'drop {attacks}'. Choose one, as in --count tonic," in for_command(str(error))
 

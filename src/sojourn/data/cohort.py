@@ -138,7 +138,7 @@ class Cohort:
     def last_days(self) -> Times:
         """The day on which each patient's diary ends, which may be part-way through a period."""
         if self.covered is not None:
-            return self.covered[self.ends - 1, 1]
+            return self.covered[:, 1][self.ends - 1]
         return self.clock.last_days(self.times[self.ends - 1])
 
     def rows(self, index: IntArray | slice, lengths: IntArray, patients: IntArray | slice) -> Self:

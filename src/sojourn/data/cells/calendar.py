@@ -24,7 +24,7 @@ def with_dates(table: Table, time: str | None, id: str | None) -> tuple[Table, s
 
     A `time` that is one of those parts is left alone if it orders the rows by itself.
     """
-    names = {
+    names: dict[str, str] = {
         unit: name for name in table.names if (unit := unit_in(name)) and set(words(name)) <= PLAIN
     }
     named = table.matches(time) if time else []
@@ -44,8 +44,8 @@ def with_dates(table: Table, time: str | None, id: str | None) -> tuple[Table, s
         return table, time
     finest = names[used[-1]]
     problem = "which makes no date with the columns beside it. Correct one of them."
-    for unit in used:
-        table.refuse(names[unit], np.isnan(parts[unit]), problem)
+    for part in used:
+        table.refuse(names[part], np.isnan(parts[part]), problem)
     table.refuse(finest, np.isnan(times), problem)
     name = "date" if times.dtype.kind == "M" and "date" not in table.names else finest
     table.notes.append(

@@ -53,10 +53,12 @@ class Counts:
 
     def net_of_parts(self, records: Records, name: str | None, wanted: BoolArray) -> Self:
         """With each row of type "Total" cut to what the other rows of its time leave over."""
+        if name is None:
+            return self
         table = records.table
-        codes, kinds = labels(table, name) if name else (0, [])
+        codes, kinds = labels(table, name)
         sums = wanted & np.array([*map(entries.is_total, kinds), False])[codes]
-        if name is None or not sums.any() or not (wanted & ~sums).any():
+        if not sums.any() or not (wanted & ~sums).any():
             return self
         time = [records.patient, records.ticks]
         parts = pd.Series(np.where(wanted & ~sums, self.total, 0)).groupby(time).transform("sum")

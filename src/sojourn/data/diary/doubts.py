@@ -72,7 +72,7 @@ def unused_exposure(names: Iterable[str]) -> list[str]:
 
 def open_ends(span: Span, patients: int) -> list[str]:
     """Notes on where a log starts and ends, if nothing says."""
-    notes = []
+    notes: list[str] = []
     if span.start is None:
         notes.append(
             Message(

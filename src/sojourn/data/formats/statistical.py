@@ -85,7 +85,6 @@ def _dated(numbers: FloatArray, unit: str, epoch: np.datetime64) -> Any:
         times += (whole % 52 * 7 * (unit == "weeks")).astype("m8[D]")
     wild = (times < EARLIEST) | (times > LATEST)
     dates = pd.Series(np.where(wild | np.isnan(numbers), np.datetime64("NaT", "s"), times))
-    if wild.any():
-        dates = dates.astype(object)
-        dates[wild] = [f"{number:.0f} {unit}" for number in numbers[wild]]
-    return dates
+    if not wild.any():
+        return dates
+    return dates.astype(object).mask(wild, pd.Series(numbers).map(f"{{:.0f}} {unit}".format))
