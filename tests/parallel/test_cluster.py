@@ -3,6 +3,7 @@
 import os
 import socket
 import sys
+import time
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -191,3 +192,19 @@ def test_a_file_that_changed_is_not_taken_for_the_lost_one(client, tmp_path, mon
     kill_at(monkeypatch, client, 3, everywhere=True)  # or a copy might survive on the other
     with pytest.raises(sj.DataError, match="has changed"):
         model.fit(data, **FEW)
+
+
+@slow
+def test_the_loss_of_every_worker_is_an_error(tmp_path, monkeypatch):
+    monkeypatch.setattr(cluster, "RESTART_SECONDS", 1, raising=False)
+    model, _, folder, options = partitioned("gaussian", tmp_path)
+    with loopback(1) as own:
+        data = sj.read_partitions(folder, client=own, **options)
+        with workers(None, own):
+            own.cluster.scale(0)
+            while own.nthreads():
+                time.sleep(0.05)
+            with pytest.raises(sj.DataError, match="Every Dask worker was lost"):
+                parallel_map(abs, range(4), "Work")
+        with pytest.raises(sj.DataError, match="Every Dask worker was lost"):
+            model.fit(data, **FEW)

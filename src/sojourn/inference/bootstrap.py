@@ -52,7 +52,7 @@ def parametric_bootstrap(
 ) -> Estimate:
     """The estimate with `refits` draws, each with its states in order."""
     model, search = estimate.model, refit_search(estimate, data, search)
-    if can_fuse(model, data):
+    if fused := can_fuse(model, data):
         size = FUSED_CELLS // (len(data) * model.states)
         run = partial(_fused_refits, estimate, data, search)
     else:
@@ -60,7 +60,9 @@ def parametric_bootstrap(
         run = partial(_refit, engine, estimate, Prepared(model, data), search)
     sizes = [min(size, refits - done) for done in range(0, refits, size)]
     seeds = SeedSequence([search.seed, 1]).spawn(len(sizes))
-    parts = parallel_map(run, list(zip(sizes, seeds, strict=True)), "Bootstrap", whole_fits=True)
+    parts = parallel_map(
+        run, list(zip(sizes, seeds, strict=True)), "Bootstrap", whole_fits=not fused, rows=len(data)
+    )
     draws = {name: np.concatenate([part[name] for part, _ in parts])[None] for name in model.layout}
     unfinished = sum(int((~converged).sum()) for _, converged in parts)
     notes = estimate.notes

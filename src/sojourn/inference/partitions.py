@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
+from typing import Any, TypeAlias, TypeVar, cast
 
 from sojourn import progress
 from sojourn.data import pilot
@@ -19,9 +19,7 @@ from sojourn.model.chains.continuous import ContinuousTime
 from sojourn.model.families.observed import Observed
 from sojourn.model.model import Description, Model
 from sojourn.parallel import Client, parallel_map
-
-if TYPE_CHECKING:
-    from sojourn.parallel.cluster import Cluster
+from sojourn.parallel.cluster import Cluster
 
 Result = TypeVar("Result")
 
@@ -139,11 +137,7 @@ def read_partitions(
         client: A Dask client or a scheduler's address. Without one, the files are read here.
         **options: As for `read`.
     """
-    site: Here | Cluster = Here()
-    if client is not None:
-        from sojourn.parallel import cluster
-
-        site = cluster.Cluster(client)
+    site = Here() if client is None else Cluster(client)
     if id is None:
         raise DataError("Partitions need the column of patients. Name it with id=.")
     with progress.task("Reading the partitions"):

@@ -73,7 +73,7 @@ def patient_bootstrap(
     again = replace(again, tol=min(again.tol, gain * data.patients / (size * data.observations)))
     run = partial(_refit, engine, estimate, data, again, panel, size)
     seeds = SeedSequence([search.seed, 1]).spawn(refits)
-    results = parallel_map(run, seeds, "Bootstrap", whole_fits=True)
+    results = parallel_map(run, seeds, "Bootstrap", whole_fits=True, rows=len(data))
     shrink = float(np.sqrt(size / data.patients))
     draws = stack([blend(estimate.point, result.point, shrink) for result in results])
     notes = estimate.notes

@@ -1,8 +1,9 @@
-"""All that Sojourn asks of Dask. This module is imported only when a cluster is named."""
+"""All that Sojourn asks of Dask. Dask is imported only when a cluster is named."""
 
 import importlib.metadata
 import pickle
 import threading
+import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -11,11 +12,14 @@ from typing import Any
 
 from sojourn import __version__
 from sojourn.errors import DataError
-from sojourn.parallel import POLL, as_task, checkpoint
+from sojourn.parallel.task import POLL, as_task, checkpoint
 
 CONNECT_SECONDS = 10
+# How long a cluster that had workers may have none. Dask restarts one in a few seconds.
+RESTART_SECONDS = 15
 # Enough that uneven tasks even out, and few enough that Dask's cost for each does not tell.
 TASKS_PER_THREAD = 8
+DISCONNECTED = "The connection to the Dask scheduler was lost. Run this again."
 
 
 class Cluster:
@@ -52,6 +56,7 @@ class Cluster:
                     f"Every worker needs Sojourn {__version__}, and {worker} has {has}. "
                     "Install it there, and restart the worker."
                 )
+        self.had_workers = bool(found)
         if not found:
             warnings.warn("The cluster has no workers yet. Waiting for one.", stacklevel=2)
 
@@ -70,13 +75,32 @@ class Cluster:
         """A future's value."""
         done = threading.Event()
         future.add_done_callback(lambda _: done.set())
+        looked = staffed = time.monotonic()
         while not (done.wait(POLL) or future.done()):
             checkpoint()
+            if time.monotonic() - looked > 1:  # each look is a call to the scheduler
+                looked = time.monotonic()
+                if self._threads() or not self.had_workers:
+                    staffed = looked
+                elif looked - staffed > RESTART_SECONDS:
+                    raise DataError(
+                        f"Every Dask worker was lost, and none came back in {RESTART_SECONDS} "
+                        "seconds. Their logs say why. Start them, and run this again."
+                    )
         with _reporting():
             value = future.result()
+        self.had_workers = True
         if isinstance(value, DataError):
             raise value
         return value
+
+    def _threads(self) -> int:
+        try:
+            threads = int(sum(self.client.nthreads().values()))
+        except (OSError, RuntimeError):
+            raise DataError(DISCONNECTED) from None
+        self.had_workers |= threads > 0
+        return threads
 
     def tasks(self, function: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[Any]:
         """`function` of each item, in order. The function, with its data, is sent once."""
@@ -85,7 +109,7 @@ class Cluster:
             with _reporting(), warnings.catch_warnings():
                 # Scattering is what Dask advises, but scattered data die with their worker.
                 warnings.filterwarnings("ignore", "Sending large graph")
-                size = -(-len(items) // (TASKS_PER_THREAD * (sum(client.nthreads().values()) or 1)))
+                size = -(-len(items) // (TASKS_PER_THREAD * (self._threads() or 1)))
                 batches = [_pickled(items[at : at + size]) for at in range(0, len(items), size)]
                 shared = client.submit(bytes, _pickled(function), pure=False)
                 futures = client.map(
@@ -124,7 +148,7 @@ def _reporting() -> Iterator[None]:
             "memory. Give them more, or use smaller partitions."
         ) from None
     except (ClosedClientError, CommClosedError, FutureCancelledError):
-        raise DataError("The connection to the Dask scheduler was lost. Run this again.") from None
+        raise DataError(DISCONNECTED) from None
 
 
 def _name(function: Callable[..., Any]) -> str:

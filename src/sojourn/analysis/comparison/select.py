@@ -61,7 +61,7 @@ def cross_validate(models: Sequence[Description], folds: Folds, search: Search) 
     models = [model.covering(folds.data) for model in models]
     tasks = [(model, group) for model in models for group in folds.groups]
     run = partial(_score_fold, folds.data, search)
-    parts = parallel_map(run, tasks, "Cross-validating", whole_fits=True)
+    parts = parallel_map(run, tasks, "Cross-validating", whole_fits=True, rows=len(folds.data))
     order, size = np.argsort(np.concatenate(folds.groups)), len(folds.groups)
     return [
         Scores(
