@@ -69,7 +69,9 @@ def test_bad_input_gets_a_message_and_leaves_nothing(sojourn, words, cause):
     assert [each.name for each in Path().iterdir()] == ["d.csv"]
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize(
+    "number", [signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)]
+)
 def test_an_interrupted_run_leaves_the_earlier_one_whole(sojourn, monkeypatch, number):
     Path("d.csv").write_text(SHORT)
     assert sojourn("diary d.csv").status == 0

@@ -1,12 +1,18 @@
 import json
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import sojourn as sj
 from sojourn.errors import DataError
 from sojourn.report.folder import RECORD, Folder, folder_name, write_new
+
+posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX modes")
 
 
 def write(path, files, inputs=()):
@@ -110,3 +116,63 @@ def test_folder_names_are_safe_and_distinct_even_without_case(identifiers):
     names = {folder_name(each).casefold() for each in identifiers}
     assert len(names) == len(identifiers)
     assert all(name.replace("-", "_").isidentifier() and len(name) < 60 for name in names)
+
+
+KILLED = """
+import os, sys
+from pathlib import Path
+from sojourn.report.folder import Folder
+with Folder(Path(sys.argv[1])).writing() as draft:
+    (draft / "report.html").write_text("private")
+    os._exit(1)
+"""
+
+
+@pytest.mark.parametrize("made_since", [False, True])
+def test_the_next_run_removes_a_killed_run_s_drafts_and_no_others(tmp_path, made_since):
+    out = tmp_path / "deep" / "out"
+    subprocess.run([sys.executable, "-c", KILLED, out])
+    assert list(contents(tmp_path).values()).count("private") == 1
+    if made_since:
+        out.mkdir(parents=True)
+    (tmp_path / ".sojourn-my-notes").mkdir()
+    (tmp_path / ".sojourn-my-notes" / "new").write_text("mine")
+    (tmp_path / ".sojourn-my-notes" / "letter").write_text("mine")
+    with Folder(out).writing() as running:
+        (running / "report.html").write_text("running")
+        assert "private" not in contents(tmp_path).values()
+        write(tmp_path / "other", {"report.html": "other"})
+    assert sorted(contents(tmp_path).values()) == ["mine", "mine", "other", "running"]
+
+
+def mode(path):
+    return path.stat().st_mode & 0o777
+
+
+@posix
+def test_a_rerun_keeps_permissions(tmp_path):
+    out = tmp_path / "out"
+    write(out, {"model.nc": "1", "index.html": "1", "a/report.html": "1"})
+    modes = {"": 0o710, "model.nc": 0o600, "index.html": 0o664, "a": 0o700, "a/report.html": 0o640}
+    for name, wanted in modes.items():
+        (out / name).chmod(wanted)
+    write(out, dict.fromkeys(["model.nc", "index.html", "a/report.html", "b/report.html"], "2"))
+    assert {name: mode(out / name) for name in modes} == modes
+    assert mode(out / "b" / "report.html") == 0o600
+
+
+@posix
+def test_saving_and_reporting_again_keep_permissions(tmp_path):
+    fit = sj.HMM(1, sj.Poisson()).fit(sj.read({"y": [1, 0, 4, 2, 2, 3, 0, 1]}))
+    for writer in (fit.save, fit.report):
+        (path := tmp_path / writer.__name__).touch(0o600)
+        writer(path)
+        assert path.stat().st_size
+        assert mode(path) == 0o600
+
+
+def test_no_folder_is_made_with_the_mode_that_windows_takes_for_private(tmp_path, monkeypatch):
+    modes, mkdir = [], os.mkdir
+    monkeypatch.setattr(os, "mkdir", lambda path, mode: modes.append(mode) or mkdir(path, mode))
+    write(tmp_path / "out", {"report.html": "1"})
+    assert set(modes) == {0o777}

@@ -7,7 +7,7 @@ import sys
 import threading
 from _thread import interrupt_main
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from sojourn.cli.commands import app
 from sojourn.cli.screen import complain
@@ -15,13 +15,19 @@ from sojourn.errors import DataError
 from sojourn.wording import Message
 
 BAD_INPUT, INTERRUPTED = 2, 130
+# What a process is sent when its terminal closes.
+if sys.platform == "win32":
+    HANG_UP = signal.SIGBREAK
+else:
+    HANG_UP = signal.SIGHUP
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run the command, and exit with its status."""
     with _stoppable(), _seldom_collected():
         try:
-            app(arguments, prog_name="sojourn")
+            # On Windows Typer would take --types "*seizure*" for a pattern of file names.
+            app(arguments, prog_name="sojourn", windows_expand_args=False)
         except DataError as error:
             complain(Message("Error: {error}", error=str(error)))
             sys.exit(BAD_INPUT)
@@ -41,10 +47,12 @@ def _seldom_collected() -> Iterator[None]:
 
 @contextmanager
 def _stoppable() -> Iterator[None]:
-    """End quietly on Ctrl-C or a polite kill, even if compiled code garbles the exception."""
+    """End quietly on Ctrl-C, a kill or a hang-up, even if compiled code garbles the exception."""
     asked = threading.Event()
 
-    def stop(*_: object) -> None:
+    def stop(number: int, _: object) -> None:
+        if number == HANG_UP:  # it comes twice, and must not cut the clean-up short
+            signal.signal(number, signal.SIG_IGN)
         asked.set()
         raise KeyboardInterrupt
 
@@ -55,14 +63,18 @@ def _stoppable() -> Iterator[None]:
         else:
             hook(lost)
 
-    handlers = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if signal.getsignal(HANG_UP) != signal.SIG_IGN:  # as under nohup
+        numbers.append(HANG_UP)
+    handlers = {number: signal.signal(number, stop) for number in numbers}
     hook, sys.unraisablehook = sys.unraisablehook, ask_again
     try:
         yield
     except BaseException:
         if not asked.is_set():
             raise
-        complain("Stopped. Any earlier results are as they were.")
+        with suppress(OSError):  # the terminal may be gone
+            complain("Stopped. Any earlier results are as they were.")
         sys.exit(INTERRUPTED)
     finally:
         sys.unraisablehook = hook

@@ -19,6 +19,7 @@ from typing import Any
 from sojourn.errors import DataError
 from sojourn.parallel.task import as_task, awaited, checked
 from sojourn.parallel.threads import Item, Result, on_threads
+from sojourn.wording import Message
 
 # About twice what a process takes to import the libraries and load the kernels. With less work
 # left than this, it would not repay its start.
@@ -76,8 +77,10 @@ class Processes:
                 return awaited(executor.submit(_run, item))
             except BrokenExecutor as error:
                 raise DataError(
-                    "A worker process died, which usually means that it ran out of memory. "
-                    "Use fewer cores, with --jobs (jobs= in Python)."
+                    Message(
+                        "A worker process died, which usually means that it ran out of memory. "
+                        "Use fewer cores, with {--jobs}."
+                    )
                 ) from error
         result = self.function(item)
         with self.lock:

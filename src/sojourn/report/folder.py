@@ -8,14 +8,17 @@ import hashlib
 import json
 import os
 import re
+import shutil
+import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
+
+from filelock import FileLock
 
 from sojourn.errors import DataError
-from sojourn.files import write_whole
+from sojourn.files import copy_permissions, write_whole
 
 RECORD = ".sojourn"
 ANOTHER = "Choose another folder with --out."
@@ -41,9 +44,8 @@ class Folder:
     def writing(self) -> Iterator[Path]:
         """Yield an empty folder. If the block ends well, its files take the earlier ones' place."""
         self.require_room(())
-        with self._reported(), TemporaryDirectory(prefix=".sojourn-", dir=self._nearest()) as work:
-            new, old = Path(work, "new"), Path(work, "old")
-            new.mkdir()
+        with self._reported(), _workspace(self._nearest()) as work:
+            new, old = work / "new", work / "old"
             yield new
             files = sorted(file for file in new.rglob("*") if file.is_file())
             digests = {file.relative_to(new).as_posix(): _digest(file) for file in files}
@@ -58,6 +60,8 @@ class Folder:
         """Move the earlier files out and the new ones in, and move them all back on any failure."""
         earlier = self._replaceable(names)
         leaving = [*earlier, RECORD] if (self.path / RECORD).exists() else earlier
+        if leaving:
+            self._keep_permissions(new, leaving, [RECORD, *names])
         moves = [(self.path / name, old / name) for name in leaving]
         moves += [(new / name, self.path / name) for name in (RECORD, *names)]
         begun = []
@@ -75,6 +79,13 @@ class Folder:
             for folder in {Path(name).parent for name in (*earlier, *names)} - {Path()}:
                 with suppress(OSError):  # unless it is empty
                     (self.path / folder).rmdir()
+
+    def _keep_permissions(self, new: Path, earlier: list[str], names: list[str]) -> None:
+        """A file with no forerunner is as private as the earlier run's most private."""
+        others = {name: (self.path / name).stat().st_mode & 0o077 for name in earlier}
+        strictest = min(others, key=others.__getitem__)
+        for name in names:
+            copy_permissions(self.path / (name if name in others else strictest), new / name)
 
     def _replaceable(self, names: Iterable[str]) -> list[str]:
         """The earlier run's unchanged files, once it is sure that nothing else is in the way."""
@@ -118,6 +129,35 @@ class Folder:
         except OSError as error:
             cause = error.strerror or error
             raise DataError(f"Nothing was written to {self.path}: {cause}. {ANOTHER}") from None
+
+
+@contextmanager
+def _workspace(parent: Path) -> Iterator[Path]:
+    """A hidden folder that holds an empty one, `new`, and is locked for as long as it is in use."""
+    for above in (parent, *parent.parents):  # an earlier run may have found less of the path
+        _remove_abandoned(above)
+    work = parent / f"{RECORD}-{uuid.uuid4().hex[:8]}"
+    # Not `tempfile`: on Windows all that is made in its folders stays private to the writer.
+    work.mkdir()
+    try:
+        with FileLock(work / "lock"):
+            (work / "new").mkdir()
+            with suppress(PermissionError):  # some network drives refuse any chmod
+                work.chmod(0o700)
+            yield work
+    finally:
+        shutil.rmtree(work, ignore_errors=True)
+
+
+def _remove_abandoned(parent: Path) -> None:
+    """A run that was killed leaves its workspace behind, but the system frees its lock."""
+    for work in parent.glob(f"{RECORD}-{'?' * 8}"):
+        with suppress(OSError):  # it is locked, or another user's
+            held = {each.name for each in work.iterdir()}
+            if "new" in held and held <= {"new", "old", "lock"} and not work.is_symlink():
+                with FileLock(work / "lock", blocking=False):
+                    pass
+                shutil.rmtree(work)
 
 
 def _in_the_way(file: Path) -> DataError:
