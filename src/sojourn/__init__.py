@@ -4,10 +4,10 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
+from sojourn.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from sojourn.api.names import *  # noqa: F403
-
-__version__ = "0.1.0"
 
 
 # The public names load on first use, so that the command starts without NumPy or Numba.

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-import sojourn
 from sojourn.analysis.prediction.outlook import Outlook
 from sojourn.api.change import as_dates
 from sojourn.api.fit import Fit, as_cohort
 from sojourn.data.cohort import Cohort
 from sojourn.files import write_whole
 from sojourn.parallel import Client, workers
+from sojourn.version import __version__
 from sojourn.workflows.diary import results, workflow
 from sojourn.workflows.diary.ensemble import Ensemble
 from sojourn.workflows.diary.findings import Findings
@@ -70,7 +70,7 @@ class Assessment:
         """Every number in the report, with the seed and the version, in JSON's own types."""
         from sojourn.report.tables import plain
 
-        return dict(plain({"version": sojourn.__version__} | results.results(self.findings)))
+        return dict(plain({"version": __version__} | results.results(self.findings)))
 
     def tables(self) -> dict[str, pd.DataFrame]:
         """The tables `estimates`, `states` and `forecast`."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,7 @@ from sojourn.data.cohort import Cohort
 from sojourn.data.options import listed, shown
 from sojourn.errors import DataError
 from sojourn.inference.beliefs import Kind
+from sojourn.model.estimate import Estimate
 from sojourn.report.axes import draw
 from sojourn.report.diary import diary_charts
 from sojourn.report.figures import chains, checks, patients, states, stays, timeline
@@ -27,8 +28,19 @@ from sojourn.workflows.cohort import states as state_tables
 from sojourn.workflows.cohort.describe import describe
 from sojourn.workflows.diary.findings import Findings
 
-if TYPE_CHECKING:
-    from sojourn.api.fit import Fit
+
+class Fitted(Protocol):
+    """What the figures ask of a `Fit`, which offers them and so cannot be imported here."""
+
+    @property
+    def estimate(self) -> Estimate: ...
+    @property
+    def data(self) -> Cohort | None: ...
+    def _data(self, data: Cohort | None) -> Cohort: ...
+    def decode(self, data: Cohort, kind: Kind = ...) -> pd.DataFrame: ...
+    def forecast(self, data: Cohort, steps: int, future: Any) -> pd.DataFrame: ...
+    def score(self, data: Cohort | None) -> pd.Series[float]: ...
+    def sojourn(self, steps: int, *, density: bool = ...) -> pd.DataFrame: ...
 
 
 @dataclass(frozen=True)
@@ -39,7 +51,7 @@ class Plots:
     `parameter`, that is the first unless another is named.
     """
 
-    fit: Fit
+    fit: Fitted
 
     def states(
         self,
@@ -139,7 +151,7 @@ class Plots:
 
     def held_out(
         self,
-        other: Fit,
+        other: Fitted,
         data: Cohort,
         *,
         names: tuple[str, str] = ("this", "other"),

@@ -7,13 +7,13 @@ from typing import Any
 
 import pandas as pd
 
-from sojourn import __version__
 from sojourn.api.fit import Fit, as_cohort
 from sojourn.api.model import HMM
 from sojourn.data.cohort import Cohort
 from sojourn.files import write_whole
 from sojourn.parallel import Client, workers
 from sojourn.report.tables import plain
+from sojourn.version import __version__
 from sojourn.workflows.cohort import results, workflow
 from sojourn.workflows.cohort.result import CohortResult
 

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from sojourn import __version__
 from sojourn.cli import options as shared
 from sojourn.cli.options import option, switch
+from sojourn.version import __version__
 
 app = typer.Typer(
     add_completion=False,

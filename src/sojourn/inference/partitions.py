@@ -14,10 +14,9 @@ from sojourn.data import pilot
 from sojourn.data.cohort import Cohort
 from sojourn.data.options import counted
 from sojourn.data.visits import parts
-from sojourn.errors import DataError, ModelError
-from sojourn.model.chains.continuous import ContinuousTime
-from sojourn.model.families.observed import Observed
+from sojourn.errors import DataError
 from sojourn.model.model import Description, Model
+from sojourn.model.pilot import require_learnable
 from sojourn.parallel import Client, parallel_map
 from sojourn.parallel.cluster import Cluster
 
@@ -91,30 +90,13 @@ class Partitions:
                 "Partitions are fitted where they are. Give client= to read_partitions."
             )
         if self.share < 1:
-            _require_learnable(description)
+            require_learnable(description)
         return self.on_pilot(description.bind)
 
     def __repr__(self) -> str:
         return (
             f"Partitions({counted(len(self.parts), 'file')}, {counted(self.patients, 'patient')}, "
             f"outcomes: {', '.join(self.outcomes)})"
-        )
-
-
-def _require_learnable(description: Description) -> None:
-    """Refuse what would report a figure of the pilot sample as if it were the cohort's."""
-    emission, moves = description.emission, description.transitions
-    limit = f"partitions of over {pilot.PILOT_ROWS:,} rows in all"
-    if getattr(emission, "drift", None):
-        raise ModelError(f"`drift` cannot be used with {limit}. Name time in `shared`.")
-    if (
-        isinstance(emission, Observed)
-        and isinstance(moves, ContinuousTime)
-        and not moves.first_state
-    ):
-        raise ModelError(
-            f"Observed() in continuous time needs `first_state` with {limit}. If patients start "
-            "in different states, use sj.read."
         )
 
 

@@ -24,9 +24,9 @@ from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 from numba.core.serialize import dumps
 
-from sojourn import __version__
 from sojourn.errors import DataError
 from sojourn.files import write_whole
+from sojourn.version import __version__
 
 PACKAGE = Path(__file__).parent.parent
 # Room for a few environments side by side. Further keys go once they have been idle for longer

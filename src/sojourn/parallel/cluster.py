@@ -10,9 +10,9 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-from sojourn import __version__
 from sojourn.errors import DataError
 from sojourn.parallel.task import POLL, as_task, checkpoint
+from sojourn.version import __version__
 
 CONNECT_SECONDS = 10
 # How long a cluster that had workers may have none. Dask restarts one in a few seconds.

@@ -6,7 +6,6 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from sojourn import __version__
 from sojourn.data.clock import DAYS, Clock
 from sojourn.data.options import counted
 from sojourn.report.chart import Chart
@@ -25,6 +24,7 @@ from sojourn.report.pages import (
 )
 from sojourn.report.picker import picker
 from sojourn.report.words import number, percent, sentence, state_names
+from sojourn.version import __version__
 from sojourn.workflows.cohort.result import CohortResult, HeldOut
 from sojourn.workflows.cohort.wording import stated_stays
 

@@ -1,12 +1,12 @@
 """The methods paragraph of the diary report."""
 
-from sojourn import __version__
 from sojourn.data.options import counted
 from sojourn.model.estimate import Estimate
 from sojourn.model.families.counts.conditional import EXTRA_VARIATION
 from sojourn.model.families.counts.emission import CountEmission
 from sojourn.model.families.counts.priors import LogNormalRates
 from sojourn.report.words import joined, number
+from sojourn.version import __version__
 from sojourn.workflows.diary.findings import Findings
 
 

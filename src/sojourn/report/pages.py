@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from sojourn import __version__
 from sojourn.data.options import counted
 from sojourn.report import palette, words
 from sojourn.report.inline import inline
+from sojourn.version import __version__
 from sojourn.wording import for_command
 
 MOST_ROWS = 200

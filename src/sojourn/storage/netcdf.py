@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from sojourn import __version__
 from sojourn.arrays import FloatArray
 from sojourn.errors import DataError
 from sojourn.files import write_whole
@@ -19,6 +18,7 @@ from sojourn.parameters import Params
 from sojourn.storage import format_1
 from sojourn.storage.checksum import stamp, verified
 from sojourn.storage.codec import decode, encode
+from sojourn.version import __version__
 
 
 def to_bytes(estimate: Estimate) -> bytes:
