@@ -140,3 +140,18 @@ def test_an_alarms_repeats_are_a_question_that_names_the_rows():
     says(refusal(read_diary, INPUTS / "alarm_bursts.csv"), "rows 2, 3, 4", "--same-within")
     times = pd.date_range("2026-03-02 08:00", periods=12, freq="31h")
     assert read_diary({"time": [*times, times[0] + pd.Timedelta("20s")]}).values.sum() == 13
+
+
+def test_exports_that_were_saved_again_by_hand():
+    repeat = pd.read_csv(INPUTS / "redcap_repeat.csv", dtype=str)
+    resaved = repeat.assign(record_id=repeat["record_id"] + ".0").iloc[:, ::-1]
+    diary = read_diary(resaved.rename(columns=lambda name: name.replace("_", " ").title()))
+    assert (diary.ids.tolist(), diary.values.sum()) == (["1", "2", "3"], 39)
+    tests = pd.read_csv(INPUTS / "adam_bds.csv")
+    tests.loc[0, "PARAMCD"] = "Tremor."
+    assert read(tests).outcomes == ("TREMOR", "GAIT", "WEIGHT")
+    for first in 23376, 45292:  # from SAS, and from a spreadsheet
+        diary = read_diary(
+            {"USUBJID": 1, "PARAM": "Seizures", "ADT": [first, first + 1], "AVAL": 0}
+        )
+        assert diary.times[0] == np.datetime64("2024-01-01")

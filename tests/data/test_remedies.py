@@ -68,6 +68,8 @@ CASES = [
         {"id": [7], "tonic_w1": 1, "tonic_w2": 2, "drop_w1": 3, "drop_w2": 4},
         {"--count tonic": [1, 2]},
     ),
+    Case("which-count", {"night seizures": [1, 0, 0]} | WEEKS, {"--count seizures": [4, 0, 1]}),
+    Case("which-column", {"year": [2024, 2024, 2025]} | WEEKS, {"--time week": [4, 0, 1]}),
     Case(
         "total-and-parts",
         WEEKS | {"total": [5, 0, 1]},

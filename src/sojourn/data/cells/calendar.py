@@ -34,7 +34,9 @@ def with_dates(table: Table, time: str | None, id: str | None) -> tuple[Table, s
         return table, time
     if not time and any(is_dated(table, name) for name in table.names):
         return table, time
-    parts = {unit: _numbers(table, name) for unit, name in names.items()}
+    parts = {
+        unit: _numbers(table, name, filled_down=unit == "year") for unit, name in names.items()
+    }
     used, times = _joined({unit: own for unit, own in parts.items() if not np.isnan(own).all()})
     if times is None or (named and unit_in(named[0]) not in used):
         return table, time
@@ -46,6 +48,9 @@ def with_dates(table: Table, time: str | None, id: str | None) -> tuple[Table, s
     problem = "which makes no date with the columns beside it. Correct one of them."
     for part in used:
         table.refuse(names[part], np.isnan(parts[part]), problem)
+    steps = np.diff(ticks)[np.diff(owner) == 0]
+    if (steps < 0).any() and (steps > 0).any():  # out of order, the year above is no guide
+        table.refuse(names["year"], labels(table, names["year"])[0] < 0, problem)
     table.refuse(finest, np.isnan(times), problem)
     name = "date" if times.dtype.kind == "M" and "date" not in table.names else finest
     table.notes.append(
@@ -111,9 +116,11 @@ def _series(table: Table, time: str, times: Times, patient: IntArray) -> IntArra
     return patient
 
 
-def _numbers(table: Table, name: str) -> FloatArray:
+def _numbers(table: Table, name: str, filled_down: bool = False) -> FloatArray:
     """A column's whole numbers or months' names, NaN where it has anything else."""
     codes, texts = labels(table, name)
+    if filled_down:  # a year is often written only where it changes
+        codes = codes[np.maximum.accumulate(np.arange(len(codes)) * (codes >= 0))]
     found = [float(text) if text.isdecimal() else month_named(text) or np.nan for text in texts]
     return np.asarray(np.array([*found, np.nan])[codes])
 
@@ -131,6 +138,8 @@ def _joined(parts: dict[str, FloatArray]) -> tuple[list[str], Times | None]:
 
     if fits("month", 1, 12) and fits("day", 1, 31):
         used = ["year", "month", "day"]
+    elif fits("month", 1, 12) and fits("week", 1, 5):  # weeks of the month are no dates
+        used = ["year", "month"]
     else:
         finer = (("day", 366), ("week", 53), ("month", 12))
         used = ["year", next((unit for unit, most in finer if fits(unit, 1, most)), "")]

@@ -25,6 +25,8 @@ OTHER_EPOCH = (
     "which counts days from 1960 if SAS or Stata wrote it, and from 1900 if a spreadsheet did. "
     "Export the dates like 2026-03-14."
 )
+ADAM_DATE = re.compile("[A-Z]+DT")  # which SAS writes
+SAS_LATER = np.datetime64("1960-01-01") - np.datetime64("1899-12-30")
 UNIX = r"[12]\d{9}(\d{3}|\.\d+)?"  # seconds or milliseconds since 1970, from 2001 on
 MONTH_YY = re.compile(r"[A-Za-z]{3,9}[-/ ']+\d\d|\d\d[-/ ][A-Za-z]{3,9}")
 PARTIAL = re.compile(r"\d{4}[-/]W?\d\d?|(\d\d?[-/]|[A-Za-z]+[-/ ]?)\d{4}")
@@ -53,6 +55,8 @@ def dates(table: Table, name: str, by_month: bool = False) -> Times:
     chosen, *rivals = best.values()
     table.refuse(name, (np.isnat(chosen) & filled)[codes], NOT_A_DATE)
     early = np.array([bool(re.fullmatch(r"[12]\d{4}(\.\d+)?", cell)) for cell in cells])
+    if ADAM_DATE.fullmatch(name) and early.any():
+        return np.asarray((chosen + early * SAS_LATER)[codes])
     table.refuse(name, early[codes], OTHER_EPOCH, "day-number")
     for rival in rivals:
         one, other, *_ = (Option("date_order", order, tuple(best)) for order in best)

@@ -58,11 +58,12 @@ class Table:
         return list(self.frame.columns)
 
     def matches(self, name: object) -> list[str]:
-        """The column of this name, or else those that differ from it only in case and spaces."""
+        """The column of this name, or else those that differ from it only in case and spacing."""
         wanted = as_text(name)
         if wanted in self.frame.columns:
             return [wanted]
-        return [own for own in self.names if own.casefold().split() == wanted.casefold().split()]
+        plain = [own.casefold().replace("_", " ").split() for own in (wanted, *self.names)]
+        return [own for own, each in zip(self.names, plain[1:], strict=True) if each == plain[0]]
 
     def find(self, name: object, option: str) -> str:
         """The column that an option names."""

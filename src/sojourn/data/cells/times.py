@@ -7,7 +7,7 @@ import pandas as pd
 
 from sojourn.arrays import FloatArray, IntArray
 from sojourn.data.cells.appearance import MISSING, as_text, month_named
-from sojourn.data.cells.dates import UNIX, YEAR_MONTH, dates
+from sojourn.data.cells.dates import ADAM_DATE, UNIX, YEAR_MONTH, dates
 from sojourn.data.cells.numerals import numbers
 from sojourn.data.cells.table import Table, labels
 from sojourn.data.clock import DAYS, Clock, Times, Unit
@@ -40,7 +40,7 @@ def is_dated(table: Table, name: str) -> bool:
         return holds == "date"
     if CLOCKED & set(words(name)) and _all_match(table, name, UNIX):
         return True
-    if "date" in words(name):
+    if "date" in words(name) or ADAM_DATE.fullmatch(name):
         spelling = r"\d{5}.*"
     elif unit_in(name) == "day":
         spelling = YEAR_MONTH + r"\d\d"
@@ -145,6 +145,9 @@ def _numbered_labels(table: Table, name: str) -> tuple[FloatArray, Unit | None]:
         scale = {"": 1.0} | {str(own): days / DAYS[unit] for own, days in DAYS.items()}
     values = [each[0] * scale[each[1]] if each and each[1] in scale else np.inf for each in found]
     numbered = np.array([*values, np.nan])[codes].round(9)
-    problem = "which is neither a number nor a full date such as 2026-03-14. Correct it."
+    problem = (
+        "which is neither a number nor a full date such as 2026-03-14. Correct it, or take the "
+        "times from another column."
+    )
     table.refuse(name, np.isinf(numbered), problem)
     return numbered, unit or unit_in(name)

@@ -11,7 +11,7 @@ from sojourn.data.cells.table import Table, labels
 from sojourn.data.cohort import Cohort
 from sojourn.data.diary import doubts
 from sojourn.data.diary.counts import Counts
-from sojourn.data.diary.discover import EVENT, PERSONAL
+from sojourn.data.diary.discover import EVENT, PERSONAL, TIME
 from sojourn.data.diary.periods import for_counts
 from sojourn.data.diary.roles import Roles
 from sojourn.data.diary.span import Span
@@ -37,7 +37,11 @@ def read_counts(
     table = records.table
     _check_times(records, roles, absent)
     periods, days = for_counts(records, period, span.start)
+    others = _covariates(table, roles, missing)
     if (repeats := records.repeats(days)).any():
+        for name in list(others):  # what differs between a period's types is not about the period
+            if np.diff(table.distinct(name)[0][records.index])[repeats].any():
+                del others[name]
         _refuse_repeats(records, roles, days)
         firsts = np.flatnonzero(np.append(True, ~repeats))
         counts = counts.merged(records.index, firsts)
@@ -49,9 +53,7 @@ def read_counts(
     tally = Tally.of(records, days, periods, span)
     zeros = _unlisted_zeros(tally, absent, lists_zeros)
     values, exposure = _add_up(tally, counts.total, hours, zeros)
-    others = {
-        name: tally.typical(cells) for name, cells in _covariates(table, roles, missing).items()
-    }
+    others = {name: tally.typical(cells) for name, cells in others.items()}
     notes = doubts.long_gaps(tally.records, span) if absent == "zero" else []
     if not lists_zeros and np.isnan(counts.total).any():
         notes.append(doubts.BLANKS_BUT_NO_ZERO)
@@ -93,6 +95,7 @@ def _refuse_repeats(records: Records, roles: Roles, days: IntArray) -> None:
         first = int(repeats.argmax())
         pair = records.table.take(records.index[first : first + 2])
         apart = [n for n in pair.names if n not in roles.taken and len(labels(pair, n)[1]) > 1]
+        apart = [name for name in apart if not mentions(name, TIME)]
         apart.sort(key=lambda name: pair.holds(name) != "text")
         who = Message("; give {option} if they are two patients'", option=Option.among("id", apart))
         what = Message(

@@ -89,6 +89,7 @@ def find_time(table: Table, taken: Collection[str | None], id: str | None) -> st
         return _only(varying or dated, "times", "time")
     named = [name for name in free if mentions(name, TIME) and not _names_a_count(name)]
     numbered = [name for name in named if table.holds(name) == "number"]
+    numbered.sort(key=lambda name: -len(set(table.sample(name))))
     if named:
         return _only(numbered or named, "times", "time")
     numeric = [name for name in free if table.holds(name) == "number"]
@@ -121,6 +122,13 @@ def find_count(
     return (_only_count(table, likely or free, taken) if free else None), False
 
 
+def has_own_times(table: Table, names: list[str]) -> bool:
+    """Whether any of these columns may be the time, rather than a patient's or a row's number."""
+    clerical = PATIENT | SERIAL | {"x", "row", "rownames", "index"}
+    named = [name for name in names if name not in table.unnamed and not mentions(name, clerical)]
+    return any(mentions(name, TIME) for name in names) or any(_rises(table, name) for name in named)
+
+
 def _only_count(table: Table, candidates: list[str], taken: Collection[str | None]) -> str:
     """The one column of counts, unless others may hold more of the seizures."""
     nightly = any(mentions(name, {"night"}) for name in candidates)
@@ -137,12 +145,16 @@ def _only_count(table: Table, candidates: list[str], taken: Collection[str | Non
     if len(found) > 2 and (total := total_among({name: _read(table, name) for name in found})):
         return total
     if len(found) > 1:
-        parts = [name for name in found if not mentions(name, {"total"})]
+        # Beside "seizures", a column such as "night seizures" may be a part, and must not be added.
+        wholes = [name for name in found if set(words(name)) <= EVENT | AMOUNT | FILLER]
+        found = [*wholes, *(name for name in found if name not in wholes)]
+        add: str = ", or name several to add up, with commas between"
+        if wholes or all(mentions(name, SEIZURE | EVENT) for name in found):
+            every = Option("count", ",".join(found))
+            add = "" if wholes else Message(", or add them up with {every}", every=every)
         raise DataError(
             "The counts could be in column {columns:or}. Choose one, as in {option}{add}.",
-            add=Message(", or add up several, as in {all}", all=Option("count", ",".join(parts)))
-            if len(parts) > 1
-            else "",
+            add=add,
             code="which-count",
             columns=found,
             option=Option.among("count", found),

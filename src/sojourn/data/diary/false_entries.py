@@ -87,8 +87,9 @@ def echoes(records: Records, seizure: BoolArray, same_within: float | None) -> B
         )
         return repeats
     quick = (gaps > 0) & (gaps <= BURST_SECONDS)
-    # One quick pair among many seizures is chance. Three in a row, or pair after pair, is not.
-    if (quick[1:] & quick[:-1]).any() or quick.sum() > max(1, len(entries) / 10):
+    # A few quick pairs among many seizures are chance, and three in a row is far less often so.
+    by_chance = 0.01 if (quick[1:] & quick[:-1]).any() else 0.1
+    if quick.sum() > max(1, by_chance * len(entries)):
         involved = np.append(quick, False) | np.append(False, quick)
         raise DataError(
             "The entries in {rows} come seconds apart, as an alarm's do while one seizure lasts. "

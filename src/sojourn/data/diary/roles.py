@@ -3,9 +3,8 @@
 from dataclasses import dataclass, replace
 
 from sojourn.data.cells.calendar import with_dates
-from sojourn.data.cells.names import mentions
 from sojourn.data.cells.table import Table
-from sojourn.data.diary.discover import TIME, find_count, find_id, find_time
+from sojourn.data.diary.discover import find_count, find_id, find_time, has_own_times
 from sojourn.data.options import Names, several
 from sojourn.data.visits import cdisc, redcap
 from sojourn.data.visits.columns import distinct_roles
@@ -69,9 +68,7 @@ def assign(
         exposure = next((n for n in table.matches("exposure") if table.holds(n) == "number"), None)
     given = [id, time, exposure, type_column, *counts]
     id = id or find_id(table, given)
-    time = time or find_time(table, [*given, *table.aside], id)
-    if time is None and table.aside:
-        time = redcap.column(table, redcap.EVENT) or redcap.column(table, redcap.INSTANCE)
+    time = time or find_time(table, [*given, *table.aside], id) or redcap.own_time(table)
     table = redcap.one_row_a_time(table, id, time, counts)
     named = bool(counts)
     if not counts and table.exported is None:
@@ -117,7 +114,7 @@ def _looks_wide(table: Table, time: str | None, count: Names | None) -> bool:
     if set(chosen) - set(timeline.names) or any(table.holds(name) == "date" for name in others):
         return False
     # Numbered columns such as y1 to y4 are times, if nothing else is.
-    untimed = not any(mentions(name, TIME) for name in others) and len(timeline.names) > 2
+    untimed = not has_own_times(table, others)
     return untimed or (not chosen and (timeline.evident or timeline.likely))
 
 

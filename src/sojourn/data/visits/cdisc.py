@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from sojourn.arrays import BoolArray
+from sojourn.data.cells.appearance import as_identifier
 from sojourn.data.cells.table import Table, is_empty, labels
 from sojourn.data.limits import MAX_OUTCOMES, within
 from sojourn.data.options import counted, numbered_rows
@@ -28,7 +29,7 @@ NO_VISIT = "unsched|end of|endpoint|early|last|final|minimum|maximum"
 def column(table: Table, role: Sequence[str]) -> str | None:
     """The column that has this role."""
     found = (n for each in role for n in table.names if re.fullmatch(each, n, re.IGNORECASE))
-    return next(found, None)
+    return next((name for name in found if table.holds(name) != "blank"), None)
 
 
 def is_standard(table: Table) -> bool:
@@ -67,6 +68,7 @@ def one_row_a_visit(
     named = [name for name in outcomes if table.matches(name)]
     if not shared and (named or not (is_standard(table) or outcomes)):
         return table, outcomes
+    table = _spelt_alike(table, test)
     table = _one_result_each(table, [*keys.columns, test], collisions)
     tests, names = labels(table, test)
     table.refuse(test, tests < 0, "so its test is not known. Fill it in, or remove the row.")
@@ -74,9 +76,7 @@ def one_row_a_visit(
     visits = table.frame.groupby(list(keys.columns), sort=False, dropna=False)
     visit = visits.ngroup().to_numpy()
     steady = visits.nunique().max() <= 1
-    results = [
-        name for name in table.names if column(replace(table, frame=table.frame[[name]]), VALUE)
-    ]
+    results = [name for each in VALUE if (name := column(table, [each]))]
     others = [name for name in steady.index[steady] if name not in (test, *results, *names)]
     frame = pd.concat([visits[list(keys.columns)].first(), visits[others].first()], axis=1)
     frame = frame.reset_index(drop=True)
@@ -98,6 +98,15 @@ def _matching(table: Table, name: str, pattern: str) -> BoolArray:
         return np.zeros(len(table), bool)
     codes, texts = labels(table, found[0])
     return np.asarray(np.append(texts.str.contains(pattern, case=False), False)[codes])
+
+
+def _spelt_alike(table: Table, test: str) -> Table:
+    """Gait, GAIT and "gait." are one test, under its commonest spelling."""
+    codes, texts = labels(table, test, spell=as_identifier)
+    keys = texts.str.lower().str.rstrip(".")
+    commonest = np.argsort(np.bincount(codes[codes >= 0], minlength=len(texts)), kind="stable")
+    usual = dict(zip(keys[commonest], texts[commonest], strict=True))
+    return table.with_column(test, keys.map(usual).array.take(codes, allow_fill=True))
 
 
 def _scheduled(table: Table, time: str) -> Table:

@@ -36,7 +36,11 @@ def natural_order(texts: "pd.Index[str]") -> IntArray:
 
 
 def _identifiers(table: Table, name: str) -> tuple[IntArray, "pd.Index[str]"]:
-    return labels(table, name, ("", *FAILURES), as_identifier)
+    codes, ids = labels(table, name, ("", *FAILURES), as_identifier)
+    if ids.str.endswith(".0").any() and ids.str.fullmatch(r"\d+(\.0)?").all():
+        merged, ids = pd.factorize(ids.str.removesuffix(".0"))  # they were saved as decimals
+        codes = np.append(merged, -1)[codes]
+    return codes, ids
 
 
 def patients(table: Table, name: str | None) -> tuple[IntArray, NDArray[Any]]:
@@ -65,12 +69,14 @@ def one_patient(table: Table, name: str | None, patient: object) -> Table:
     if name is None:
         raise DataError("{--patient} needs a column of patients. Give {--id}.", code="no-id")
     codes, ids = _identifiers(table, name)
-    if as_identifier(patient) not in ids:
+    wanted = as_identifier(patient)
+    wanted = wanted if wanted in ids else wanted.removesuffix(".0")
+    if wanted not in ids:
         raise DataError(
             f"Column {shown(name)} has no patient {shown(patient)}. "
             f"It has {listed(ids[natural_order(ids)])}."
         )
-    return table.take(codes == ids.get_loc(as_identifier(patient)))
+    return table.take(codes == ids.get_loc(wanted))
 
 
 def measurements(table: Table, name: str, missing: Sequence[str] = ()) -> FloatArray:

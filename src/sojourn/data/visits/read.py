@@ -164,8 +164,8 @@ def _long_form(
         table, time = with_dates(table, time, id)
     elif cdisc.is_standard(table):
         time = cdisc.column(table, cdisc.VISIT)
-    elif table.aside:
-        time = redcap.column(table, redcap.EVENT)
+    else:
+        time = redcap.own_time(table)
     time = table.optional(time, "time")
     table = redcap.one_row_a_time(
         table, id, time, [n for each in wanted for n in table.matches(each)]

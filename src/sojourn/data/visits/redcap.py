@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from sojourn.arrays import BoolArray, IntArray
+from sojourn.data.cells.names import names_patients
 from sojourn.data.cells.table import Table, is_empty, labels
 from sojourn.data.cells.times import label_time
 from sojourn.data.options import counted, numbered_rows, words
@@ -16,7 +17,7 @@ from sojourn.wording import listed, shown
 EVENT, FORM, INSTANCE = "event name", "repeat instrument", "repeat instance"
 # A form's status, one choice of a checkbox, and REDCap's own columns, as names or as labels.
 BOOKKEEPING = re.compile(
-    r".+_complete|Complete\?|.+___\w+|.+\(choice=.*\)|redcap_.+", re.IGNORECASE
+    r".+[_ ]complete|Complete\?|.+___\w+|.+\(choice=.*\)|redcap[_ ].+", re.IGNORECASE
 )
 
 
@@ -36,8 +37,17 @@ def recognised(table: Table, id: str | None) -> tuple[Table, str | None]:
     ]
     aside = {*filter(BOOKKEEPING.fullmatch, table.names), *stamps}
     if id is None and _is_export(table):
-        id = table.names[table.names.index(own[0]) - 1]
+        free = [name for name in table.names if name not in {*own, *aside, *table.unnamed}]
+        id = next((name for name in free if words(name) == ["record", "id"]), None)
+        id = id or next(
+            filter(names_patients, free), next(iter(free), None)
+        )  # REDCap puts it first
     return replace(table, aside=table.aside | aside | set(own if _is_export(table) else ())), id
+
+
+def own_time(table: Table) -> str | None:
+    """The events or else the instances, for an export in which nothing else is the time."""
+    return (column(table, EVENT) or column(table, INSTANCE)) if _is_export(table) else None
 
 
 def one_row_a_time(table: Table, id: str | None, time: str | None, needed: Sequence[str]) -> Table:
@@ -59,14 +69,20 @@ def one_row_a_time(table: Table, id: str | None, time: str | None, needed: Seque
     if not kept.any():
         return table
     once = ~kept & (form < 0)
-    moved = [name for name in own if blank[name][kept].all() and not blank[name][once].all()]
+    moved = [n for n in table.names if blank[n][kept].all() and not blank[n][once].all()]
     for name in moved:
         said = cells[name].where(once)
         steady = said.groupby(who).transform("nunique") == 1
         ever = said.groupby(who).transform("first").where(steady)
         cells[name] = said.groupby([who, event]).transform("first").fillna(ever)
     lost = ~kept & ~blank[[name for name in own if name not in moved]].all(axis=1).to_numpy()
-    _tell(table, time, moved, lost | (~kept & has_data & ~once), len(np.setdiff1d(who, who[kept])))
+    _tell(
+        table,
+        time,
+        [name for name in moved if name in own],
+        lost | (~kept & has_data & ~once),
+        len(np.setdiff1d(who, who[kept])),
+    )
     unused = [name for name in own if blank[name][kept].all() and name not in (*moved, *needed)]
     cells, rows = cells[kept].drop(columns=unused), table.rows[kept]
     if by_event:  # one event's forms are one visit
@@ -79,11 +95,10 @@ def one_row_a_time(table: Table, id: str | None, time: str | None, needed: Seque
 
 
 def _is_export(table: Table) -> bool:
-    """An app's log may have an "Event name" too, but not straight after a record's identifier."""
-    name = column(table, EVENT) or column(table, FORM)
-    if name is None or name == table.names[0]:
-        return False
-    return bool(column(table, FORM)) or "redcap" in words(name) or "Complete?" in table.names
+    """An app's log may have an "Event name" too."""
+    event = column(table, EVENT)
+    marked = event and ("redcap" in words(event) or "Complete?" in table.names)
+    return bool(marked or column(table, FORM))
 
 
 def _codes(table: Table, name: str | None) -> IntArray:
