@@ -5,46 +5,39 @@ import argparse
 import numpy as np
 import pandas as pd
 
-from sojourn.analysis.checks.wild import without_wild
 from sojourn.analysis.prediction.backtest import record
-from sojourn.analysis.prediction.particles import follow
+from sojourn.inference.integrate.particles import update
 from sojourn.parallel import workers
-from sojourn.workflows.diary.candidates import SIMPLEST, candidates
-from sojourn.workflows.diary.cautions import support
-from sojourn.workflows.diary.comparison import compare
-from sojourn.workflows.diary.ensemble import Ensemble
-from studies.diaries import PAST, share, simulate, weekly
+from sojourn.workflows.diary.candidates import candidates
+from sojourn.workflows.diary.comparison import MARGIN, Comparison
+from studies.diaries import PAST, in_weeks, lifelike, share, simulate, weekly
+
+POPULATIONS = {
+    "Two states": lambda rng: weekly(simulate(rng)),
+    "No states": lambda rng: weekly(simulate(rng, states=False)),
+    "Realistic": lambda rng: in_weeks(lifelike(rng, fewest=0)),
+}
 
 
-def one_diary(counts, seed):
+def one_diary(diary, seed):
     """The forecasting half of `assess`, without the fits that only its report needs."""
-    diary = weekly(counts)
-    past, _ = without_wild(diary.head(PAST))
-    constant = ensemble = Ensemble.of(past, {SIMPLEST: 0.0}, seed)
-    states, drift = 1, False
-    if support(past) == "enough":
-        comparison = compare(past, candidates(None), seed)
-        ensemble = Ensemble.after(comparison, past, None, seed)
-        states, _, drift = comparison.best(comparison.fewest_states())
-    table = record(diary, [[ensemble.one_step(diary)]], seed)
-    score = table["log_score"].mean()
+    past = diary.head(PAST)
+    comparison = Comparison.of(past, candidates(past), seed)
+    table = record(diary, [[comparison.ensemble(None, seed).one_step(diary)]], seed)
+    score, states = table["log_score"].mean(), comparison.fewest_states(())
+    constant = update(comparison.estimates[0], diary, PAST, seed).log_score.sum() / len(table)
     return {
         "PIT within 0.05 to 0.95": table["pit"].between(0.05, 0.95).mean(),
-        "PIT above 0.95": (table["pit"] > 0.95).mean(),
         "gain over Poisson average": score - table["poisson_score"].mean(),
         "gain over negative binomial average": score - table["negative_binomial_score"].mean(),
-        "gain over constant negative binomial": score
-        - follow(constant.estimates[0], diary, PAST, seed).log_score.mean(),
+        "gain over constant negative binomial": score - constant,
         "states claimed": states > 1,
-        "drift claimed": drift,
+        "drift claimed": comparison.drift_gain(states, ()) > MARGIN,
     }
 
 
-def measure(replicates, first, **population):
-    rows = [
-        one_diary(simulate(np.random.default_rng([20, seed]), **population), seed)
-        for seed in range(first, first + replicates)
-    ]
+def measure(population, seeds):
+    rows = [one_diary(population(np.random.default_rng([20, seed])), seed) for seed in seeds]
     return pd.DataFrame(rows).apply(
         lambda each: share(each) if each.dtype == bool else f"{each.mean():.3f} ± {each.sem():.3f}"
     )
@@ -55,10 +48,10 @@ def main():
     parser.add_argument("--replicates", type=int, default=200)
     parser.add_argument("--first-seed", type=int, default=0)
     options = parser.parse_args()
+    seeds = range(options.first_seed, options.first_seed + options.replicates)
     with workers(1):
-        for name, states in (("Two states", True), ("No states", False)):
-            figures = measure(options.replicates, options.first_seed, states=states)
-            print(name, figures.to_string(), sep="\n", flush=True)
+        for name, population in POPULATIONS.items():
+            print(name, measure(population, seeds).to_string(), sep="\n", flush=True)
 
 
 if __name__ == "__main__":

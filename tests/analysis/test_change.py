@@ -75,7 +75,7 @@ def test_three_weeks_give_no_verdict():
         (diary(HALVED), "2024-05-01", "periods are numbered"),
         (diary(HALVED), [], "must give the date"),
         (diary(HALVED, lengths=[40, 38]), 20, "--patient"),
-        (replace(diary(HALVED), end_known=False), 53, "--end"),
+        (replace(diary(HALVED), end_known=False), 53, "end="),
     ],
 )
 def test_what_cannot_be_tested_is_refused(data, at, message):

@@ -106,7 +106,7 @@ def test_continuous_time_with_deaths_matches_the_published_fit(sojourn, shared):
     assert results("cav-report")["states"][3]["last"] == pytest.approx(251 / 622)
 
 
-def test_a_clinician_reads_no_python_and_is_told_what_the_saved_model_is(sojourn):
+def test_a_clinician_reads_no_python(sojourn):
     counts = [3, 999, 5, 2, 4, 1, 999, 6, 2, 3, 0, 4, 5, 2, 3, 1, 4, 2, None, None]
     pd.DataFrame({"week": range(20), "seizures": counts}).to_csv("d.csv", index=False)
     refused = sojourn("diary d.csv")
@@ -116,4 +116,3 @@ def test_a_clinician_reads_no_python_and_is_told_what_the_saved_model_is(sojourn
     for text in (run.out, Path("d-report/report.html").read_text()):
         assert "so far with --end." in text
         assert "in Python" not in text
-    assert "headline model alone" in sojourn("predict d-report/model.nc d.csv --missing 999").out

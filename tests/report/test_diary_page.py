@@ -73,7 +73,7 @@ def test_a_slight_diary_says_so_first_and_claims_no_spells(counts, said):
     findings = sj.assess(weekly(counts)).findings
     text = Page(diary_page(findings)).text
     assert text.index(said) < text.index("The underlying rate")
-    assert list(by_topic(findings)) == ["The rate", "What to expect"]
+    assert list(by_topic(findings))[:2] == ["The rate", "What to expect"]
     assert said in one_line(findings)
 
 
@@ -91,15 +91,20 @@ def test_drift_is_not_called_spells(drifting):
     assert "Now" not in answers
 
 
-def test_one_state_on_request_is_no_evidence_against_spells(drifting):
-    answers = by_topic(replace(drifting.findings, asked_states=1))
+@pytest.fixture(scope="module")
+def steady():
+    return sj.assess(weekly(np.random.default_rng(0).poisson(4, 20)), paper=False)
+
+
+def test_one_state_on_request_is_no_evidence_against_spells(steady):
+    answers = by_topic(replace(steady.findings, asked_states=1))
     assert "Spells" not in answers
     assert "asked for" in answers["The rate"].detail
 
 
 def test_a_wild_count_is_shown_without_flattening_the_rest(drifting):
     assert diary_charts(drifting.findings)["diary"].limits()[1][1] < 50
-    assert "5,000?" in Page(diary_page(drifting.findings)).text
+    assert "5,000" in Page(diary_page(drifting.findings)).text
 
 
 def test_the_track_record_counts_the_periods_inside_the_range(assessment):
@@ -110,7 +115,7 @@ def test_the_track_record_counts_the_periods_inside_the_range(assessment):
 
 def test_a_remission_is_one_change_and_gives_no_lengths_of_spells():
     counts = np.append(np.random.default_rng(0).poisson(5, 39), np.zeros(13))
-    findings = sj.assess(weekly(counts), change="2024-09-30", paper=False).findings
+    findings = sj.assess(weekly(counts), paper=False).findings
     answers = by_topic(findings)
     assert answers["Spells"].lead == (
         "The diary shows one change, from a bad spell to a quiet spell, around the week of "
@@ -118,25 +123,19 @@ def test_a_remission_is_one_change_and_gives_no_lengths_of_spells():
     )
     assert answers["How long"].lead == "The diary does not show how long spells last."
     assert findings.spells["rate"][0] < 1.5 / 13
-    assert findings.changes[0].verdict == "fewer"
-    assert "may be larger than this range" in answers["The change"].detail
-    assert "an even chance of" in answers["What to expect"].detail
+    assert "Drift" not in answers
+    assert "even chance" not in str(answers["What to expect"])
 
 
-def test_one_terrible_last_week_is_not_called_drift(drifting):
-    unusual = drifting.findings.unusual.assign(set_aside=False)
-    midway = by_topic(replace(drifting.findings, unusual=unusual))["Drift"]
-    assert midway.lead == "The underlying rate has drifted upwards."
-    unusual = unusual.assign(date=drifting.findings.diary.times[-1])
-    answer = by_topic(replace(drifting.findings, unusual=unusual))["Drift"]
-    assert answer.lead == "The underlying rate may have drifted."
-    assert "This is drift" not in answer.detail
+def test_one_terrible_last_week_is_not_called_drift():
+    counts = np.append(np.random.default_rng(0).poisson(3, 45), 70)
+    assert "Drift" not in by_topic(sj.assess(weekly(counts), paper=False).findings)
 
 
-def test_a_level_that_fails_its_checks_is_not_said_to_account_for_the_diary(drifting):
-    headline = drifting.findings.headline
+def test_a_level_that_fails_its_checks_is_not_said_to_account_for_the_diary(steady):
+    headline = steady.findings.headline
     failing = replace(headline, checks=headline.checks.assign(fails=True))
-    answer = by_topic(replace(drifting.findings, headline=failing, states_weight=0.8))["Spells"]
+    answer = by_topic(replace(steady.findings, headline=failing, states_weight=0.8))["Spells"]
     assert "well enough" not in answer.detail
     assert "carry 80% of the forecast" in answer.detail
 

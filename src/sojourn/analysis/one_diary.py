@@ -1,5 +1,9 @@
 """What the analyses of a single diary ask of their data."""
 
+from dataclasses import replace
+
+import numpy as np
+
 from sojourn.data.clock import Clock
 from sojourn.data.cohort import Cohort
 from sojourn.data.options import flag
@@ -24,6 +28,17 @@ def require_diary(data: Cohort) -> None:
         raise DataError("Every count is missing, so there is nothing to assess.")
     require_grid(data)
     checked_counts(data)
+
+
+def by_type(diary: Cohort) -> dict[str, Cohort]:
+    """A diary for each type of seizure, counted or not, if the file tells several apart."""
+    tables = [table for table in (diary.types, diary.types_left_out) if table is not None]
+    counts = {name: table[name].to_numpy(float) for table in tables for name in table.columns}
+    if len(counts) < 2:
+        return {}
+    # A column that was not counted may have blanks of its own, and so is not compared.
+    whole = {name: own for name, own in counts.items() if not np.isnan(own[diary.observed]).any()}
+    return {name: replace(diary, values=own[:, None]) for name, own in whole.items()}
 
 
 def period_days(clock: Clock) -> float:

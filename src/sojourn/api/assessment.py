@@ -7,15 +7,16 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from sojourn.analysis.prediction.ensemble import Ensemble
 from sojourn.analysis.prediction.outlook import Outlook
 from sojourn.api.change import as_dates
 from sojourn.api.fit import Fit, as_cohort
 from sojourn.data.cohort import Cohort
 from sojourn.files import write_whole
 from sojourn.parallel import Client, workers
+from sojourn.report.cautions import worded
 from sojourn.version import __version__
 from sojourn.workflows.diary import results, workflow
-from sojourn.workflows.diary.ensemble import Ensemble
 from sojourn.workflows.diary.findings import Findings
 
 if TYPE_CHECKING:
@@ -32,7 +33,7 @@ class Assessment:
     @cached_property
     def headline(self) -> Fit:
         """The model whose spells the report describes."""
-        return Fit(self.findings.headline.estimate, self.ensemble.diary)
+        return Fit(self.findings.headline.estimate, self.findings.diary)
 
     @cached_property
     def analyses(self) -> dict[str, Fit]:
@@ -46,7 +47,7 @@ class Assessment:
 
     @property
     def states(self) -> int:
-        """The headline's number of states: 1 unless the diary establishes distinct spells."""
+        """The headline's number of states: 1 unless the diary has distinct spells or episodes."""
         return self.findings.states
 
     def forecast(
@@ -55,16 +56,20 @@ class Assessment:
         """The weighted forecast of the coming periods.
 
         `diary` may have grown since it was assessed. Its newer periods then update the state, the
-        drift and the models' weights, and nothing is refitted. `future` may give coming exposure.
+        drift and the models' weights, and nothing is refitted unless earlier counts have changed.
+        `future` may give coming exposure.
         """
-        return self.ensemble.standing(self._diary(diary)).forecast(steps, future)
+        diary, ensemble = self._with_models(diary)
+        return ensemble.forecast(diary, steps, future)
 
     def outlook(self, diary: Cohort | None = None, periods: int | None = None) -> Outlook:
         """The total over the next month, or `periods`, and the chance of seizure-free runs."""
-        return self.ensemble.standing(self._diary(diary)).outlook(periods)
+        diary, ensemble = self._with_models(diary)
+        return ensemble.outlook(diary, periods)
 
-    def _diary(self, diary: Cohort | None) -> Cohort:
-        return self.findings.diary if diary is None else as_cohort(diary)
+    def _with_models(self, diary: Cohort | None) -> tuple[Cohort, Ensemble]:
+        diary = self.findings.diary if diary is None else as_cohort(diary)
+        return diary, workflow.ensemble_for(diary, self.findings, self.ensemble)
 
     def results(self) -> dict[str, Any]:
         """Every number in the report, with the seed and the version, in JSON's own types."""
@@ -131,4 +136,4 @@ def assess(
             titration=titration,
             paper=paper,
         )
-    return Assessment(found, ensemble)
+    return Assessment(worded(found), ensemble)

@@ -12,6 +12,7 @@ from sojourn.api.fit import as_cohort
 from sojourn.data.cohort import Cohort
 from sojourn.errors import DataError
 from sojourn.parallel import Client, workers
+from sojourn.report.change_words import noted
 
 Date: TypeAlias = str | float | date | np.datetime64
 
@@ -54,7 +55,7 @@ def change(
     jobs: int | None = None,
     client: Client = None,
 ) -> Change | tuple[Change, ...]:
-    """The rate after a date against the rate before, allowing for spells and slow drift.
+    """The long-run rate after a date against that before, allowing for spells and drift.
 
     Args:
         diary: From `read_diary`.
@@ -69,4 +70,5 @@ def change(
         raise DataError("`at` must give the date of the change.")
     with workers(jobs, client):
         found = changes(as_cohort(diary), dates, titration, seed)
+    found = tuple(noted(each, diary) for each in found)
     return found if is_list_like(at) else found[0]

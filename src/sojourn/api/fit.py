@@ -16,6 +16,7 @@ from sojourn.analysis.comparison import score
 from sojourn.analysis.convergence import diagnose
 from sojourn.analysis.convergence.converge import UNCONVERGED
 from sojourn.analysis.prediction import forecast, simulate
+from sojourn.analysis.prediction.ensemble import Ensemble
 from sojourn.analysis.prediction.outlook import Outlook, outlook
 from sojourn.analysis.states import decode, summary
 from sojourn.analysis.states import occupancy as course
@@ -171,7 +172,10 @@ class Fit:
         `future` gives coming covariates, as in `{"dose": 300}`, or as a frame with a row for each
         patient and step. Others hold their last values, as the result's `attrs["notes"]` says.
         """
-        return forecast.forecast(self.estimate, self._data(data), steps, future)
+        data = self._data(data)
+        if ensemble := Ensemble.saved_in(self.estimate, data):
+            return ensemble.forecast(data, steps, future)
+        return forecast.forecast(self.estimate, data, steps, future)
 
     def score(self, data: Cohort | None = None) -> pd.Series[float]:
         """Each patient's marginal log-likelihood. `attrs["error"]` is their sum's sd by chance."""
@@ -198,9 +202,16 @@ class Fit:
         future: Any = None,
         *,
         seed: int = 0,
+        outcome: str | None = None,
     ) -> Outlook:
-        """A diary's total over the next month, or `periods`, and chances of seizure-free runs."""
-        return outlook(self.estimate, self._data(data), periods, future, seed)
+        """A patient's total over the next month, or `periods`, and chances of seizure-free runs.
+
+        Where the model has several counts, it is for the first unless `outcome` names another.
+        """
+        data = self._data(data)
+        if ensemble := Ensemble.saved_in(self.estimate, data):
+            return ensemble.outlook(data, periods, future)
+        return outlook([(1.0, self.estimate)], data, periods, future, seed, outcome)
 
     def drift(self, data: Cohort | None = None) -> Drifting | None:
         """The drifting level, and its share of the log rate's variance. None without drift."""

@@ -11,8 +11,8 @@ from sojourn.errors import FitWarning, ModelError
 from sojourn.inference import fit as engines
 from sojourn.inference.em import Search
 from sojourn.inference.gibbs import Sampling, sample
+from sojourn.inference.integrate.particles import random_drift
 from sojourn.inference.partitions import Partitions, Patients
-from sojourn.inference.wandering import wandering
 from sojourn.model.estimate import Estimate
 from sojourn.model.model import Description
 from sojourn.parallel import Client, workers
@@ -101,7 +101,7 @@ class HMM(Description):
                 estimate = sample_until_converged(self.bind(data), data, plan)
             else:
                 estimate = sample(self.bind(data), data, replace(plan, thin=thin))
-            if wandering(estimate.model):
+            if random_drift(estimate.model):
                 marginal = float(Fit(estimate, data).score().sum())
                 estimate = replace(estimate, log_likelihood=marginal)
         if not estimate.converged:

@@ -4,6 +4,8 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import pandas as pd
+
 from sojourn import progress
 from sojourn.api.assessment import assess
 from sojourn.cli import output
@@ -11,6 +13,7 @@ from sojourn.cli.given import Given, destination, keywords
 from sojourn.cli.screen import say, section
 from sojourn.data.cells.dates import parse_date
 from sojourn.data.cohort import Cohort
+from sojourn.data.diary.doubts import partial_periods
 from sojourn.data.diary.read import read_diary
 from sojourn.data.options import counted, shown
 from sojourn.errors import DataError
@@ -18,6 +21,7 @@ from sojourn.parallel import parallel_map, workers
 from sojourn.report.answers import one_line
 from sojourn.report.diary import index_page
 from sojourn.report.folder import Folder, folder_name
+from sojourn.wording import Message
 
 ASSESSING = "Assessing the diary (the first run also compiles)"
 MOST_PRINTED = 20
@@ -56,8 +60,8 @@ def _many(diaries: Cohort, folder: Folder, given: Given) -> None:
         refused = [f"{who}: {why}" for who, link, why in entries if link is None]
         if len(refused) == len(entries):
             raise DataError(f"No diary could be assessed. Patient {refused[0]}")
-        (draft / "index.html").write_text(index_page(entries), encoding="utf-8")
-    lines = [f"{who}: {line}" for who, link, line in entries if link is not None]
+        (draft / "index.html").write_text(index_page(entries, diaries.notes), encoding="utf-8")
+    lines = [Message.join_all([f"{who}:", line]) for who, link, line in entries if link]
     for heading, found in (("Answers", lines), ("Not assessed", refused)):
         rest = [f"The index lists {counted(len(found) - MOST_PRINTED, 'other')}."]
         section(heading, found[:MOST_PRINTED] + rest * (len(found) > MOST_PRINTED))
@@ -79,13 +83,20 @@ def _assess_each(diaries: Cohort, draft: Path, options: Given) -> list[Entry]:
 
 
 def _alone(diaries: Cohort, place: int) -> Cohort:
-    who = str(diaries.ids[place])
+    """One diary, with nothing of any other: its report may be handed to its patient."""
+    diary, whose = diaries.take(place), f" for {shown(diaries.ids[place])}"
+    messages = [note for note in diaries.notes if isinstance(note, Message)]
     notes = (
-        f"This is one of {diaries.patients:,} diaries. What follows is about the whole file.",
-        # This report may be handed to its patient, so it must not name any other.
-        *(note for note in diaries.notes if " for '" not in note or f" for {shown(who)}," in note),
+        "This is one diary from a file of several. The index says how the whole file was read.",
+        *partial_periods(diary),
+        *(note for note in messages if not note.values or note.values.get("who") == whose),
     )
-    return replace(diaries.take(place), notes=notes)
+    types, left_out = map(_occurring, (diary.types, diary.types_left_out))
+    return replace(diary, notes=notes, types=types, types_left_out=left_out)
+
+
+def _occurring(types: pd.DataFrame | None) -> pd.DataFrame | None:
+    return None if types is None or not types.any(axis=None) else types.loc[:, types.any()]
 
 
 def _entry(options: Given, diary: Cohort) -> tuple[Entry, output.Files]:

@@ -1,7 +1,6 @@
 """The files that a run leaves, and what it prints about them."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -23,18 +22,12 @@ Files = dict[str, bytes]
 
 FILES = ("report.html", "results.json", "estimates.csv", "states.csv", "forecast.csv", "model.nc")
 COHORT_FILES = (*FILES, "patients.csv")
-HEADLINE_ONLY = (
-    "This is a diary's headline model alone. The diary's report and forecast.csv weigh several "
-    "models, so their forecast differs and is the better one. To bring it up to date, run "
-    "sojourn diary on the longer diary."
-)
 
 
 def assessment_files(assessment: Assessment) -> Files:
     """A diary's files, by name."""
-    page, estimate = diary_page(assessment.findings), assessment.headline.estimate
-    if assessment.findings.support == "enough":
-        estimate = replace(estimate, notes=(*estimate.notes, HEADLINE_ONLY))
+    page = diary_page(assessment.findings)
+    estimate = assessment.ensemble.saved_with(assessment.headline.estimate)
     return _files(page, assessment.results(), assessment.tables(), estimate)
 
 

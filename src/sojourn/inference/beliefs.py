@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from sojourn.arrays import FloatArray, IntArray
-from sojourn.inference import wandering
+from sojourn.inference.integrate import particles
 from sojourn.inference.integrator import Belief, Kind, integrator
 from sojourn.model.estimate import Estimate
 from sojourn.model.prepared import Prepared
@@ -87,8 +87,8 @@ def marginal_log_likelihood(
     """Each patient's log-likelihood at the point estimate, and its Monte Carlo error."""
     if estimate.model.emission.personal:
         return integrator(estimate.model.emission).log_likelihood(prepared, estimate.point)
-    if drift := wandering.wandering(estimate.model):
-        return wandering.log_likelihood(drift, prepared, estimate.point)
+    if particles.random_drift(estimate.model):
+        return particles.log_likelihood(prepared, estimate.point)
     return prepared.log_likelihood(estimate.point), np.zeros(prepared.data.patients)
 
 

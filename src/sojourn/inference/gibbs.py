@@ -11,7 +11,7 @@ from sojourn.data.cohort import Cohort
 from sojourn.errors import DataError, ModelError
 from sojourn.inference.blocks import occupancy
 from sojourn.inference.em import require_count
-from sojourn.inference.wandering import wandering
+from sojourn.inference.integrate.particles import random_drift
 from sojourn.kernels.compile import compiled, internal
 from sojourn.kernels.paths import draw_paths
 from sojourn.kernels.recursions import make_trellis, refresh
@@ -190,7 +190,7 @@ def sample(model: Model, data: Cohort, plan: Sampling) -> Estimate:
         point |= emission.unpack(centre)
     whole = emission.with_latent(point, prepared.rows, np.random.default_rng(0), fresh=False)
     # Integrating a random drift out costs more than a short run, so that is left to the caller.
-    log_likelihood = np.nan if wandering(model) else prepared.expect(point).log_likelihood.sum()
+    log_likelihood = np.nan if random_drift(model) else prepared.expect(point).log_likelihood.sum()
     return Estimate(
         model=model,
         point=point,

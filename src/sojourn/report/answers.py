@@ -4,14 +4,16 @@ import math
 
 import numpy as np
 
-from sojourn.analysis.comparison.change import Change
+from sojourn.analysis.one_diary import by_type, periods_in
+from sojourn.analysis.prediction.moving_average import WINDOW_DAYS
 from sojourn.data.options import counted
-from sojourn.report.diary_words import Answer, agreement, events, per
+from sojourn.report.cautions import on_episodes
+from sojourn.report.change_words import change_answers, when_changed
+from sojourn.report.diary_words import Answer, counted_events, of_types, per
 from sojourn.report.words import (
     estimated,
     frequency,
     joined,
-    moment,
     number,
     odds,
     percent,
@@ -20,6 +22,7 @@ from sojourn.report.words import (
     span,
     spell_names,
 )
+from sojourn.wording import Message
 from sojourn.workflows.diary.findings import Findings
 
 # Below this probability the present spell is called uncertain.
@@ -32,35 +35,69 @@ TURN = 1.3
 SKEWED = 1.5
 
 NO_SPELLS = "The diary does not establish distinct spells."
+BORDERLINE = "It is borderline whether the diary shows distinct spells."
 
 
 def diary_answers(findings: Findings) -> list[Answer]:
     """Every answer that the diary supports, in the order of the report. Its cautions go first."""
-    changes = [_change(findings, change) for change in findings.changes]
+    diary, changes = findings.diary, findings.changes
+    # A note that holds for several dates is said once, at the last.
+    later = [
+        {note for each in changes[at + 1 :] for note in each.notes} for at in range(len(changes))
+    ]
+    first = [a for pair in zip(changes, later, strict=True) for a in change_answers(*pair, diary)]
     rest = (_spells, _drift, _present, _lengths, _outlook, _trust)
-    return [*changes, *filter(None, (answer(findings) for answer in rest))]
+    answers = [answer for make in rest if (answer := make(findings))]
+    if diary.types is not None:
+        what = counted_events(diary)
+        answers = [
+            a if what in str(a).lower() else a._replace(detail=f"{a.detail} This counts {what}.")
+            for a in answers
+        ]
+    return [*first, *answers, *([] if changes else _types(findings))]
 
 
 def one_line(findings: Findings) -> str:
-    """The weightiest caution and the main answers, for an index of many diaries."""
-    main = filter(None, (answer(findings) for answer in (_spells, _present, _outlook)))
-    leads = [_change(findings, change).lead for change in findings.changes]
-    return " ".join([*findings.cautions[:1], *leads, *(answer.lead for answer in main)])
+    """What needs attention and then the main answers, for an index of many diaries."""
+    answers, episodes = diary_answers(findings), on_episodes(findings)
+    caution = [each for each in findings.cautions if each not in episodes][:1]
+    main = ("The change", "Spells", "The rate", "Now", "What to expect")
+    calm = [answer.lead for answer in answers if answer.topic in main and not answer.alert]
+    return Message.join_all([*episodes, *(answer.alert for answer in answers), *caution, *calm])
+
+
+def _types(findings: Findings) -> list[Answer]:
+    """A line for each type of seizure, where no change gives them one."""
+    diary, answers = findings.diary, []
+    recent = min(periods_in(WINDOW_DAYS, diary.clock), len(diary))
+    for name, own in by_type(diary).items():
+        total, lately = np.nansum(own.values), np.nansum(own.values[-recent:])
+        rate = number(total / own.exposure[own.observed].sum())
+        lead = f"{sentence(of_types([name]))}: {total:,.0f} in all, or {rate} {per(diary)}."
+        detail = f"The last {counted(recent, diary.clock.period)} had {lately:,.0f}."
+        if diary.types is None or name not in diary.types:
+            detail += " The other answers do not count them."
+        answers.append(Answer(sentence(name), lead, detail))
+    return answers
 
 
 def _spells(findings: Findings) -> Answer:
-    rows, unit = findings.spells.to_dict("records"), f"{events(findings)} {per(findings)}"
+    diary, rows = findings.diary, findings.spells.to_dict("records")
+    unit, names = f"{counted_events(diary)} {per(diary)}", spell_names(findings.states)
+    denial = BORDERLINE if findings.borderline else NO_SPELLS
+    if not findings.headline.reliable:
+        lead = "The diary shows distinct spells." if findings.established else denial
+        return Answer("Spells", lead, "Their rates and lengths could not be estimated reliably.")
+    stepped = [change for change in findings.changes if change.row in findings.steps]
+    since = f" since {when_changed(stepped[-1], diary)}" if stepped else ""
     if findings.states == 1:
         rate = f"{number(rows[0]['rate'])} {unit} ({span(rows[0]['lower'], rows[0]['upper'])})"
-        if findings.support != "enough":
-            return _none_seen(findings) or Answer(
-                "The rate", f"The underlying rate is about {rate}.", ""
-            )
+        level = Answer("The rate", f"The underlying rate{since} is about {rate}.", "")
+        if findings.support != "enough" and not findings.drift:
+            return _none_seen(findings) or level
         if findings.asked_states == 1:
-            detail = "One state was asked for, so spells are not described."
-            return Answer("The rate", f"The underlying rate is about {rate}.", detail)
-        return Answer("Spells", NO_SPELLS, _one_level(findings, rate))
-    names = spell_names(findings.states)
+            return level._replace(detail="One state was asked for, so spells are not described.")
+        return Answer("Spells", denial, _one_level(findings, rate, since))
     rates = [
         f"{estimated(row['rate'], row['lower'], row['upper'])} in a {name}"
         if row["supported"]
@@ -68,16 +105,25 @@ def _spells(findings: Findings) -> Answer:
         for name, row in zip(names, rows, strict=True)
     ]
     usual = ", at the diary's typical level" if findings.drift else ""
-    detail = f"{sentence(unit)}{usual}: {joined(rates)}."
-    if not findings.established:
+    detail = f"{sentence(unit)}{since}{usual}: {joined(rates)}."
+    if not findings.established and findings.asked_states:
         asked = f"What follows assumes the {findings.states} kinds that were asked for."
-        return Answer("Spells", NO_SPELLS, f"{asked} {detail}")
+        return Answer("Spells", denial, f"{asked} {detail}")
+    if not findings.established:
+        row = max(rows, key=lambda row: row["share"])
+        rate = estimated(row["rate"], row["lower"], row["upper"])
+        apart = f"Apart from an exceptional {diary.clock.period}, the rate{since} is typically"
+        return Answer("Spells", denial, f"{apart} {rate} {unit}.")
+    if findings.borderline:
+        detail += " It is borderline whether there is a further kind."
     if len(findings.switches) == 1:
         row, path = findings.switches[0], findings.headline.decoded["state"].to_numpy() - 1
-        when = period_at(findings.diary.clock, findings.diary.times[row])
-        lead = f"The diary shows one change, from a {names[path[0]]} to a {names[path[-1]]}"
-        unknown = "It cannot tell whether that change will last."
-        return Answer("Spells", f"{lead}, around {when}.", f"{detail} {unknown}")
+        lead = (
+            f"The diary shows one change, from a {names[path[0]]} to a {names[path[-1]]}, around "
+            f"{period_at(diary.clock, diary.times[row])}."
+        )
+        alert = f"{lead} {detail}" if path[-1] > path[0] else ""
+        return Answer("Spells", lead, f"{detail} It cannot tell whether that will last.", alert)
     kinds = joined([name.removesuffix(" spell") for name in names])
     share = f"{sentence(names[-1])}s took up {percent(rows[-1]['share'])} of the time."
     return Answer("Spells", f"The diary shows distinct {kinds} spells.", f"{detail} {share}")
@@ -89,16 +135,17 @@ def _none_seen(findings: Findings) -> Answer | None:
     if diary.values[diary.observed].any():
         return None
     most = number(3 / diary.exposure[diary.observed].sum())
-    detail = f"The underlying rate is probably below {most} {per(findings)}."
-    return Answer("The rate", f"No {events(findings)} were recorded.", detail)
+    detail = f"The underlying rate is probably below {most} {per(findings.diary)}."
+    return Answer("The rate", f"No {counted_events(findings.diary)} were recorded.", detail)
 
 
-def _one_level(findings: Findings, rate: str) -> str:
+def _one_level(findings: Findings, rate: str, since: str) -> str:
     level = "One slowly changing level" if findings.drift else "One steady level"
     fits = "accounts for its ups and downs well enough"
     if findings.headline.checks["fails"].any():
         fits = "is reported, though it does not account for all its ups and downs"
-    said = f"{level} {fits}. That level is typically {rate}."
+    stepping = ", with a step at the change," if since else ""
+    said = f"{level}{stepping} {fits}. That level is typically {rate}{since}."
     if findings.states_weight > 0.5:
         weight = percent(findings.states_weight)
         said += f" Spells are not ruled out: models with them carry {weight} of the forecast."
@@ -106,38 +153,40 @@ def _one_level(findings: Findings, rate: str) -> str:
 
 
 def _drift(findings: Findings) -> Answer | None:
-    if (drift := findings.drift) is None:
+    subject = "Apart from the step, the" if findings.steps else "The"
+    if findings.drift_borderline:
+        lead = "It is borderline whether the underlying rate has also drifted."
+        if not findings.steps:
+            lead = "It is borderline whether the underlying rate has drifted."
+        return Answer("Drift", lead, "The forecast allows for it.")
+    if (drift := findings.drift) is None or not findings.headline.reliable:
         return None
-    level, clock = drift.level["estimate"].to_numpy(), findings.diary.clock
-    low, high = (
-        period_at(clock, findings.diary.times[row]) for row in (level.argmin(), level.argmax())
-    )
-    turned = level.max() / level.min() > TURN * max(drift.ratio, 1 / drift.ratio)
-    lead = f"The underlying rate {'has drifted up and down' if turned else 'may have drifted'}."
-    if moved := drift.lower > 1 or drift.upper < 1:
-        lead = f"The underlying rate has drifted {'up' if drift.lower > 1 else 'down'}wards."
-    kind = "This is drift, not switching between spells." * bool(moved or turned)
-    kind *= findings.states == 1
-    apart = findings.unusual.loc[~findings.unusual["set_aside"], clock.name]
-    if (level[np.isin(findings.diary.times, apart)] * TURN > level.max()).any():
-        lead = "The underlying rate may have drifted."
-        kind = "A count that stands far above the rest can look like drift on its own."
+    diary, level = findings.diary, drift.level["estimate"].to_numpy()
+    course, sentences = "may have drifted", []
+    if level.max() / level.min() > TURN * max(drift.ratio, 1 / drift.ratio):
+        low, high = (
+            period_at(diary.clock, t) for t in diary.times[[level.argmin(), level.argmax()]]
+        )
+        course = "has drifted up and down"
+        sentences.append(f"It was lowest around {low} and highest around {high}.")
+    if drift.lower > 1 or drift.upper < 1:
+        course = "has drifted upwards" if drift.lower > 1 else "has drifted downwards"
+    ratio = f"{number(drift.ratio)} times its starting level ({span(drift.lower, drift.upper)})"
+    sentences.append(f"It ends at {ratio}.")
     now = [number(rate) for rate in findings.spells["rate_now"]]
     if findings.states > 1:
         now = [f"{rate} in a {name}" for rate, name in zip(now, spell_names(len(now)), strict=True)]
-    sentences = [
-        f"It was lowest around {low} and highest around {high}." * bool(turned),
-        f"It ends at {number(drift.ratio)} times its starting level "
-        f"({span(drift.lower, drift.upper)}).",
-        f"{sentence(events(findings))} {per(findings)} at the end: {joined(now)}."
-        * findings.diary.end_known,
-        kind,
-    ]
-    return Answer("Drift", lead, " ".join(filter(None, sentences)))
+    if diary.end_known:
+        sentences.append(
+            f"{sentence(counted_events(diary))} {per(diary)} at the end: {joined(now)}."
+        )
+    lead = f"{subject} underlying rate {course}."
+    alert = f"{lead} It ends at {ratio}." if drift.lower > 1 else ""
+    return Answer("Drift", lead, " ".join(sentences), alert)
 
 
 def _present(findings: Findings) -> Answer | None:
-    if (present := findings.present) is None:
+    if (present := findings.present) is None or not findings.headline.reliable:
         return None
     diary, chance = findings.diary, present.probabilities[present.state - 1]
     name, period = spell_names(findings.states)[present.state - 1], diary.clock.period
@@ -155,14 +204,16 @@ def _present(findings: Findings) -> Answer | None:
         detail += f", and another {counted(steps, period)} {odds(lasts[steps])}"
     if len(findings.switches) < 2:
         detail += ". That assumes that spells come and go, which this diary has yet to show"
-    return Answer("Now", lead, f"{detail}.")
+    bad = present.state == findings.states and chance >= LIKELY
+    return Answer("Now", lead, f"{detail}.", lead if bad else "")
 
 
 def _lengths(findings: Findings) -> Answer | None:
     period, names = findings.diary.clock.period, spell_names(findings.states)
     columns = (findings.spells.to_dict("records"), findings.headline.durations.to_dict("records"))
     known = [each for each in zip(names, *columns, strict=False) if each[1]["supported"]][::-1]
-    if findings.states == 1 or not known:
+    described = findings.established or (findings.asked_states or 1) > 1
+    if not (described and known and findings.headline.reliable):
         return None
     if len(findings.switches) < 2:
         lead = "The diary does not show how long spells last."
@@ -197,7 +248,7 @@ def _how_often(row: dict[object, float]) -> str:
 def _outlook(findings: Findings) -> Answer | None:
     if (outlook := findings.outlook) is None:
         return None
-    period, total, what = findings.diary.clock.period, outlook.total, events(findings)
+    period, total, what = findings.diary.clock.period, outlook.total, counted_events(findings.diary)
     stretch = period if outlook.periods == 1 else counted(outlook.periods, period)
     free = outlook.seizure_free.set_index("step")["probability"]
     mean, low, high = (round(total[name]) for name in ("mean", "q05", "q95"))
@@ -206,34 +257,19 @@ def _outlook(findings: Findings) -> Answer | None:
     lead = f"Expect {amount} in the next {stretch}: probably {inside}."
     detail = "That range is meant to hold 9 times in 10."
     if mean > SKEWED * (median := round(total["q50"])) + 1:
-        half = f"{median:,} or fewer" if median else "none"
-        detail += f" A bad stretch lifts that average: there is an even chance of {half}."
+        usual = f"Expect about {median:,}" if median else "More likely than not there will be no"
+        lead = f"{usual} {what} in the next {stretch}, but a bad stretch could bring many more."
+        detail = (
+            f"Nine times in ten there should be {inside}. Bad stretches lift the average to "
+            f"{mean:,}."
+        )
     if findings.diary.exposure_name:
         usual = number(outlook.exposure)
         detail += f" It takes {findings.diary.exposure_name} to be {usual} in each {period}."
     detail += f" The chance of no {what} in the coming {period} is {odds(free[1])}"
     if outlook.periods > 1:
         detail += f", and in all {stretch} {odds(free[outlook.periods])}"
-    return Answer("What to expect", lead, f"{detail}.")
-
-
-def _change(findings: Findings, change: Change) -> Answer:
-    when = moment(change.time) if findings.diary.clock.dated else change.at
-    lead = f"{sentence(events(findings))} were "
-    lead += f"{'less' if change.verdict == 'fewer' else 'more'} frequent after {when}."
-    if change.verdict == "unclear":
-        lead = f"It is unclear whether the rate changed after {when}."
-    period = findings.diary.clock.period
-    detail = (
-        f"Allowing for spells and drift, the later rate is {number(change.rate_ratio)} times the "
-        f"earlier ({span(change.lower, change.upper)}). The plain average was "
-        f"{number(change.rate_before)} {per(findings)} in {counted(change.before, period)} before, "
-        f"and {number(change.rate_after)} in {change.after:,} after."
-    )
-    # A note that holds for several dates is said once, at the last.
-    later = {note for each in findings.changes if each.time > change.time for note in each.notes}
-    notes = [note for note in change.notes if note not in later]
-    return Answer("The change", lead, " ".join([detail, *notes]))
+    return Answer("What to expect", lead, f"{detail}. This assumes that treatment stays the same.")
 
 
 def _trust(findings: Findings) -> Answer | None:
@@ -252,7 +288,5 @@ def _trust(findings: Findings) -> Answer | None:
         f"Tried on {counted(scores['periods'], period)}, each from the ones before it, its "
         f"9-in-10 range held {percent(scores['held'])} of the time."
     )
-    if findings.paper and findings.states > 1:
-        detail += f" {agreement(findings).lead}"
     lead = f"On this diary the forecast has done {rank} a moving average."
     return Answer("Track record", lead, detail)

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from sojourn.analysis.checks.episodes import ORDINARY
 from sojourn.analysis.convergence.diagnose import traces
-from sojourn.data.cohort import Cohort
 from sojourn.data.options import counted
 from sojourn.report import diary_tables
 from sojourn.report.answers import diary_answers
@@ -21,6 +21,8 @@ from sojourn.workflows.diary.findings import Findings
 
 REPLICATES_SHOWN = 5
 TRACE_POINTS = 300
+# An episode's bar stops at this many times the highest of the others.
+CUT_AT = 1.5
 
 
 def diary_page(findings: Findings) -> str:
@@ -30,7 +32,8 @@ def diary_page(findings: Findings) -> str:
     name = "" if diary.id_name is None else f": {diary.id_name} {diary.ids[0]}"
     return render(
         "diary.html",
-        title=("Seizure diary" if events(findings) == "seizures" else "Diary") + f" report{name}",
+        title=("Seizure diary" if events(findings.diary) == "seizures" else "Diary")
+        + f" report{name}",
         subtitle=_subtitle(findings),
         findings=findings,
         unit=diary.clock.period,
@@ -55,11 +58,13 @@ def diary_charts(findings: Findings) -> dict[str, Chart | None]:
     return {name: chart for group in groups for name, chart in group(findings).items()}
 
 
-def index_page(entries: Sequence[tuple[str, str | None, str]]) -> str:
+def index_page(entries: Sequence[tuple[str, str | None, str]], notes: Sequence[str] = ()) -> str:
     """A line for each patient: their name, their report's relative path if any, and a summary."""
     made = sum(address is not None for _, address, _ in entries)
     subtitle = f"{counted(len(entries), 'patient')}, {counted(made, 'report')}"
-    return render("index.html", title="Diary reports", subtitle=subtitle, entries=entries)
+    return render(
+        "index.html", title="Diary reports", subtitle=subtitle, entries=entries, notes=notes
+    )
 
 
 def _subtitle(findings: Findings) -> str:
@@ -71,7 +76,7 @@ def _subtitle(findings: Findings) -> str:
             ("" if clock.dated else f"{sentence(clock.name)} ")
             + f"{moment(first)} to {moment(last)}",
             counted(len(diary), clock.period) + (f", {missing:,} not recorded" if missing else ""),
-            counted(np.nansum(diary.values), events(findings)[:-1]),
+            counted(np.nansum(diary.values), events(findings.diary)[:-1]),
         ]
     )
 
@@ -81,26 +86,19 @@ def _names(states: int) -> list[str]:
 
 
 def _counting(findings: Findings, chart: Chart) -> Chart:
-    """The chart labelled with what the diary counts, and with why it has blanks."""
-    label = f"{events(findings)} a {findings.diary.clock.period}"
-    blank = timeline.BLANK + " or set aside" * bool(findings.unusual["set_aside"].any())
-    marks = [replace(m, label=blank) if m.label == timeline.BLANK else m for m in chart.marks]
-    return replace(chart, y=replace(chart.y, label=label), marks=marks)
-
-
-def _modelled(findings: Findings) -> Cohort:
-    """The diary without the counts that were set aside, which would flatten all the others."""
-    diary, unusual = findings.diary, findings.unusual
-    aside = np.isin(diary.times, unusual.loc[unusual["set_aside"], diary.clock.name])
-    return replace(diary, values=np.where(aside[:, None], np.nan, diary.values))
+    """The chart labelled with what the diary counts."""
+    label = f"{events(findings.diary)} a {findings.diary.clock.period}"
+    return replace(chart, y=replace(chart.y, label=label))
 
 
 def _diary_chart(findings: Findings) -> Chart:
-    diary, clock = _modelled(findings), findings.diary.clock
-    chart = timeline.states_chart(diary, findings.headline.decoded, _names(findings.states))
-    aside = findings.diary.observed & ~diary.observed
-    counts = [f"{count:,.0f}?" for count in findings.diary.values[aside, 0]]
-    x, y = timeline.middles(clock, diary.times)[aside], np.nanmax(diary.values)
+    """Episodes would flatten every other bar, so theirs are cut short and labelled."""
+    diary, clock, apart = findings.diary, findings.diary.clock, findings.unusual.index
+    top = CUT_AT * max(np.nanmax(np.delete(diary.values, apart)), ORDINARY)
+    shown = replace(diary, values=np.minimum(diary.values, top))
+    chart = timeline.states_chart(shown, findings.headline.decoded, _names(findings.states))
+    counts = [f"{count:,.0f}" for count in diary.values[apart, 0]]
+    x, y = timeline.middles(clock, diary.times)[apart], top
     # A numbered period is drawn about its number, so it begins half a step before that.
     shift = 0 if clock.dated else (clock.step or 0) / 2
     changes = [
@@ -111,7 +109,7 @@ def _diary_chart(findings: Findings) -> Chart:
 
 
 def _record_charts(findings: Findings) -> dict[str, Chart | None]:
-    diary, clock, drift = _modelled(findings), findings.diary.clock, findings.drift
+    diary, clock, drift = findings.diary, findings.diary.clock, findings.drift
     copies = findings.replicates[:REPLICATES_SHOWN]
     courses = {sentence(each.name): each.decoded for each in findings.paper}
     states = findings.paper[0].estimate.model.states if findings.paper else 1
@@ -140,11 +138,11 @@ def _spell_charts(findings: Findings) -> dict[str, Chart | None]:
 
 def _forecast_charts(findings: Findings) -> dict[str, Chart | None]:
     diary, charts = (
-        _modelled(findings),
+        findings.diary,
         dict.fromkeys(("forecast", "seizure_free", "backtest", "calibration")),
     )
     if outlook := findings.outlook:
-        title, event = f"A run without {events(findings)}", f"of no {events(findings)}"
+        title, event = f"A run without {events(findings.diary)}", f"of no {events(findings.diary)}"
         charts["forecast"] = _counting(findings, timeline.forecast_chart(diary, outlook.forecast))
         charts["seizure_free"] = stays.chance_chart(
             outlook.seizure_free, title, event, diary.clock.period

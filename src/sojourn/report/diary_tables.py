@@ -54,7 +54,7 @@ def _spells(findings: Findings) -> Table:
     spells, names = findings.spells, spell_names(findings.states)
     columns: Columns = {
         "Spell": [Chip(k, sentence(name).split()[0]) for k, name in enumerate(names, 1)],
-        f"{sentence(events(findings))} {per(findings)}": intervals(spells, "rate"),
+        f"{sentence(events(findings.diary))} {per(findings.diary)}": intervals(spells, "rate"),
         f"Average length in {findings.diary.clock.period}s": intervals(findings.headline.durations),
         "Share of the time": [percent(share) for share in spells["share"]],
     }
@@ -85,7 +85,7 @@ def _comparison(comparison: pd.DataFrame) -> Table:
     marked = zip(comparison["model"], comparison["headline"], strict=True)
     columns: Columns = {
         "Model": [name + " (reported above)" * bool(chosen) for name, chosen in marked],
-        "Log score": [number(score, 4) for score in comparison["log_score"]],
+        "Log marginal likelihood": [number(score, 4) for score in comparison["log_score"]],
         "Weight in the forecast": [percent(weight) for weight in comparison["weight"]],
     }
     return table(columns)

@@ -7,6 +7,7 @@ from sojourn.model.families.counts.emission import CountEmission
 from sojourn.model.families.counts.priors import LogNormalRates
 from sojourn.report.words import joined, number
 from sojourn.version import __version__
+from sojourn.workflows.diary.comparison import MARGIN
 from sojourn.workflows.diary.findings import Findings
 
 
@@ -14,13 +15,12 @@ def diary_methods(findings: Findings) -> str:
     """The model, its priors, how it was chosen and fitted, the seed and the version."""
     period, headline = findings.diary.clock.period, findings.headline.estimate
     sentences = [_model(headline, period), f"It was fitted by Gibbs sampling ({_draws(headline)})."]
-    if len(findings.comparison):
-        sentences.append(
-            f"In all, {len(findings.comparison)} models (several numbers of states, Poisson or "
-            "negative binomial, with or without drift) were scored on their forecasts of each "
-            f"{period} from the ones before it. The forecast weighs them by that record. Unless "
-            "asked for, states and drift are reported only if they predicted clearly better."
-        )
+    sentences.append(
+        f"In all, {len(findings.comparison)} models (several numbers of states, with or without "
+        "drift and any step) were weighed by their marginal likelihoods, found by bridge sampling. "
+        "The forecast averages them. Unless asked for, states and drift are reported only if their "
+        f"log Bayes factor exceeds {MARGIN}."
+    )
     if findings.changes:
         sentences.append(
             "A change is tested with two negative binomial states, a step and a slope, over up to "
@@ -50,6 +50,10 @@ def _model(estimate: Estimate, period: str) -> str:
         priors.append("flat Dirichlet priors on the transitions and the first state")
     if emission.dispersed:
         priors.append(f"an exponential prior with mean {EXTRA_VARIATION} on 1/\N{SQUARE ROOT}size")
+    if emission.shared.names:
+        parts.append("a step in the log rate at each change that was found")
+        spreads = joined([number(sd) for sd in emission.effect_sd.values()])
+        priors.append(f"a normal prior of sd {spreads} on that step")
     if drift := emission.drift:
         parts.append(
             f"a random walk in the log rate that steps every {counted(drift.every, period)}"

@@ -4,13 +4,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import sojourn as sj
+from sojourn.analysis.prediction.ensemble import Ensemble
 from sojourn.inference.gibbs import Sampling
-from sojourn.model.families.counts.mass import CountMarginal
-from sojourn.model.families.marginals import Mixture
 from sojourn.workflows.diary import analyses, headline
-from sojourn.workflows.diary.comparison import weigh
 from tests.diaries import dated, diary, draw, spells
 
 COUNTS = np.where(np.arange(60) == 10, np.nan, draw(spells()))
@@ -113,10 +112,10 @@ def test_a_tenfold_creep_is_drift_and_the_forecast_follows_it():
     ],
 )
 def test_a_slight_diary_says_so_first_and_gives_just_a_rate(counts, support):
-    found = sj.assess(diary(counts), states=2).findings
+    found = sj.assess(diary(counts)).findings
     assert found.support == support
     assert f"too {support}" in found.cautions[0]
-    assert (found.states, found.paper, found.present, found.record) == (1, (), None, None)
+    assert (found.states, found.paper, found.present) == (1, (), None)
     assert found.spells.rate[0] == pytest.approx(np.mean(counts), rel=0.3, abs=0.02)
     assert found.spells.upper[0] == found.headline.parameters.upper[0]
     assert found.outlook.forecast["mean"].max() < 2 * np.mean(counts) + 0.05
@@ -133,17 +132,14 @@ def test_a_few_bad_weeks_then_a_long_remission_forecast_the_remission(before, ba
     assert found.outlook.seizure_free["probability"][3] == pytest.approx(free, abs=0.05)
 
 
-def test_a_wild_value_is_pointed_at_and_kept_out_of_the_headline():
-    found = quick(sj.read_diary(dated(np.where(np.arange(52) == 20, 5000, STEADY)))).findings
-    assert "5,000 at row 21 (date 2024-05-20)" in found.cautions[0]
-    assert found.unusual[["row", "set_aside"]].to_numpy().tolist() == [[21, True]]
-    assert found.outlook.forecast["mean"].max() < 6
-
-
-def test_one_bad_week_is_not_a_state():
-    found = quick(diary(np.r_[draw(np.full(20, 4.0)), 60, draw(np.full(12, 4.0), 1)])).findings
-    assert (found.states, found.established) == (1, False)
-    assert "60 at week 21" in found.cautions[0]
+def test_a_lone_extreme_week_is_pointed_at_and_is_no_spell():
+    assessment = quick(sj.read_diary(dated(np.where(np.arange(52) == 20, 5000, STEADY))))
+    found = assessment.findings
+    assert "5,000 in the week of 20 May 2024" in found.cautions[0]
+    assert found.unusual["row"].tolist() == [21]
+    assert (found.established, found.present) == (False, None)
+    assert found.spells.rate[0] == pytest.approx(STEADY.mean(), rel=0.15)
+    assert found.outlook.total["q50"] < 25
 
 
 def test_states_that_the_diary_lacks_do_not_inflate_the_forecast():
@@ -157,7 +153,7 @@ def test_without_an_end_date_there_is_no_present_forecast_or_verdict():
     assessment = quick(diary(COUNTS[:34], end_known=False), change=20)
     found = assessment.findings
     assert (found.states, found.present, found.outlook, found.changes) == (2, None, None, ())
-    assert "--end" in found.cautions[0]
+    assert "end=" in found.cautions[0]
     with pytest.raises(sj.DataError, match="no end date"):
         assessment.forecast()
 
@@ -179,13 +175,20 @@ def test_a_sampler_that_did_not_converge_is_reported(monkeypatch):
     assert any("did not converge" in caution for caution in found.cautions)
 
 
-def test_weighing_models_is_bayes_rule():
-    masses = np.array([[0.5, 0.1, 0.3], [0.2, 0.4, 0.1]])
-    parts = [CountMarginal(*np.broadcast_arrays(np.full((3, 1), m), np.inf, 0.0)) for m in (1, 9)]
-    predicted = [Mixture(np.ones((3, 1)), part) for part in parts]
-    found = weigh(np.arange(3), predicted, np.log(masses), np.zeros(2))
-    assert np.exp(np.cumsum(found.log_score)) == pytest.approx(np.cumprod(masses, 1).mean(0))
-    assert found.predicted.moments()[0][:2] == pytest.approx([5, (0.5 + 0.2 * 9) / 0.7], abs=0.1)
+def test_newer_weeks_weigh_the_models_by_bayes_rule():
+    past, rates = diary([4.0]), np.array([2.0, 9.0])
+    models = [sj.HMM(1, sj.Poisson()).given(rate=[rate]).estimate for rate in rates]
+    found = Ensemble.of(past, list(zip([0.3, 0.7], models, strict=True)), 0).one_step(
+        diary([4, 5, 3, 6])
+    )
+    joint = [0.3, 0.7] * np.cumprod(stats.poisson.pmf([[5], [3], [6]], rates), axis=0)
+    assert np.exp(np.cumsum(found.log_score)) == pytest.approx(joint.sum(axis=1))
+    expected = [6.9, joint[0] @ rates / joint[0].sum()]
+    assert found.predicted.moments()[0][:2] == pytest.approx(expected, abs=0.1)
+
+
+def test_a_corrected_count_is_not_forecast_from_the_old_fit(steady):
+    assert steady.forecast(diary(STEADY * 10), steps=1)["mean"][0] > 25
 
 
 @pytest.mark.parametrize(
@@ -195,7 +198,7 @@ def test_weighing_models_is_bayes_rule():
         (diary([np.nan] * 5), {}, "Every count is missing"),
         (diary([1, 2.5]), {}, "whole number"),
         (diary(STEADY), {"states": 0}, "`states`"),
-        (diary(np.ones(50_000)), {}, "--period week"),
+        (diary(np.ones(50_000)), {}, "period='week'"),
         (dated(STEADY), {}, "read_diary"),
     ],
 )

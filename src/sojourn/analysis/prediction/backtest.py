@@ -9,22 +9,26 @@ import pandas as pd
 
 from sojourn.analysis.checks.residuals import by_outcome, cdf_span, predictive, randomised
 from sojourn.analysis.prediction.moving_average import moving_average
-from sojourn.analysis.prediction.particles import PARTICLES, can_follow, follow
 from sojourn.arrays import FloatArray, IntArray
 from sojourn.data.cohort import Cohort
 from sojourn.errors import DataError
 from sojourn.inference.em import Search, require_count
 from sojourn.inference.fit import optimise
 from sojourn.inference.gibbs import Sampling, sample
+from sojourn.inference.integrate.particles import PARTICLES, can_filter, update
 from sojourn.model.estimate import Estimate
 from sojourn.model.families.counts.mass import CountMarginal
-from sojourn.model.families.counts.priors import REMISSION
+from sojourn.model.families.counts.priors import prior_sd
 from sojourn.model.families.marginals import Mixture
-from sojourn.model.model import Description
+from sojourn.model.model import Description, Model
 from sojourn.model.prepared import Prepared
 from sojourn.parallel import parallel_map
 
-FIRST_RECORDED, GROWTH, REMISSION_GROWTH = 8, 1.6, 3
+# Forecasts start after this many recorded periods, before which they would show only the priors.
+FIRST_RECORDED = 8
+# Reweighed draws stay useful until the record has grown by this factor, or the prior on the log
+# rates has widened by this much.
+GROWTH, WIDENING = 1.6, 0.5
 COLUMNS = ("mean", "q05", "q95", "lower", "upper", "log_score")
 
 
@@ -44,14 +48,14 @@ class Forecasts(NamedTuple):
 
 
 def stages(data: Cohort) -> list[Stage]:
-    """Refits at lengths that grow by a fixed factor, and as a remission grows.
+    """Refits at lengths that grow by a fixed factor, and after a surprise.
 
     Each depends on the rows before it alone, so later rows never move earlier ones.
     """
     longest = int(data.lengths.max())
     recorded = np.cumsum(np.bincount(data.position, data.observed))
     start, found = max(int(np.searchsorted(recorded, FIRST_RECORDED)) + 1, 2), []
-    stops = [*_remissions(data), longest]
+    stops = [*_surprises(data), longest]
     while start < longest:
         stop = next(each for each in stops if each > start)
         found.append(Stage(start, min(int(np.ceil(start * GROWTH)), stop)))
@@ -59,26 +63,26 @@ def stages(data: Cohort) -> list[Stage]:
     return found
 
 
-def _remissions(data: Cohort) -> Iterator[int]:
-    """The lengths at which one diary's run of zeros becomes much more telling than any before.
+def _surprises(data: Cohort) -> Iterator[int]:
+    """The lengths at which one diary reaches far beyond its earlier counts, up or down.
 
-    Draws made before a remission hold no rate near zero, and reweighing cannot give them one.
+    Draws made before a relapse or a remission hold no such rate, and reweighing cannot add one.
     """
-    if data.patients > 1 or len(data.outcomes) > 1:
-        return
     counts, watched = np.nan_to_num(data.values[:, 0]), np.cumsum(data.observed * data.exposure)
+    if data.patients > 1 or len(data.outcomes) > 1 or (counts < 0).any():
+        return
+    usual = np.maximum(np.cumsum(counts), 0.5) / np.where(watched > 0, watched, 1)
     lull = watched - np.maximum.accumulate(np.where(counts != 0, watched, 0))
-    expected = lull * np.cumsum(counts) / np.where(watched > 0, watched, 1)
-    bar = float(REMISSION)
-    while (beyond := np.flatnonzero(expected > bar)).size:
+    width = prior_sd(usual, *np.maximum.accumulate([counts / data.exposure, lull], axis=1))
+    fitted = 1.0
+    while (beyond := np.flatnonzero(width > fitted + WIDENING)).size:
         yield int(beyond[0]) + 1
-        bar = REMISSION_GROWTH * expected[beyond[0]]
+        fitted = width[beyond[0]]
 
 
-def quick_posterior(description: Description, diary: Cohort, seed: int) -> Estimate:
-    """Enough draws to predict with. Even the priors' scales come from these rows alone."""
-    plan = Sampling(seed=seed, chains=1, draws=PARTICLES, thin=1, warmup=100)
-    return sample(description.bind(diary), diary, plan)
+def quick_posterior(model: Model, diary: Cohort, seed: int) -> Estimate:
+    """Enough draws to predict with."""
+    return sample(model, diary, Sampling(seed=seed, chains=1, draws=PARTICLES, thin=1, warmup=100))
 
 
 def forecast_stage(
@@ -87,9 +91,10 @@ def forecast_stage(
     """Each outcome's forecasts in a stage: by sampling for a diary of counts, otherwise by EM."""
     past, longer = data.head(stage.start), data.head(stage.end)
     rows = np.flatnonzero((data.position >= stage.start) & (data.position < stage.end))
-    if can_follow(model := description.bind(past), data):
-        followed = follow(quick_posterior(description, past, seed), longer, stage.start, seed)
-        return [Forecasts(rows, followed.predicted, followed.log_score)]
+    model = description.bind(past)  # so that even the priors' scales come from the past alone
+    if can_filter(model, data):
+        updated = update(quick_posterior(model, past, seed), longer, stage.start, seed)
+        return [Forecasts(rows, updated.predicted, updated.log_score)]
     new = longer.position >= stage.start
     every = predictive(optimise(model, past, Search(seed=seed)), Prepared(model, longer))
     kept = (Mixture(m.weights[new], type(m.parts)(*(part[new] for part in m.parts))) for m in every)

@@ -1,28 +1,35 @@
 """What depends on several coming periods together: their total, and a run without seizures."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
-from numpy.random import SeedSequence
+from numpy.random import Generator
 
 from sojourn.analysis.one_diary import periods_in
-from sojourn.analysis.prediction.forecast import LEVELS, assumptions, tabulate
-from sojourn.analysis.prediction.particles import Followed, can_follow, follow, project
-from sojourn.arrays import FloatArray
+from sojourn.analysis.prediction.forecast import LEVELS, assumptions, mixtures, tabulate
+from sojourn.analysis.prediction.mortality import still_living
+from sojourn.arrays import BoolArray
 from sojourn.data.ahead import Ahead, extend, require_steps
 from sojourn.data.cohort import Cohort
 from sojourn.errors import ModelError
+from sojourn.inference.beliefs import Belief, beliefs
+from sojourn.inference.integrate.particles import condensed
 from sojourn.model.estimate import Estimate
 from sojourn.model.families.counts.mass import CountMarginal
 from sojourn.model.families.marginals import Mixture
+from sojourn.model.prepared import Prepared
 from sojourn.parameters import systematic
 
+Weighted: TypeAlias = Sequence[tuple[float, Estimate]]
+
 MONTH_DAYS = 28
-PATHS, MOST_CELLS = 10_000, 5_000_000
-FORECAST_COMPONENTS = 400
+# Sets of parameters in all, and simulated paths: each holds a chance to within about 0.01.
+DRAWS, PATHS = 500, 10_000
+# Far horizons get fewer paths, to bound the memory used.
+MOST_CELLS = 5_000_000
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -45,78 +52,103 @@ class Outlook:
     notes: tuple[str, ...]
 
 
-@dataclass(frozen=True, eq=False)
-class Standing:
-    """Some weighted models' particles at the end of a diary: all that a forecast needs."""
+class Coming(NamedTuple):
+    """A count in the coming periods: its distribution in each, and along random paths of states.
 
-    diary: Cohort
-    members: Sequence[Followed]
-    weights: FloatArray
-    seed: int
-    notes: tuple[str, ...]
+    `paths` and `alive` are (periods, paths).
+    """
 
-    def paths(self, ahead: Ahead) -> CountMarginal:
-        """(steps, paths), shared among the models by weight."""
-        steps = ahead.coming.shape[1]
-        picks = systematic(self.weights, min(PATHS, MOST_CELLS // steps))
-        seeds = SeedSequence([self.seed, 3]).spawn(len(self.members))
-        parts = [
-            project(
-                self.members[member], ahead.data, steps, count, np.random.default_rng(seeds[member])
-            )
-            for member, count in zip(*np.unique(picks, return_counts=True), strict=True)
-        ]
-        return CountMarginal(*(np.hstack(field) for field in zip(*parts, strict=True)))
-
-    def forecast(self, steps: int, future: Any = None) -> pd.DataFrame:
-        """The mean and quantiles of each of the next `steps` periods."""
-        ahead = extend(self.diary, steps, future)
-        paths = self.paths(ahead)
-        every = Mixture(np.full(paths.mean.shape, 1 / paths.mean.shape[1]), paths)
-        table = tabulate(ahead, [condensed(every, FORECAST_COMPONENTS)])
-        table["mean"] = every.moments()[0]
-        table.attrs["notes"] = self.notes
-        return table
-
-    def outlook(self, periods: int | None = None, future: Any = None) -> Outlook:
-        """The total over `periods`, and seizure-free runs up to three times as long."""
-        periods = periods_in(MONTH_DAYS, self.diary.clock) if periods is None else periods
-        require_steps(periods)
-        shown = periods if future is not None else max(periods, 4)
-        ahead = extend(self.diary, shown if future is not None else 3 * shown, future)
-        paths = self.paths(ahead)
-        month = CountMarginal(*(field[:periods] for field in paths))
-        totals = month.draw(np.random.default_rng(self.seed)).sum(axis=0)
-        spread = np.quantile(totals, list(LEVELS.values()), method="inverted_cdf").tolist()
-        mean = float(month.moments()[0].sum(axis=0).mean())
-        free = np.exp(np.cumsum(paths.log_density(np.zeros(1)), axis=0)).mean(axis=1)
-        return Outlook(
-            periods=periods,
-            forecast=self.forecast(shown, future),
-            total={"mean": mean} | dict(zip(LEVELS, spread, strict=True)),
-            seizure_free=pd.DataFrame({"step": np.arange(1, len(free) + 1), "probability": free}),
-            exposure=float(ahead.future().exposure[:periods].mean()),
-            notes=self.notes,
-        )
-
-
-def condensed(mixture: Mixture, count: int) -> Mixture:
-    """Nearly the same mixtures in `count` equal components, taken evenly in order of mean."""
-    order = np.argsort(mixture.parts.moments()[0], axis=1)
-    weights = np.take_along_axis(mixture.weights, order, 1)
-    picks = np.array([row[systematic(own, count)] for row, own in zip(order, weights, strict=True)])
-    parts = (np.take_along_axis(field, picks, 1) for field in mixture.parts)
-    return Mixture(np.full(picks.shape, 1 / count), type(mixture.parts)(*parts))
+    each: Mixture
+    paths: CountMarginal
+    alive: BoolArray
 
 
 def outlook(
-    estimate: Estimate, diary: Cohort, periods: int | None, future: Any, seed: int
+    models: Weighted,
+    diary: Cohort,
+    periods: int | None,
+    future: Any,
+    seed: int,
+    outcome: str | None = None,
 ) -> Outlook:
-    """One fitted model's outlook for one diary."""
-    if not can_follow(estimate.model, diary):
+    """The total over `periods`, and seizure-free runs up to three times as long."""
+    if diary.patients > 1:
+        raise ModelError("An outlook is for one patient. Use forecast() for several.")
+    periods = periods_in(MONTH_DAYS, diary.clock) if periods is None else periods
+    require_steps(periods)
+    shown = periods if future is not None else max(periods, 4)
+    diary = still_living(models[0][1].model, diary)
+    ahead = extend(diary, shown if future is not None else 3 * shown, future)
+    rng = np.random.default_rng([seed, 3])
+    outcome, (each, paths, alive) = _coming(models, ahead, outcome, rng)
+    totals = CountMarginal(*(field[:periods] for field in paths)).draw(rng).sum(axis=0)
+    spread = np.quantile(totals[alive[periods - 1]], list(LEVELS.values()), method="inverted_cdf")
+    free = np.exp(np.cumsum(paths.log_density(np.zeros(1)), axis=0)).mean(axis=1, where=alive)
+    table = _table(ahead, outcome, each, shown)
+    table.attrs["notes"] = notes = assumptions(models[0][1], diary, future)
+    return Outlook(
+        periods=periods,
+        forecast=table,
+        total={"mean": float(table["mean"][:periods].sum())}
+        | dict(zip(LEVELS, spread.tolist(), strict=True)),
+        seizure_free=pd.DataFrame({"step": np.arange(1, len(free) + 1), "probability": free}),
+        exposure=float(ahead.future().exposure[:periods].mean()),
+        notes=notes,
+    )
+
+
+def _table(ahead: Ahead, outcome: str, each: Mixture, steps: int) -> pd.DataFrame:
+    first = Mixture(each.weights[:steps], CountMarginal(*(field[:steps] for field in each.parts)))
+    shorter = Ahead(ahead.data.select((outcome,)), ahead.coming[:, :steps])
+    return tabulate(shorter, [condensed(first, DRAWS)]).assign(mean=first.moments()[0])
+
+
+def _coming(
+    models: Weighted, ahead: Ahead, outcome: str | None, rng: Generator
+) -> tuple[str, Coming]:
+    """The models' forecasts as one. Draws and paths are shared among them by weight."""
+    weights = np.array([weight for weight, _ in models])
+    shares = np.bincount(systematic(weights, DRAWS), minlength=len(models)) / DRAWS
+    paths, parts = min(PATHS, MOST_CELLS // ahead.coming.size), []
+    for share, (_, estimate) in zip(shares, models, strict=True):
+        if share:
+            outcome, part = _one_model(estimate, ahead, outcome, share, paths, rng)
+            parts.append(part)
+    assert outcome is not None
+    each, along, alive = zip(*parts, strict=True)
+    joined = CountMarginal(*map(np.hstack, zip(*along, strict=True)))
+    return outcome, Coming(Mixture.join(each), joined, np.hstack(alive))
+
+
+def _one_model(
+    estimate: Estimate, ahead: Ahead, outcome: str | None, share: float, paths: int, rng: Generator
+) -> tuple[str, Coming]:
+    model, rows = estimate.model, ahead.coming[0]
+    prepared, starts, chains = Prepared(model, ahead.data), [], []
+
+    def noted() -> Iterator[Belief]:
+        for belief in beliefs(estimate, prepared, "filtered", round(share * DRAWS)):
+            _, matrices, moves = model.transition.chain(belief.params, prepared.moves)
+            starts.append(belief.inner[rows[0]].copy())
+            chains.append(np.cumsum(matrices[moves[rows[1:]], :, :-1], axis=2))
+            yield belief
+
+    every = zip(ahead.data.outcomes, mixtures(prepared, noted(), rows, ahead.future()), strict=True)
+    counts = {name: each for name, each in every if isinstance(each.parts, CountMarginal)}
+    if (outcome := outcome or next(iter(counts), None)) is None or outcome not in counts:
         raise ModelError(
-            "An outlook is for one patient's Poisson or NegativeBinomial counts, with plain Markov "
-            "transitions and no known states. Use forecast() for anything else."
+            "An outlook is for an outcome with Poisson or NegativeBinomial counts. Use forecast() "
+            "for any other."
         )
-    member, notes = follow(estimate, diary, len(diary), seed), assumptions(estimate, diary, future)
-    return Standing(diary, [member], np.ones(1), seed, notes).outlook(periods, future)
+    # Picking over components and states at once gives each state its exact share of the first step.
+    picks = systematic(np.transpose(starts).ravel(), int(np.ceil(share * paths)))
+    inner, component = np.divmod(picks, len(starts))
+    path = [inner]
+    for thresholds in np.swapaxes(chains, 0, 1):
+        path.append((rng.random((len(picks), 1)) > thresholds[component, path[-1]]).sum(axis=1))
+    states = np.array(path) if prepared.owners is None else prepared.owners[path]
+    each, cells = counts[outcome], component * model.states + states
+    along = CountMarginal(*(np.take_along_axis(field, cells, 1) for field in each.parts))
+    return outcome, Coming(
+        replace(each, weights=share * each.weights), along, states < model.living
+    )

@@ -1,11 +1,13 @@
 """Everything that can be said about a fit and a cohort without fitting again."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from sojourn.analysis.prediction.ensemble import Ensemble
 from sojourn.analysis.prediction.forecast import forecast
 from sojourn.analysis.states.decode import decode
 from sojourn.analysis.states.occupancy import ratios
@@ -102,8 +104,9 @@ def _forecast(
     used = estimate if estimate.draws is None else replace(estimate, draws=thinned, weights=None)
     if not draws:
         used = replace(estimate, draws=None, weights=None, uncertainty=None)
+    weighed = Ensemble.saved_in(estimate, data)
     try:
-        table = forecast(used, data, steps, future)
+        table = (weighed.forecast if weighed else partial(forecast, used))(data, steps, future)
     except DataError as error:
         if future is not None:
             raise

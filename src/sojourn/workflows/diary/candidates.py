@@ -1,51 +1,70 @@
 """The models that a diary is put to."""
 
-from itertools import product
+from itertools import pairwise, product
 from typing import NamedTuple
 
+import numpy as np
+
+from sojourn.analysis.comparison.change import step_sd
 from sojourn.analysis.one_diary import period_days, periods_in
-from sojourn.data.clock import DAYS, Clock
+from sojourn.data.clock import DAYS
+from sojourn.data.cohort import Cohort
 from sojourn.data.options import counted
-from sojourn.model.families.counts.options import NegativeBinomial, Poisson
-from sojourn.model.model import Description
+from sojourn.model.families.counts.options import NegativeBinomial
+from sojourn.model.model import Description, Model
+from sojourn.terms.design import Terms
 
+# A third state serves for a remission or for status episodes, beside quiet and bad spells.
 STATES = (1, 2, 3)
-FAMILIES = {"negative binomial": NegativeBinomial, "Poisson": Poisson}
-
-# The scale of the prior on the sd of a year's drift in log rate.
+# The scale of the prior on the sd of a year's drift in log rate: a doubling is not rare.
 YEARLY_DRIFT = 0.5
 # Drift moves every four weeks. Many moves mix slowly, so in a long diary it is up to every quarter.
 SHORTEST_DAYS, LONGEST_DAYS, MOVES = 28, 91, 40
+# A drift cannot be fitted to fewer periods.
+FEWEST_FOR_DRIFT = 4
 
 
 class Candidate(NamedTuple):
-    """A number of states, a distribution of counts, and whether the level drifts."""
+    """A number of states, whether the level drifts, and the rows at which it steps."""
 
     states: int
-    family: str
     drift: bool
+    steps: tuple[int, ...] = ()
 
     @property
     def name(self) -> str:
         """The model in words."""
-        return f"{counted(self.states, 'state')}, {self.family}{', drift' * self.drift}"
+        parts = {"drift": self.drift, counted(len(self.steps), "step"): self.steps}
+        extras = [part for part, present in parts.items() if present]
+        return ", ".join([counted(self.states, "state"), "negative binomial", *extras])
 
-    def describe(self, clock: Clock, periods: int) -> Description:
-        """The model to fit to this many periods."""
-        family = FAMILIES[self.family]
-        if not self.drift:
-            return Description(self.states, family())
+    def bind(self, diary: Cohort) -> Model:
+        """The model for this diary. Its rates are those after the last step."""
+        clock = diary.clock
+        # As terms in time, the steps need no column of a newer diary.
+        times = clock.numbers(diary.times)
+        formula = " + ".join(f"I(`{clock.name}` < {times[row]:.15g})" for row in self.steps)
+        sides = pairwise(np.split(np.arange(len(diary)), self.steps))
+        names = Terms.assume(formula, role="shared").names
         # With longer periods than months, so free a walk would leave nothing to the states.
         years = min(period_days(clock), DAYS["month"]) / DAYS["year"]
-        days = min(max(periods * period_days(clock) / MOVES, SHORTEST_DAYS), LONGEST_DAYS)
-        scale, every = YEARLY_DRIFT * years**0.5, periods_in(days, clock)
-        return Description(self.states, family(drift="car", drift_scale=scale, drift_every=every))
+        days = np.clip(len(diary) * period_days(clock) / MOVES, SHORTEST_DAYS, LONGEST_DAYS)
+        emission = NegativeBinomial(
+            shared=formula or None,
+            effect_sd={
+                name: step_sd(diary, *rows) for name, rows in zip(names, sides, strict=True)
+            },
+            drift="car" if self.drift else None,
+            drift_scale=YEARLY_DRIFT * years**0.5,
+            drift_every=periods_in(days, clock),
+        )
+        return Description(self.states, emission).bind(diary)
 
 
-SIMPLEST = Candidate(1, "negative binomial", False)
-
-
-def candidates(states: int | None) -> tuple[Candidate, ...]:
-    """The usual twelve, and any that the user's number of states adds."""
-    numbers = sorted({*STATES, states or 1})
-    return tuple(Candidate(*each) for each in product(numbers, FAMILIES, (False, True)))
+def candidates(
+    diary: Cohort, states: int | None = None, steps: tuple[int, ...] = ()
+) -> tuple[Candidate, ...]:
+    """Each number of states, the user's included, with and without drift and any steps."""
+    drifts = (False, True) if diary.observations >= FEWEST_FOR_DRIFT else (False,)
+    choices = product(sorted({*STATES, states or 1}), drifts, dict.fromkeys([(), steps]))
+    return tuple(Candidate(*each) for each in choices)

@@ -15,6 +15,9 @@ from sojourn.model.estimate import Estimate
 
 Support: TypeAlias = Literal["enough", "short", "sparse"]
 
+# With this many effective draws a median is known to a thirtieth of its interval's width.
+ROUGH_R_HAT, ROUGH_ESS = 1.05, 100
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Analysis:
@@ -38,6 +41,14 @@ class Analysis:
     durations: pd.DataFrame
     checks: pd.DataFrame
     diagnostics: pd.DataFrame
+
+    @property
+    def reliable(self) -> bool:
+        """Whether the chains agree well enough for two figures, if not for `converged`."""
+        rows = self.diagnostics
+        return self.estimate.converged or bool(
+            (rows["r_hat"] < ROUGH_R_HAT).all() and (rows["ess_bulk"] > ROUGH_ESS).all()
+        )
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -82,13 +93,16 @@ class Findings:
 
     Attributes:
         asked_states: The number of states that the user chose, if any.
-        support: Whether the diary has enough periods and seizures to look for states.
+        support: "enough", or why a diary without established spells could hardly have shown any.
         cautions: What to know first, as sentences, the weightiest first.
         established: Whether the diary establishes distinct spells. The headline has one state
-            unless it does, or the user chose a number.
+            unless it does, an exceptional period needs a state of its own, or the user chose.
+        borderline: Whether the evidence for one more state falls only just short.
+        drift_borderline: The same for drift.
         states_weight: The comparison's total weight on models with more than one state.
-        comparison: `model`, `states`, `family`, `drift`, `log_score` (summed, from the past alone),
-            `weight` in the forecast, and `headline`. Empty without enough support.
+        comparison: `model`, `states`, `drift`, `steps`, `log_score` (the log marginal likelihood),
+            `weight` in the forecast, and `headline`.
+        steps: The rows at which the headline's rate steps. Its rates are those after the last.
         spells: For each `state` of the headline: `rate` with `lower` and `upper`, `rate_now` (the
             same without drift), `share` of the time, `mean_stay`, `lasts_longer` (the chance that
             a spell outlasts `spell_periods`) with `lasts_lower` and `lasts_upper`, and whether it
@@ -97,9 +111,8 @@ class Findings:
         present: None with one state, or without an end date.
         outlook: The weighted forecast for the next month. None without an end date.
         drift: None unless the comparison shows drift.
-        record: None without enough support.
-        unusual: The time column, `row` of the file, `value`, and whether the headline `set_aside`
-            that value.
+        record: None for a diary of under 16 recorded periods.
+        unusual: The time column, `row` of the file and `value` of counts far above the rest.
         residuals: The headline's time column, `outcome`, `observed`, `expected`, `pit`, `residual`.
         residual_quantiles: Each sorted `residual` beside its `theoretical` normal quantile.
         residual_autocorrelation: Each `lag`'s `correlation`, and the 95% `bound` on chance ones.
@@ -114,11 +127,14 @@ class Findings:
     seed: int
     asked_states: int | None
     support: Support
-    cautions: tuple[str, ...]
+    cautions: tuple[str, ...] = ()
     established: bool
+    borderline: bool
+    drift_borderline: bool
     states_weight: float
     comparison: pd.DataFrame
     headline: Analysis
+    steps: tuple[int, ...]
     spells: pd.DataFrame
     spell_periods: int
     rate_per: str
@@ -153,5 +169,6 @@ class Findings:
 
     @property
     def converged(self) -> bool:
-        """Whether the headline and each of the paper's analyses converged."""
-        return all(each.estimate.converged for each in (self.headline, *self.paper))
+        """Whether the headline, the paper's analyses and every test of a change converged."""
+        fits = [each.estimate.converged for each in (self.headline, *self.paper)]
+        return all([*fits, *(t.converged for c in self.changes for t in (c, *c.types.values()))])

@@ -14,7 +14,6 @@ from sojourn.inference.gibbs import Sampling
 from sojourn.model.estimate import Estimate
 from sojourn.workflows.diary.analyses import thinned
 from sojourn.workflows.diary.candidates import Candidate
-from sojourn.workflows.diary.comparison import Comparison
 from sojourn.workflows.diary.findings import Analysis, Present
 
 FEWEST_STEPS, MOST_STEPS = 12, 180
@@ -24,19 +23,8 @@ def posterior(candidate: Candidate, diary: Cohort, seed: int) -> Estimate:
     """The candidate, sampled until it converges or is known not to."""
     thin = 1 if len(diary) > 1000 else 1 + (candidate.states > 1) * (2 + 2 * candidate.drift)
     plan = Sampling(seed=seed, chains=4, draws=750, thin=thin, warmup=300)
-    model = candidate.describe(diary.clock, len(diary)).bind(diary)
+    model = candidate.bind(diary)
     return sample_until_converged(model, diary, plan, tries=3 if len(diary) * thin < 500 else 2)
-
-
-def choose(comparison: Comparison, diary: Cohort, seed: int) -> tuple[Candidate, Estimate]:
-    """The simplest candidate that predicts about as well as any, and has no empty state."""
-    most = None
-    while True:
-        candidate = comparison.best(comparison.fewest_states(most))
-        estimate = posterior(candidate, diary, seed)
-        if not estimate.unsupported:
-            return candidate, estimate
-        most = candidate.states - 1
 
 
 def horizon(estimate: Estimate) -> int:

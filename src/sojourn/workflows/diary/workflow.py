@@ -2,31 +2,35 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
+import numpy as np
 import pandas as pd
-from scipy import special
 
 from sojourn.analysis.checks import residuals
 from sojourn.analysis.checks.check import replicates
-from sojourn.analysis.checks.wild import without_wild
-from sojourn.analysis.comparison.change import changes
-from sojourn.analysis.one_diary import require_diary
+from sojourn.analysis.checks.episodes import episodes
+from sojourn.analysis.comparison.change import Change, changes
+from sojourn.analysis.one_diary import period_days, require_diary
 from sojourn.analysis.prediction import backtest
+from sojourn.analysis.prediction.ensemble import Ensemble
 from sojourn.analysis.states.drifting import drifting
-from sojourn.data.cohort import Cohort
+from sojourn.data.cohort import UNKNOWN, Cohort
 from sojourn.data.limits import within
-from sojourn.data.options import flag
+from sojourn.errors import DataError
 from sojourn.inference.em import require_count
-from sojourn.model.estimate import Estimate
-from sojourn.workflows.diary import analyses, cautions, headline
-from sojourn.workflows.diary.candidates import SIMPLEST, Candidate, candidates
-from sojourn.workflows.diary.comparison import Comparison, compare
-from sojourn.workflows.diary.ensemble import Ensemble
-from sojourn.workflows.diary.findings import Findings, Record
+from sojourn.parallel import parallel_map
+from sojourn.wording import Message
+from sojourn.workflows.diary import analyses, headline
+from sojourn.workflows.diary.candidates import Candidate, candidates
+from sojourn.workflows.diary.comparison import BORDERLINE, MARGIN, Comparison
+from sojourn.workflows.diary.findings import Findings, Record, Support
 
 MAX_STATES, MAX_PERIODS = 6, 40_000
 REPLICATES = 5
-NO_COMPARISON = ["model", *Candidate._fields, "log_score", "weight", "headline"]
+# A diary that establishes no spells is said to be too short or too sparse for them below these.
+# They choose words and which tables are shown, and change no estimate or forecast.
+FEWEST_PERIODS, FEWEST_DAYS, FEWEST_SEIZURES, FEWEST_ACTIVE_PERIODS = 16, 56, 15, 5
 
 
 def assess(
@@ -42,21 +46,28 @@ def assess(
     require_diary(diary)
     require_count("seed", seed, 0, 2**63 - 1)
     require_count("states", 1 if states is None else states, 1, MAX_STATES)
-    within(len(diary), MAX_PERIODS, "periods", f"Use longer ones, with {flag('period', 'week')}.")
+    within(len(diary), MAX_PERIODS, "periods", Message("Use longer ones, with {--period=week}."))
     diary = replace(diary, known_state=None, known_state_name=None)
     # First, so that a mistyped date is refused at once.
     verdicts = changes(diary, dates, titration, seed) if len(dates) and diary.end_known else ()
-    ordinary, wild = without_wild(diary)
-    support = cautions.support(ordinary)
-    comparison = compare(ordinary, candidates(states), seed) if support == "enough" else None
-    candidate, estimate, ensemble = _models(comparison, ordinary, states, seed)
-    steps = headline.horizon(estimate)
-    main = analyses.analysed(candidate.name, estimate, ordinary, steps, seed)
-    drift = drifting(estimate, ordinary)
-    errors = residuals.residuals(estimate, ordinary, seed)
+    steps = _steps(verdicts)
+    comparison = Comparison.of(diary, candidates(diary, states, steps), seed)
+    step_gain = comparison.evidence(steps=steps) - comparison.evidence(steps=())
+    if step_gain <= MARGIN and all(each.verdict == "unclear" for each in verdicts):
+        steps = ()
+    ensemble, fewest = comparison.ensemble(states, seed), comparison.fewest_states(steps)
+    number = states or fewest
+    candidate = Candidate(number, comparison.drift_gain(number, steps) > MARGIN, steps)
+    estimate = headline.posterior(candidate, diary, seed)
+    horizon = headline.horizon(estimate)
+    main = analyses.analysed(candidate.name, estimate, diary, horizon, seed)
+    established = min(fewest, number - len(estimate.unsupported)) > 1
+    support = "enough" if established else _support(diary)
+    drift = drifting(estimate, diary)
+    errors = residuals.residuals(estimate, diary, seed)
     three = (
-        analyses.paper_analyses(diary, states or max(candidate.states, 2), steps, seed)
-        if paper and comparison
+        analyses.paper_analyses(diary, states or max(number, 2), horizon, seed)
+        if paper and support == "enough"
         else ()
     )
     found = Findings(
@@ -64,56 +75,88 @@ def assess(
         seed=seed,
         asked_states=states,
         support=support,
-        cautions=(),
-        established=candidate.states > 1 and bool(comparison and comparison.fewest_states() > 1),
-        states_weight=_states_weight(comparison) if comparison else 0.0,
-        comparison=comparison.table(candidate, states)
-        if comparison
-        else pd.DataFrame(columns=NO_COMPARISON),
+        established=established,
+        borderline=comparison.gains(steps).get(fewest, -np.inf) > MARGIN - BORDERLINE,
+        drift_borderline=MARGIN >= comparison.drift_gain(number, steps) > MARGIN - BORDERLINE,
+        states_weight=float(comparison.weights(None)[~comparison.having(states=1)].sum()),
+        comparison=comparison.table(candidate, states),
         headline=main,
-        spells=headline.spells(main, ordinary, drift),
+        steps=steps,
+        spells=headline.spells(main, diary, drift),
         spell_periods=headline.spell_periods(main, diary),
         rate_per=diary.exposure_name or diary.clock.period,
-        present=headline.present(main, ordinary, steps),
-        outlook=ensemble.standing(ordinary).outlook() if diary.end_known else None,
+        present=headline.present(main, diary, horizon) if established or states else None,
+        outlook=ensemble.outlook(diary) if diary.end_known else None,
         drift=drift,
         changes=verdicts,
-        record=_record(comparison, ordinary, states, seed) if comparison else None,
-        unusual=cautions.unusual(diary),
+        record=_record(diary, states, seed) if diary.observations >= FEWEST_PERIODS else None,
+        unusual=_unusual(diary),
         residuals=errors,
         residual_quantiles=residuals.quantile_pairs(errors),
         residual_autocorrelation=residuals.autocorrelation(errors, diary),
-        replicates=replicates(estimate, ordinary, REPLICATES, seed)[..., 0],
+        replicates=replicates(estimate, diary, REPLICATES, seed)[..., 0],
         paper=three,
         agreement=analyses.agreement(three),
         criteria=analyses.criteria(diary, three[0].estimate if three else None, seed),
     )
-    return replace(found, cautions=cautions.cautions(found, wild)), ensemble
+    return found, ensemble
 
 
-def _models(
-    comparison: Comparison | None, diary: Cohort, states: int | None, seed: int
-) -> tuple[Candidate, Estimate, Ensemble]:
-    """The headline and its posterior, and the models that forecast."""
-    if comparison is None:
-        alone = Ensemble.of(diary, {SIMPLEST: 0.0}, seed)
-        return SIMPLEST, headline.posterior(SIMPLEST, diary, seed), alone
-    ensemble = Ensemble.after(comparison, diary, states, seed)
-    if states is None:
-        return *headline.choose(comparison, diary, seed), ensemble
-    return (
-        comparison.best(states),
-        headline.posterior(comparison.best(states), diary, seed),
-        ensemble,
+def ensemble_for(diary: Cohort, found: Findings, ensemble: Ensemble) -> Ensemble:
+    """The assessment's ensemble, or a new one if the diary's earlier counts have been changed."""
+    require_diary(diary)
+    if diary.clock.dated != found.diary.clock.dated or diary.times[0] != found.diary.times[0]:
+        raise DataError(
+            f"The assessed diary starts at {found.diary.locate(0)}, and this one at "
+            f"{diary.locate(0)}. Pass the whole diary with its newer periods, or assess it."
+        )
+    if ensemble.matches(diary):
+        return ensemble
+    steps = tuple(row for row in _steps(found.changes) if diary.observed[row:].any())
+    chosen = candidates(diary, found.asked_states, steps)
+    return Comparison.of(diary, chosen, found.seed).ensemble(found.asked_states, found.seed)
+
+
+def _steps(verdicts: tuple[Change, ...]) -> tuple[int, ...]:
+    """The rows of the steps that the forecast weighs.
+
+    If none was found it weighs the likeliest, so that it does not jump when a verdict is reached.
+    """
+    ranked = sorted(verdicts, key=lambda each: -abs(each.probability_fewer - 0.5))
+    found = [each for each in verdicts if each.verdict != "unclear"]
+    return tuple(each.row for each in found or ranked[:1])
+
+
+def _support(diary: Cohort) -> Support:
+    counts = diary.values[diary.observed, 0]
+    if len(counts) < FEWEST_PERIODS or len(counts) * period_days(diary.clock) < FEWEST_DAYS:
+        return "short"
+    few = counts.sum() < FEWEST_SEIZURES or np.count_nonzero(counts) < FEWEST_ACTIVE_PERIODS
+    return "sparse" if few else "enough"
+
+
+def _unusual(diary: Cohort) -> pd.DataFrame:
+    rows = episodes(diary)
+    source = np.full(len(rows), UNKNOWN) if diary.source_rows is None else diary.source_rows[rows]
+    known = pd.array([None if row == UNKNOWN else row for row in source], dtype="Int64")
+    columns = {diary.clock.name: diary.times[rows], "row": known, "value": diary.values[rows, 0]}
+    return pd.DataFrame(columns, index=rows)
+
+
+def _record(diary: Cohort, states: int | None, seed: int) -> Record:
+    forecast = partial(_forecast_stage, diary, states, seed)
+    table = backtest.record(
+        diary, parallel_map(forecast, backtest.stages(diary), "Backtesting"), seed
     )
-
-
-def _states_weight(comparison: Comparison) -> float:
-    return float(special.softmax(comparison.totals)[~comparison.having(states=1)].sum())
-
-
-def _record(comparison: Comparison, diary: Cohort, states: int | None, seed: int) -> Record:
-    table = backtest.record(diary, [[comparison.weighed(states)]], seed)
     return Record(
         table=table, scores=backtest.scores(table), calibration=backtest.calibration(table)
     )
+
+
+def _forecast_stage(
+    diary: Cohort, states: int | None, seed: int, stage: backtest.Stage
+) -> list[backtest.Forecasts]:
+    past = diary.head(stage.start)
+    chosen = tuple(each for each in candidates(past, states) if states in (None, each.states))
+    ensemble = Comparison.of(past, chosen, seed, quick=True).ensemble(None, seed)
+    return [ensemble.one_step(diary.head(stage.end))]

@@ -91,21 +91,21 @@ class Drift:
         noise = np.random.default_rng(rng.integers(2**63)).standard_normal(nodes - len(path))
         return np.concatenate([path, _walk(params, path[-1], noise)])
 
-    def step(
-        self, params: Params, node: int, last: FloatArray, so_far: FloatArray
-    ) -> tuple[FloatArray, float]:
-        """The prior mean and sd of a node, given the `last` one and the sum of all before it."""
-        sd, left = float(params["drift_sd"]), len(params["drift"]) - node
+    def next_node(self, sets: Params) -> tuple[FloatArray, FloatArray]:
+        """For a stack of paths so far, the prior mean and sd of the node that follows."""
+        path, sd = sets["drift"], sets["drift_sd"]
+        node, last = path.shape[1], path[:, -1:].sum(axis=1)
         if self.kind == "ar1":
-            rho = float(params["drift_rho"])
+            rho = sets["drift_rho"]
             return rho * last, sd if node else sd / (1 - rho**2) ** 0.5
-        if left < 1:
+        if (left := len(self.layout["drift"]["period"]) - node) < 1:
             return last, sd
         # The fitted nodes of a CAR drift sum to 0, and a step counts in each of those `left`.
         squares = left * (left + 1) * (2 * left + 1) / 6
         if not node:
             return last, sd * (squares / left**2 - 1) ** 0.5
-        return last - left * (so_far + left * last) / squares, sd * (1 - left**2 / squares) ** 0.5
+        excess = path.sum(axis=1) + left * last
+        return last - left * excess / squares, sd * (1 - left**2 / squares) ** 0.5
 
     def fresh(self, params: Params, records: int, nodes: int, rng: Generator) -> FloatArray:
         """(records, nodes): new paths from the prior."""

@@ -4,10 +4,20 @@ import math
 from dataclasses import dataclass, replace
 from typing import Self
 
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sojourn.arrays import FloatArray
 from sojourn.errors import ModelError
 
-# A run of zeros is a remission if the overall rate would have put this many events in it.
-REMISSION = 25
+
+def prior_sd(usual: ArrayLike, highest: ArrayLike, lull: ArrayLike) -> FloatArray:
+    """The default sd of a log rate: 1, or what puts the data's extremes within two sd.
+
+    Those are the highest rate seen, and half an event in the longest run of zeros.
+    """
+    reach = np.maximum(np.divide(highest, usual), 2 * np.multiply(usual, lull))
+    return np.asarray(np.log(np.maximum(reach, math.exp(2))) / 2)
 
 
 @dataclass(frozen=True)
@@ -46,10 +56,7 @@ class LogNormalRates:
         """
         if self.precision is not None:
             return replace(self, median=self.median or 1.0)
-        reach = max(highest / usual, 1.0)
-        if self.remission and usual * lull > REMISSION:
-            reach = max(reach, 2 * usual * lull)  # down to half an event in the whole run
-        spread = max(1.0, math.log(reach) / 2)
+        spread = float(prior_sd(usual, highest, lull if self.remission else 0.0))
         return replace(self, precision=spread**-2, median=self.median or usual)
 
 

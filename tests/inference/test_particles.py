@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy import special, stats
 
 import sojourn as sj
-from sojourn.analysis.prediction.particles import follow
+from sojourn.inference.integrate.particles import update
 from sojourn.model.prepared import Prepared
 from tests.diaries import diary, draw
 
@@ -24,7 +24,7 @@ def test_one_set_of_parameters_gives_the_forward_pass(counts, data):
     values = {"rate": [1, 6], "shared": [0.3], "by_state": [0.2, -0.4], "size": 5, "zero": 0.1}
     estimate = sj.HMM(2, emission).given(**values, **CHAIN).estimate
     exact = Prepared(estimate.model, cohort).filter(estimate.point).log_predictive
-    assert follow(estimate, cohort, fitted, 0).log_score == pytest.approx(exact[fitted:], abs=1e-8)
+    assert update(estimate, cohort, fitted, 0).log_score == pytest.approx(exact[fitted:], abs=1e-8)
 
 
 def test_reweighing_gives_the_conjugate_posterior_predictive():
@@ -34,7 +34,7 @@ def test_reweighing_gives_the_conjugate_posterior_predictive():
     estimate = replace(estimate, draws=draws | {"rate": rates[None, :, None]})
     counts = np.array([4, 6, 2, 5, 3, 4.0])
     shape, rate = 6 + np.cumsum(counts) - counts, 2 + np.arange(6)
-    followed = follow(estimate, diary(counts), 0, 0)
+    followed = update(estimate, diary(counts), 0, 0)
     exact = stats.nbinom.logpmf(counts, shape, rate / (rate + 1))
     assert followed.log_score == pytest.approx(exact, abs=0.005)
     assert followed.predicted.moments()[0] == pytest.approx(shape / rate, rel=0.02)
@@ -53,4 +53,4 @@ def test_drift_is_followed_as_a_filter_on_a_grid_follows_it(kind, rho):
         belief = belief @ moves * stats.poisson.pmf(count, 4 * np.exp(grid))
         exact.append(np.log(belief.sum()))
         belief /= belief.sum()
-    assert np.abs(follow(fit.estimate, diary(counts), 4, 0).log_score - exact).mean() < 0.04
+    assert np.abs(update(fit.estimate, diary(counts), 4, 0).log_score - exact).mean() < 0.04

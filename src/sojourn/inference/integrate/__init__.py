@@ -1,0 +1,1 @@
+"""Ways to integrate latent effects out."""

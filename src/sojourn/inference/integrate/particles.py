@@ -1,0 +1,236 @@
+"""A particle filter for counts under a plain Markov chain.
+
+A particle is a set of parameters with a path of any drift. Its states are summed over exactly, its
+drift walks on at random, and each count reweighs it. Started from a posterior's draws, the filter
+updates them with newer rows. Started from one set, it gives the likelihood with the drift
+integrated out.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+from scipy import special
+
+from sojourn.arrays import FloatArray, IntArray
+from sojourn.data.cohort import Cohort
+from sojourn.kernels.forward import forward
+from sojourn.model.chains.markov import MarkovChain
+from sojourn.model.estimate import Estimate
+from sojourn.model.families.counts.drift import Drift
+from sojourn.model.families.counts.emission import CountEmission
+from sojourn.model.families.counts.mass import CountMarginal
+from sojourn.model.families.counts.rows import COUNT, DESIGN, LOG_BASE, NODE
+from sojourn.model.families.marginals import Mixture
+from sojourn.model.model import Model
+from sojourn.model.prepared import Prepared
+from sojourn.parallel import checkpoint
+from sojourn.parameters import Params, systematic
+
+# Enough to hold a period's log score to about 0.03.
+PARTICLES = 400
+# A predictive distribution is kept as this many equal components, which place its 5% tails.
+COMPONENTS = 80
+# The state at the end of the fitted rows is filtered from this far back. Older rows have already
+# had their say in the draws.
+MEMORY = 400
+# Rows filtered at once, which bounds the memory used.
+BLOCK = 128
+# A likelihood comes from independent filters, whose spread is its Monte Carlo error.
+FILTERS, FILTER_PARTICLES = 8, 1000
+
+
+class Block(NamedTuple):
+    """Some rows' results, with axes (sets, rows) and then states, and the states after them."""
+
+    marginal: CountMarginal
+    log_predictive: FloatArray
+    predicted: FloatArray
+    next_states: FloatArray
+
+
+class Updated(NamedTuple):
+    """Each newer row's log mass and distribution given the past, and the draws after them all."""
+
+    log_score: FloatArray
+    predicted: Mixture
+    estimate: Estimate
+
+
+def can_filter(model: Model, data: Cohort) -> bool:
+    """Whether these are one patient's counts under a plain Markov chain."""
+    plain = type(model.emission) is CountEmission and type(model.transition) is MarkovChain
+    return plain and data.patients == 1
+
+
+def random_drift(model: Model) -> Drift | None:
+    """The model's drift, if it is a random process."""
+    drift = model.emission.drift if isinstance(model.emission, CountEmission) else None
+    return drift if drift and drift.latent else None
+
+
+def update(estimate: Estimate, data: Cohort, fitted: int, seed: int) -> Updated:
+    """Go through one patient's `data`, of which the estimate has seen the first `fitted` rows."""
+    sets, weights = estimate.sets()
+    sets = _picked(sets, systematic(weights, PARTICLES))
+    if estimate.uncertainty == "posterior":
+        sets = estimate.model.emission.tamed(sets)
+    drift = random_drift(estimate.model)
+    particles = _Particles(Prepared(estimate.model, data), sets, np.random.default_rng(seed))
+    known = min(fitted, drift.periods) if drift else fitted
+    for rows in _blocks(np.arange(max(known - MEMORY, 0), known)):
+        particles.states = forward_each(particles.prepared, sets, particles.states, rows)[-1]
+    scores, mixtures = [], []
+    for block, log_weights, log_score in particles.run(np.arange(known, len(data))):
+        joint = np.exp(log_weights)[..., None] * block.predicted
+        parts = CountMarginal(*map(_by_row, np.broadcast_arrays(*block.marginal)))
+        mixtures.append(condensed(Mixture(_by_row(joint), parts), COMPONENTS))
+        scores.append(log_score)
+    fields = zip(*(mixture.parts for mixture in mixtures), strict=True)
+    parts = CountMarginal(*(np.concatenate(field)[fitted - known :] for field in fields))
+    updated = replace(
+        estimate,
+        draws={name: value[None] for name, value in particles.sets.items()},
+        weights=np.exp(particles.log_weights)[None],
+    )
+    predicted = Mixture(np.full(parts.mean.shape, 1 / COMPONENTS), parts)
+    return Updated(np.concatenate(scores)[fitted - known :], predicted, updated)
+
+
+def log_likelihood(prepared: Prepared, params: Params) -> tuple[FloatArray, FloatArray]:
+    """Each patient's, with a drift of their own integrated out, and its Monte Carlo error."""
+    sets = {name: np.repeat(value[None], FILTER_PARTICLES, 0) for name, value in params.items()}
+    sets["drift"] = sets["drift"][:, :0]
+    data, runs = prepared.data, np.zeros((prepared.data.patients, FILTERS))
+    for patient, run in np.ndindex(runs.shape):
+        particles = _Particles(prepared, sets, np.random.default_rng(run))
+        rows = np.flatnonzero(data.patient == patient)
+        runs[patient, run] = sum(log_score.sum() for _, _, log_score in particles.run(rows))
+    with np.errstate(invalid="ignore"):
+        error = np.nan_to_num(runs.std(axis=1, ddof=1)) / np.sqrt(FILTERS)
+    return special.logsumexp(runs, axis=1) - np.log(FILTERS), error
+
+
+def log_likelihoods(prepared: Prepared, sets: Params) -> FloatArray:
+    """One patient's log-likelihood under each of a stack of parameters, drift paths included."""
+    states, total = sets["initial"], np.zeros(len(sets["initial"]))
+    for rows in _blocks(np.arange(len(prepared.data))):
+        _, log_predictive, _, states = forward_each(prepared, sets, states, rows)
+        total += log_predictive.sum(axis=1)
+    return total
+
+
+class _Particles:
+    """Weighted sets of parameters, each with its probabilities of the next row's state."""
+
+    def __init__(self, prepared: Prepared, sets: Params, rng: Generator) -> None:
+        self.prepared, self.sets, self.rng = prepared, sets, rng
+        self.states = sets["initial"]
+        self.log_weights = np.full(len(self.states), -np.log(len(self.states)))
+
+    def run(self, rows: IntArray) -> Iterator[tuple[Block, FloatArray, FloatArray]]:
+        """Block by block: the log weights before each row, and its log mass given the past."""
+        drift, laid_out = random_drift(self.prepared.model), self.prepared.rows
+        nodes = laid_out.lines[laid_out.codes, NODE]
+        for same_node in np.split(rows, np.flatnonzero(np.diff(nodes[rows])) + 1):
+            while drift and self.sets["drift"].shape[1] <= nodes[same_node[0]]:
+                self._walk(drift)
+            for part in _blocks(same_node):
+                block = forward_each(self.prepared, self.sets, self.states, part)
+                running = np.cumsum(np.column_stack([self.log_weights, block.log_predictive]), 1)
+                totals = np.logaddexp.reduce(running, axis=0)
+                if totals[-1] == -np.inf:  # no particle allows these rows, so none is favoured
+                    running = running[:, :1] + np.zeros_like(running)
+                    log_score = np.full(len(part), -np.inf)
+                else:
+                    running, log_score = running - totals, np.diff(totals)
+                self.states, self.log_weights = block.next_states, running[:, -1]
+                yield block, running[:, :-1], log_score
+
+    def _walk(self, drift: Drift) -> None:
+        """Add a node to each path, after resampling if the effective size is under a half."""
+        weights, count = np.exp(self.log_weights), len(self.log_weights)
+        if count * (weights @ weights) > 2:
+            kept = systematic(weights, count, self.rng.random())
+            self.sets, self.states = _picked(self.sets, kept), self.states[kept]
+            self.log_weights = np.full(count, -np.log(count))
+        level = self.rng.normal(*drift.next_node(self.sets))
+        self.sets = self.sets | {"drift": np.column_stack([self.sets["drift"], level])}
+
+
+def forward_each(prepared: Prepared, sets: Params, start: FloatArray, rows: IntArray) -> Block:
+    """The forward algorithm for each set, from its own probabilities `start` of the first row."""
+    checkpoint()
+    used, codes = np.unique(prepared.rows.codes[rows], return_inverse=True)
+    lines = prepared.rows.lines[used]
+    marginal = _marginal(prepared, sets, lines)
+    table = np.where(lines[:, COUNT, None] >= 0, marginal.log_density(lines[:, COUNT, None]), 0.0)
+    if prepared.pins is not None:
+        table += prepared.pins[used]
+    count, states = start.shape
+    # The kernel takes one initial distribution for all its series. So each set's series opens with
+    # an extra row, whose density is `start`, and reaches the first real row without moving.
+    with np.errstate(divide="ignore"):
+        table = np.concatenate([table, np.log(start)[:, None]], axis=1)
+    own = np.arange(count)[:, None]
+    moves = np.where(np.arange(len(rows) + 1) > 1, own, count)
+    log_predictive, predicted, filtered = forward(
+        table.reshape(-1, states),
+        (own * (len(used) + 1) + np.append(len(used), codes)).ravel(),
+        np.full(states, 1 / states),
+        np.concatenate([sets["transition"], np.eye(states)[None]]),
+        moves.ravel(),
+        (own.ravel() + 1) * (len(rows) + 1),
+    )
+    last = np.nan_to_num(filtered.reshape(count, -1, states)[:, -1])
+    return Block(
+        marginal._replace(mean=marginal.mean[:, codes]),
+        np.fmax(log_predictive.reshape(count, -1)[:, 1:], -np.inf),
+        np.nan_to_num(predicted.reshape(count, -1, states)[:, 1:]),
+        np.einsum("si,sij->sj", last, sets["transition"]),
+    )
+
+
+def _marginal(prepared: Prepared, sets: Params, lines: FloatArray) -> CountMarginal:
+    """(sets, lines, states): the distribution of a count."""
+    emission, shared = prepared.model.emission, prepared.rows.shared
+    assert isinstance(emission, CountEmission)
+    vectors, states, design = emission.pack(sets), emission.states, lines[:, DESIGN:]
+    common, own = np.split(vectors[:, states : emission.regression], [shared], axis=1)
+    offset = lines[:, LOG_BASE] + common @ design[:, :shared].T
+    if random_drift(prepared.model):
+        # A blank tail lies past the last node.
+        offset += np.take(sets["drift"], lines[:, NODE].astype(np.int64), axis=1, mode="clip")
+    log_mean = vectors[:, None, :states] + offset[..., None]
+    if own.size:
+        log_mean += np.einsum("lt,skt->slk", design[:, shared:], own.reshape(len(own), states, -1))
+    size, zero = (
+        np.reshape(sets.get(name, absent), (-1, 1, 1))
+        for name, absent in (("size", np.inf), ("zero", 0.0))
+    )
+    return CountMarginal(np.exp(log_mean), size, zero)
+
+
+def condensed(mixture: Mixture, count: int) -> Mixture:
+    """Nearly the same mixtures in `count` equal components, taken evenly in order of mean."""
+    order = np.argsort(mixture.parts.moments()[0], axis=1)
+    weights = np.take_along_axis(mixture.weights, order, 1)
+    picks = np.array([row[systematic(own, count)] for row, own in zip(order, weights, strict=True)])
+    parts = (np.take_along_axis(field, picks, 1) for field in mixture.parts)
+    return Mixture(np.full(picks.shape, 1 / count), type(mixture.parts)(*parts))
+
+
+def _blocks(rows: IntArray) -> list[IntArray]:
+    return [rows[start:end] for start, end in pairwise([*range(0, len(rows), BLOCK), len(rows)])]
+
+
+def _picked(sets: Params, picks: IntArray) -> Params:
+    return {name: value[picks] for name, value in sets.items()}
+
+
+def _by_row(values: FloatArray) -> FloatArray:
+    """(sets, rows, states) as (rows, components)."""
+    return values.swapaxes(0, 1).reshape(values.shape[1], -1)
