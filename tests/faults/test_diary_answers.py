@@ -87,8 +87,8 @@ def test_the_index_leads_with_what_needs_attention_and_reports_keep_to_their_pat
     assert re.search(r"P2: [^.]* upwards\. It ends at \d", said)
     total = f"{table['seizures'].sum():,} in all"
     assert total in Path("out/index.html").read_text(encoding="utf-8")
-    for file in ("report.html", "results.json"):
-        assert total not in Path("out/A", file).read_text(encoding="utf-8")
+    own = [*Path("out").glob("*/report.html"), *Path("out").glob("*/results.json")]
+    assert [total in file.read_text(encoding="utf-8") for file in own] == [False] * 6
 
 
 def test_a_step_that_was_found_is_in_the_headline_and_the_forecast():
