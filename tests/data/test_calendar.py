@@ -56,7 +56,7 @@ def test_numbers_that_are_merely_out_of_order_are_sorted():
 def test_a_year_is_filled_down_only_through_rows_in_order():
     table = {"Year": [2024, None, 2025, None], "Month": [11, 12, 1, 2], "seizures": range(4)}
     assert days(read_diary(table))[1::2] == ["2024-12-01", "2025-02-01"]
-    says(refusal(read_diary, table | {"Month": [11, 1, 2, 3]}), "Row 2", "'Year'")
+    says(refusal(read_diary, table | {"Month": [11, 1, 3, 4]}), "Row 2", "'Year'")
 
 
 def test_a_block_for_each_type_is_not_another_year():

@@ -46,6 +46,7 @@ class Table:
     exported: str | None = None
     headings: dict[str, NDArray[Any]] = field(default_factory=dict)
     _samples: dict[str, list[Any]] = field(default_factory=dict, init=False)
+    _distinct: dict[str, tuple[IntArray, "pd.Index[Any]"]] = field(default_factory=dict, init=False)
     date_order: str | None = None
     decimal: str | None = None
 
@@ -124,6 +125,11 @@ class Table:
 
     def distinct(self, name: str) -> tuple[IntArray, "pd.Index[Any]"]:
         """Each row's position among the column's distinct cells (-1 if null), and those cells."""
+        if name not in self._distinct:
+            self._distinct[name] = self._factorised(name)
+        return self._distinct[name]
+
+    def _factorised(self, name: str) -> tuple[IntArray, "pd.Index[Any]"]:
         column = self.frame[name]
         if isinstance(column.dtype, pd.StringDtype) and _comes_in_runs(column):
             starts = np.append(True, column.array[1:] != column.array[:-1])

@@ -57,7 +57,9 @@ class Counts:
             return self
         table = records.table
         codes, kinds = labels(table, name)
-        sums = wanted & np.array([*map(entries.is_total, kinds), False])[codes]
+        if not any(totals := [*map(entries.is_total, kinds), False]):
+            return self
+        sums = wanted & np.array(totals)[codes]
         if not sums.any() or not (wanted & ~sums).any():
             return self
         time = [records.patient, records.ticks]
@@ -76,7 +78,7 @@ class Counts:
         """With only the `wanted` rows counted, and split by these `kinds` of row if any."""
 
         def within(rows: BoolArray, counts: FloatArray = self.total) -> FloatArray:
-            return counts if rows.all() else np.where(rows, counts, 0.0)
+            return counts if rows.all() else np.where(rows, counts, 0)
 
         types = {name: within(own) for name, rows in kinds.items() if (own := rows & wanted).any()}
         if "other" in types and not np.nansum(types["other"]):

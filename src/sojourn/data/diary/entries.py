@@ -146,7 +146,7 @@ def by_type(
         shows = (key in safe and key != ("other",) and not is_total(entry)) or label != entry
         names.append(spellings.setdefault(key, label) if shows else "other")
     rows, kinds = pd.factorize(np.array([*names, "no type"]), sort=True)
-    found = {str(kind): rows[codes] == at for at, kind in enumerate(kinds)}
+    found = {str(kind): (rows == at)[codes] for at, kind in enumerate(kinds)}
     return found if any(names_a_type(kind) or kind[:5] == "type " for kind in found) else {}
 
 

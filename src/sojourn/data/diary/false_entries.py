@@ -46,7 +46,9 @@ def denied(table: Table, free: Collection[str], typed: BoolArray, ask: BoolArray
         if is_flag and set(plain) <= {*YES, *NO, ""}:
             found |= np.isin(plain, YES if withdraws else NO)[codes]
             continue
-        hint, clear, alarm = np.array([_denial(text) for text in plain])[codes].T
+        if not (denials := np.array([_denial(text) for text in plain])).any():
+            continue
+        hint, clear, alarm = denials[codes].T
         found |= clear & (alarm | ~typed)
         unclear |= clear | (hint & ~typed)
     if (doubtful := unclear & ask & ~found).any():
@@ -73,20 +75,19 @@ def _denial(text: str) -> tuple[bool, bool, bool]:
 def echoes(records: Records, seizure: BoolArray, same_within: float | None) -> BoolArray:
     """Whether each row of the table repeats a seizure that was logged just before."""
     repeats = np.zeros(len(records.table), bool)
-    entries = records.take(seizure[records.index])
+    entries = records if seizure.all() else records.take(seizure[records.index])
     if not records.clock.dated or len(entries) < 2 or same_within == 0:
         return repeats
-    gaps = np.where(
-        entries.follows & (entries.ticks[1:] % 86400 > 0), np.diff(entries.ticks), np.inf
-    )
+    gaps = np.diff(entries.ticks)
     if same_within is not None:
-        repeats[entries.index[1:]] = gaps <= same_within
+        timed = entries.ticks[1:] % 86400 > 0  # dates alone say nothing of seconds
+        repeats[entries.index[1:]] = entries.follows & timed & (gaps <= same_within)
         records.table.notes.append(
             f"{counted(repeats.sum(), 'entry', 'entries')} within {same_within:g} seconds of the "
             "one before did not count again."
         )
         return repeats
-    quick = (gaps > 0) & (gaps <= BURST_SECONDS)
+    quick = entries.follows & (gaps > 0) & (gaps <= BURST_SECONDS)
     # A few quick pairs among many seizures are chance, and three in a row is far less often so.
     by_chance = 0.01 if (quick[1:] & quick[:-1]).any() else 0.1
     if quick.sum() > max(1, by_chance * len(entries)):

@@ -146,8 +146,11 @@ class Tally:
     ) -> pd.DataFrame | None:
         if not parts:
             return None
-        sums = {name: self.total(np.fmax(own + 0 * total, 0)) for name, own in parts.items()}
-        return pd.DataFrame(sums).add(0 * values, axis=0)  # blank wherever the total is
+        if np.isnan(total).any() or any(np.isnan(own).any() for own in parts.values()):
+            parts = {name: np.nan_to_num(own) * ~np.isnan(total) for name, own in parts.items()}
+        sums = pd.DataFrame({name: self.total(own) for name, own in parts.items()})
+        sums[np.isnan(values)] = np.nan
+        return sums
 
 
 def _row_ends(periods: Periods, patient: IntArray, days: IntArray) -> IntArray:

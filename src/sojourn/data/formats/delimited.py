@@ -43,7 +43,10 @@ def read_utf8(path: Path, encoding: str | None) -> tuple[bytes, list[str]]:
         )
     # With no threshold, unusual text such as emoji is not mistaken for a wrong encoding.
     matches = charset_normalizer.from_bytes(
-        data, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+        data[:SNIFFED] if data.isascii() else data,
+        cp_isolation=ENCODINGS,
+        threshold=math.inf,
+        preemptive_behaviour=False,
     )
     match = min(matches, key=lambda each: each.encoding == "cp1252", default=None)
     if match is None:
@@ -57,7 +60,9 @@ def read_utf8(path: Path, encoding: str | None) -> tuple[bytes, list[str]]:
         "The text was taken as Western European. If letters are wrong, give {--encoding}."
     )
     plain = match.encoding == "utf_8" and not match.bom
-    return data if plain else str(match).encode(), [note] if match.encoding == "cp1252" else []
+    return data if plain else data.decode(match.encoding).removeprefix("\ufeff").encode(), [
+        note
+    ] if match.encoding == "cp1252" else []
 
 
 def read_delimited(path: Path, encoding: str | None) -> Table:

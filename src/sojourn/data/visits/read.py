@@ -108,7 +108,7 @@ def read(
     within(len(grid.source) * len(table.names), MAX_CELLS, "cells", "Give a longer step.")
     in_place = len(grid.source) == len(table) and (grid.source == records.index).all()
     source_of = None if in_place else grid.source
-    values, levels = _outcomes(table, names, codes)
+    values, levels, suspects = _outcomes(table, names, codes)
     if id is None and time is None and len(names) == 1 and not levels:
         columns.refuse_total(table, names[0], values[:, 0])
     watched = np.ones(len(grid.source))
@@ -118,7 +118,6 @@ def read(
         watched = spread(watched, source_of, np.median(watched))
     states = columns.known_states(table, known_state) if known_state else None
     extra = {name: spread(columns.covariate(table, name, codes), source_of) for name in others}
-    suspects = {name: likely_codes(own, codes) for name, own in zip(names, values.T, strict=True)}
     return Cohort(
         values=spread(values, source_of),
         outcomes=tuple(names),
@@ -134,7 +133,7 @@ def read(
         id_name=id,
         exposure_name=exposure,
         known_state_name=known_state,
-        codes={name: found for name, found in suspects.items() if found and name not in levels},
+        codes=suspects,
         notes=(_summary(records, grid, names), *table.notes),
         source_rows=spread(table.rows, source_of, -1),
     )
@@ -203,16 +202,19 @@ def _numeric(table: Table, taken: list[str], codes: list[str]) -> list[str]:
 
 def _outcomes(
     table: Table, names: list[str], codes: list[str]
-) -> tuple[FloatArray, dict[str, tuple[str, ...]]]:
+) -> tuple[FloatArray, dict[str, tuple[str, ...]], dict[str, list[int]]]:
+    """The values, the categories of those that are text, and the numbers that look like codes."""
     by_column = np.empty((len(names), len(table)))
-    levels = {}
+    levels, suspects = {}, {}
     for place, name in enumerate(names):
         by_column[place], categories = columns.outcome(table, name, codes)
         if categories is not None:
             levels[name] = categories
+        elif found := likely_codes(by_column[place], codes):
+            suspects[name] = found
     if np.isnan(by_column).all():
         raise DataError(f"There is no value at all in {listed(names)}. Check the export.")
-    return np.ascontiguousarray(by_column.T), levels
+    return np.ascontiguousarray(by_column.T), levels, suspects
 
 
 def _covariates(
