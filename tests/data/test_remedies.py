@@ -101,6 +101,14 @@ CASES = [
         {"--absent zero": [1, 2, 0, 3], "--absent missing": [1, 2, nan, 3]},
     ),
     Case(
+        "blank-counts",
+        {"day": range(8), "n": [2, nan, nan, 1, nan, nan, 3, nan]},
+        {
+            "--absent zero": [2, 0, 0, 1, 0, 0, 3, nan],
+            "--absent missing": [2, nan, nan, 1, nan, nan, 3, nan],
+        },
+    ),
+    Case(
         "no-rhythm",
         SPARSE | {"n": [1, 0, 2, 3, 4]},
         {"--absent zero": [3, 7], "--absent missing": [3, 7]},

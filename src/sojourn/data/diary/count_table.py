@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from sojourn.arrays import FloatArray, IntArray
 from sojourn.data.cells.names import mentions
@@ -22,6 +23,9 @@ from sojourn.data.visits.records import Records
 from sojourn.errors import DataError
 from sojourn.wording import Message, Option, shown
 
+# Were so few blanks all zeros, the rate would be too high by a ninth at most.
+FEW_BLANKS = 0.1
+
 
 def read_counts(
     records: Records,
@@ -36,6 +40,8 @@ def read_counts(
     """The diary in these sorted rows. `lists_zeros` is whether any row, of any type, has 0."""
     table = records.table
     _check_times(records, roles, absent)
+    if not lists_zeros:
+        counts = _with_blanks_settled(records, counts, span, absent)
     periods, days = for_counts(records, period, span.start)
     others = _covariates(table, roles, missing)
     if (repeats := records.repeats(days)).any():
@@ -55,8 +61,6 @@ def read_counts(
     values, exposure = _add_up(tally, counts.total, hours, zeros)
     others = {name: tally.typical(cells) for name, cells in others.items()}
     notes = doubts.long_gaps(tally.records, span) if absent == "zero" else []
-    if not lists_zeros and np.isnan(counts.total).any():
-        notes.append(doubts.BLANKS_BUT_NO_ZERO)
     if hours is None:
         notes += doubts.unused_exposure(others)
     if span.stop is None and len(records.ids) == 1:
@@ -81,6 +85,29 @@ def _check_times(records: Records, roles: Roles, absent: str | None) -> None:
             counts=roles.counts,
             option=Option("count", roles.counts[0]),
         )
+
+
+def _with_blanks_settled(
+    records: Records, counts: Counts, span: Span, absent: str | None
+) -> Counts:
+    """A calendar with many blanks and no 0 may be filled in on the bad days only."""
+    blank = np.isnan(counts.total[records.index])
+    if span.stop is None and blank.any():  # the blanks after the last count may be days to come
+        blank &= pd.Series(~blank[::-1]).groupby(records.patient[::-1]).cummax().to_numpy()[::-1]
+    if blank.sum() <= max(3, FEW_BLANKS * len(blank)) or absent == "missing":
+        return counts
+    if absent is None:
+        raise DataError(
+            "{blanks:,} counts are blank, as in row {row}, and none is 0. Give {--absent=zero} if "
+            "a blank means no seizures, or {--absent=missing} if nobody kept count.",
+            code="blank-counts",
+            blanks=int(blank.sum()),
+            row=int(records.table.rows[records.index[blank.argmax()]]),
+        )
+    records.table.notes.append(f"{counted(blank.sum(), 'blank count')}: read as zero.")
+    total = counts.total.copy()
+    total[records.index[blank]] = 0
+    return replace(counts, total=total)
 
 
 def _refuse_repeats(records: Records, roles: Roles, days: IntArray) -> None:

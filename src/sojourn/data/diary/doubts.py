@@ -14,10 +14,6 @@ from sojourn.wording import Message, Option, listed, shown
 
 LONG_GAP = 28  # days
 TIMES_USUAL = 10  # evenly spread seizures leave such a gap once in 20,000
-BLANKS_BUT_NO_ZERO = (
-    "Some counts are blank and none is 0. A blank is read as missing, so if it means no seizures, "
-    "type 0 there: otherwise the rate comes out too high."
-)
 
 
 def summary(diary: Cohort, log: bool, counts: list[str]) -> str:

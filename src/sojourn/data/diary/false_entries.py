@@ -9,6 +9,7 @@ from sojourn.arrays import BoolArray
 from sojourn.data.cells.names import mentions, vocabulary
 from sojourn.data.cells.table import Table, labels
 from sojourn.data.diary.discover import WITHDRAWN
+from sojourn.data.diary.entries import names_a_type
 from sojourn.data.options import counted, numbered_rows, words
 from sojourn.data.visits.records import Records
 from sojourn.errors import DataError
@@ -29,13 +30,17 @@ HARMLESS = vocabulary(
 BURST_SECONDS = 30
 
 
-def denied(table: Table, free: Collection[str], typed: BoolArray, ask: BoolArray) -> BoolArray:
+def denied(
+    table: Table, free: Collection[str], kinds: dict[str, BoolArray], ask: BoolArray
+) -> BoolArray:
     """Whether each row says that it is no seizure.
 
-    Those that are unclear are an error, among the rows to `ask` about. One is a row that is `typed`
-    as a kind of seizure and whose note denies it.
+    Those that are unclear are an error, among the rows to `ask` about. One is a row that has a
+    type of seizure among its `kinds`, and whose note denies it.
     """
-    found, unclear = np.zeros((2, len(table)), bool)
+    found, unclear, typed = np.zeros((3, len(table)), bool)
+    for kind in filter(names_a_type, kinds):
+        typed |= kinds[kind]
     for name in free:
         withdraws = mentions(name, WITHDRAWN)
         is_flag = withdraws or OCCURRED.fullmatch(" ".join(words(name)))
@@ -75,9 +80,9 @@ def _denial(text: str) -> tuple[bool, bool, bool]:
 def echoes(records: Records, seizure: BoolArray, same_within: float | None) -> BoolArray:
     """Whether each row of the table repeats a seizure that was logged just before."""
     repeats = np.zeros(len(records.table), bool)
-    entries = records if seizure.all() else records.take(seizure[records.index])
-    if not records.clock.dated or len(entries) < 2 or same_within == 0:
+    if not records.clock.dated or seizure.sum() < 2 or same_within == 0:
         return repeats
+    entries = (records if seizure.all() else records.take(seizure[records.index])).sorted()
     gaps = np.diff(entries.ticks)
     if same_within is not None:
         timed = entries.ticks[1:] % 86400 > 0  # dates alone say nothing of seconds

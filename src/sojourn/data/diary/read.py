@@ -1,7 +1,6 @@
 """Reads a seizure diary: a table of counts, or an event log."""
 
 from dataclasses import replace
-from functools import reduce
 from numbers import Real
 
 import numpy as np
@@ -102,14 +101,9 @@ def read_diary(
     counts = counts.net_of_parts(records, roles.type, wanted)
     if roles.log:
         seizures = wanted & (counts.total > 0)
-        typed = reduce(
-            np.logical_or,
-            (kinds[kind] for kind in filter(entries.names_a_type, kinds)),
-            np.zeros_like(wanted),
-        )
         free = [name for name in table.names if name not in (roles.id, roles.time)]
-        seizures &= ~false_entries.denied(table, free, typed, ask=seizures & (not asked))
-        seizures &= ~false_entries.echoes(records.sorted(), seizures, same_within)
+        seizures &= ~false_entries.denied(table, free, kinds, ask=seizures & (not asked))
+        seizures &= ~false_entries.echoes(records, seizures, same_within)
         counts = replace(counts, total=counts.total * (seizures | ~wanted))
     counts = counts.chosen(wanted, kinds)
 

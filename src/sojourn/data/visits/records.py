@@ -52,10 +52,7 @@ class Records:
     def take(self, chosen: IntArray | BoolArray | slice) -> Self:
         """These rows."""
         return replace(
-            self,
-            index=self.index[chosen],
-            patient=self.patient[chosen],
-            times=self.times[chosen],
+            self, index=self.index[chosen], patient=self.patient[chosen], times=self.times[chosen]
         )
 
     def refuse_strays(self, years: float) -> None:
