@@ -42,24 +42,16 @@ KNOWN_CLASS_TESTS = [
     "sojourn.inference.wandering: CountMarginal",
     "sojourn.report.methods: CountEmission",
     "sojourn.report.methods: LogNormalRates",
-    "sojourn.workflows.cohort.states: ContinuousChain",
     "sojourn.workflows.cohort.variants: Gaussian",
     "sojourn.workflows.cohort.variants: Mixed",
-    "sojourn.workflows.cohort.wording: Observed",
 ]
 KNOWN_GUESSES = [
     "sojourn.analysis.states.occupancy: by",
-    "sojourn.api.plots: intensity",
     "sojourn.cli.records: intensity",
     "sojourn.cli.records: rate",
     "sojourn.inference.fit: drift",
-    "sojourn.report.cohort: intensity",
-    "sojourn.workflows.cohort.associations: mean",
     "sojourn.workflows.cohort.budget: mean",
-    "sojourn.workflows.cohort.describe: by",
     "sojourn.workflows.cohort.results: rate",
-    "sojourn.workflows.cohort.states: intensity",
-    "sojourn.workflows.cohort.wording: intensity",
 ]
 
 

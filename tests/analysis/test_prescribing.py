@@ -8,7 +8,7 @@ from scipy import stats
 import sojourn as sj
 from sojourn.analysis.checks.prescribing import follows_outcomes
 from sojourn.workflows.cohort.checks import LEVEL
-from sojourn.workflows.cohort.describe import describe
+from tests.report.records import describe
 
 PATIENTS, VISITS = 100, 6
 SHAPE = (PATIENTS, VISITS)

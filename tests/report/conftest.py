@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 import sojourn as sj
-from sojourn.workflows.cohort.describe import describe
-from tests.report.records import MARKUP, PRICE, weekly
+from tests.report.records import MARKUP, PRICE, describe, weekly
 
 
 @pytest.fixture(scope="session")

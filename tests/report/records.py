@@ -5,6 +5,8 @@ from html.parser import HTMLParser
 import pandas as pd
 
 import sojourn as sj
+from sojourn.report.cohort_words import worded
+from sojourn.workflows.cohort import describe as description
 
 MARKUP = "</script><script>alert(1)</script>"
 PRICE = r"$5 to $\nope"
@@ -34,3 +36,8 @@ class Page(HTMLParser):
     def handle_data(self, data):
         if self.inside != "style":
             (self.scripts if self.inside == "script" else self.parts).append(data)
+
+
+def describe(estimate, data, **options):
+    """A cohort's results with their sentences."""
+    return worded(description.describe(estimate, data, **options))

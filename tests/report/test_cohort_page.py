@@ -9,9 +9,8 @@ import sojourn as sj
 from sojourn.report import picker
 from sojourn.report.cohort import cohort_page
 from sojourn.report.words import number
-from sojourn.workflows.cohort.describe import describe
 from sojourn.workflows.cohort.result import HeldOut
-from tests.report.records import MARKUP, PRICE, Page, weekly
+from tests.report.records import MARKUP, PRICE, Page, describe, weekly
 
 
 def test_names_stay_text_in_the_page_and_its_data(cohort):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +13,7 @@ import pandas as pd
 
 from sojourn.analysis.checks.check import check
 from sojourn.analysis.checks.residuals import residuals
+from sojourn.analysis.checks.screening import screened
 from sojourn.analysis.comparison import score
 from sojourn.analysis.convergence import diagnose
 from sojourn.analysis.convergence.converge import UNCONVERGED
@@ -25,7 +27,7 @@ from sojourn.analysis.states.drifting import Drifting, drifting
 from sojourn.analysis.states.personal import personal
 from sojourn.analysis.states.relevance import relevance
 from sojourn.data.cohort import Cohort
-from sojourn.errors import DataError
+from sojourn.errors import DataError, FitWarning
 from sojourn.inference.beliefs import Kind
 from sojourn.inference.partitions import Partitions
 from sojourn.model.estimate import Estimate
@@ -171,11 +173,22 @@ class Fit:
 
         `future` gives coming covariates, as in `{"dose": 300}`, or as a frame with a row for each
         patient and step. Others hold their last values, as the result's `attrs["notes"]` says.
+        In new `data`, a measurement that no state could give is left out, with a warning, and a
+        column of them is refused.
         """
-        data = self._data(data)
-        if ensemble := Ensemble.saved_in(self.estimate, data):
-            return ensemble.forecast(data, steps, future)
-        return forecast.forecast(self.estimate, data, steps, future)
+        from sojourn.report.cohort_notes import wild_notes
+
+        rows, notes = self._data(data), tuple[str, ...]()
+        if ensemble := Ensemble.saved_in(self.estimate, rows):
+            return ensemble.forecast(rows, steps, future)
+        if data is not None and data is not self.data:
+            rows, wild = screened(self.estimate, rows)
+            notes = wild_notes(wild)
+        for note in notes:
+            warnings.warn(note, FitWarning, stacklevel=2)
+        table = forecast.forecast(self.estimate, rows, steps, future)
+        table.attrs["notes"] += notes
+        return table
 
     def score(self, data: Cohort | None = None) -> pd.Series[float]:
         """Each patient's marginal log-likelihood. `attrs["error"]` is their sum's sd by chance."""
@@ -268,7 +281,8 @@ class Fit:
         from sojourn.report.cohort import cohort_page
         from sojourn.workflows.cohort.describe import describe
 
-        write_whole(path, cohort_page(describe(self.estimate, self._data(data))))
+        new = data is not None and data is not self.data
+        write_whole(path, cohort_page(describe(self.estimate, self._data(data), new=new)))
 
     def _repr_html_(self) -> str:
         from sojourn.report.notebook import fit_html

@@ -118,14 +118,13 @@ class Plots:
     def transitions(self, *, ax: Axes | None = None) -> Axes:
         """The states and the moves between them."""
         estimate = self.fit.estimate
-        moves, _ = state_tables.moves(estimate, self._clock)
-        rates = "intensity" in estimate.point
+        moves, rates = state_tables.moves(estimate), estimate.model.transition.continuous
         return draw(states.transitions_chart(moves, estimate.model.states, rates), ax)
 
     def profiles(self, data: Cohort | None = None, *, ax: Axes | None = None) -> Axes:
         """A heat map of each outcome's mean in each state."""
-        result = describe(self.fit.estimate, self.fit._data(data), steps=1)
-        return draw(states.profiles_chart(result.profiles), ax)
+        table = state_tables.profiles(self.fit.estimate, self.fit._data(data))
+        return draw(states.profiles_chart(table), ax)
 
     def occupancy(self, data: Cohort | None = None, *, ax: Axes | None = None) -> Axes:
         """The share of patients in each state, by time since entry."""

@@ -12,17 +12,17 @@ from sojourn.api.model import HMM
 from sojourn.data.cohort import Cohort
 from sojourn.files import write_whole
 from sojourn.parallel import Client, workers
+from sojourn.report.cohort_words import Worded, worded
 from sojourn.report.tables import plain
 from sojourn.version import __version__
 from sojourn.workflows.cohort import results, workflow
-from sojourn.workflows.cohort.result import CohortResult
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Study:
     """What `study` returns. `findings` holds each of the report's tables and sentences."""
 
-    findings: CohortResult
+    findings: Worded
 
     @property
     def fit(self) -> Fit:
@@ -80,7 +80,7 @@ def study(
     """
     with workers(jobs, client):
         findings = workflow.study(
-            model,
+            [model],
             as_cohort(data),
             states,
             dose=dose,
@@ -90,4 +90,4 @@ def study(
             future=future,
             seed=seed,
         )
-    return Study(findings)
+    return Study(worded(findings))

@@ -104,8 +104,13 @@ def fit(
     ] = None,
     dose: Annotated[str | None, option("C", "A dose, with its own term in each state.")] = None,
     personal: Annotated[
-        bool, switch("--personal", "Give each patient their own level and dose term.")
-    ] = False,
+        bool | None,
+        switch(
+            "--personal/--no-personal",
+            "Give each patient their own level and dose term. By default they get a level where "
+            "a term differs between patients alone.",
+        ),
+    ] = None,
     progressive: Annotated[bool, switch("--progressive", "Allow no move back.")] = False,
     step: Annotated[str | None, option("S", 'Snap visits to a grid: 3, year, "6 months".')] = None,
     collisions: shared.Collisions = None,
@@ -113,18 +118,21 @@ def fit(
         str | None,
         option(
             "KIND",
-            "gaussian (the default), poisson, negative-binomial, ordinal, categorical or observed; "
-            "or by column, as in falls=poisson,gait=ordinal.",
+            "gaussian, poisson, negative-binomial, binary, ordinal, categorical or observed; or by "
+            "column, as in falls=poisson,gait=ordinal. By default, inferred from the values.",
         ),
     ] = None,
     covariance: Annotated[
-        str | None, option("full|diagonal|tied", "Of Gaussian outcomes. By default full.")
+        str | None, option("full|diagonal|tied", "Of Gaussian outcomes. By default, chosen.")
     ] = None,
     shared_terms: Annotated[
         str | None,
         typer.Option("--shared", metavar="FORMULA", help="Terms with one effect in all states."),
     ] = None,
     by: Annotated[str | None, option("FORMULA", "Terms that act on the moves.")] = None,
+    no_shift: Annotated[
+        bool, switch("--no-shift", "Do not let the terms of --by shift the outcomes too.")
+    ] = False,
     allowed: Annotated[str | None, option("1-2,2-3", "The only moves that can happen.")] = None,
     continuous: Annotated[
         bool, switch("--continuous", "Model time as continuous, for irregular visits.")

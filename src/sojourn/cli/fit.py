@@ -3,19 +3,21 @@
 from dataclasses import replace
 
 from sojourn import progress
-from sojourn.api.study import study
+from sojourn.analysis.checks.screening import INFERRED
 from sojourn.cli import output
-from sojourn.cli.given import Given, column, covariate_values, destination, keywords
-from sojourn.cli.models import model_for
+from sojourn.cli.given import Given, covariate_values, destination, keywords
+from sojourn.cli.models import covariates_in, plan_for
 from sojourn.cli.screen import section
 from sojourn.data.cohort import Cohort
 from sojourn.data.formats.sources import load
 from sojourn.data.options import several
 from sojourn.data.visits.read import read
 from sojourn.errors import DataError
-from sojourn.terms.factor import Factor
-from sojourn.terms.syntax import parse
+from sojourn.parallel import workers
+from sojourn.report.cohort_words import worded
+from sojourn.terms.values import AFTER_BASELINE
 from sojourn.workflows.cohort.outcomes import measured
+from sojourn.workflows.cohort.workflow import study
 
 FORMAT = ("missing", "layout", "date_order", "decimal", "encoding", "patient")
 
@@ -23,13 +25,18 @@ FORMAT = ("missing", "layout", "date_order", "decimal", "encoding", "patient")
 def run(given: Given) -> None:
     """Read the visits, run the cohort workflow, and write its files."""
     folder = destination(given, "report")
-    folder.require_room([*output.COHORT_FILES, *["personal.csv"] * given["personal"]])
+    folder.require_room(output.COHORT_FILES)
     data = _visits(given)
     section("What was read", data.notes)
-    dose = None if given["dose"] is None else column(given["dose"], data.covariates.columns)
-    model, states = model_for(given, data, dose)
-    settled = {"dose": dose, "paired": _paired(given, data), "future": future(given, data)}
-    findings = study(model, data, states, **keywords(study, given | settled)).findings
+    plan = plan_for(given, data)
+    folder.require_room(["personal.csv"] if plan.personal else [])
+    section("The model", plan.notes)
+    settled = {"dose": plan.dose, "paired": _paired(given, data), "future": future(given, data)}
+    with workers(given["jobs"], given["client"]):
+        found = study(plan.models, data, plan.states, **keywords(study, given | settled))
+    estimate = replace(found.estimate, facts=found.estimate.facts | {INFERRED: plan.inferred})
+    data = replace(found.data, notes=(*found.data.notes, *plan.notes))
+    findings = worded(replace(found, estimate=estimate, data=data))
     with progress.task("Writing the report"), folder.writing() as draft:
         output.write_cohort(draft, findings)
     output.tell_cohort(findings)
@@ -47,9 +54,8 @@ def future(given: Given, data: Cohort) -> Given | None:
 def _visits(given: Given) -> Cohort:
     if not any(given[name] for name in ("id", "time", "outcomes")):
         raise DataError("Name the column of patients with --id, and that of times with --time.")
-    formulas = {"shared": given["shared_terms"], "by": given["by"]}
-    terms = [term for role, text in formulas.items() if text for term in parse(text, role)]
-    used = [name for term in terms for text in term for name in Factor(text).variables]
+    used = [*covariates_in(given["shared_terms"]), *covariates_in(given["by"], "by")]
+    used = [name for name in used if name != AFTER_BASELINE]
     covariates = [*several(given["covariates"]), *filter(None, [given["dose"]]), *used]
     options: Given = keywords(read, given) | {"covariates": covariates}
     data = read(given["file"], **options)

@@ -1,17 +1,19 @@
 """The model that the options of `sojourn fit` describe."""
 
 import re
-from dataclasses import fields
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
 
 from sojourn.api.model import HMM
-from sojourn.cli.given import Given, assignments
+from sojourn.arrays import FloatArray
+from sojourn.cli.given import Given, assignments, column
 from sojourn.data.cohort import Cohort
 from sojourn.data.limits import MAX_STATES
 from sojourn.data.options import choice, listed, several, shown
 from sojourn.errors import DataError
+from sojourn.inference.resample import ENOUGH_PATIENTS
 from sojourn.model.chains.continuous import ContinuousTime
 from sojourn.model.chains.markov import Markov
 from sojourn.model.chains.semi_markov import SemiMarkov
@@ -19,7 +21,13 @@ from sojourn.model.families.counts.options import NegativeBinomial, Poisson
 from sojourn.model.families.gaussian.options import Gaussian
 from sojourn.model.families.items.options import Categorical, Ordinal
 from sojourn.model.families.observed import Observed
-from sojourn.workflows.cohort.variants import quoted
+from sojourn.terms.design import Terms
+from sojourn.terms.factor import Factor
+from sojourn.terms.syntax import parse
+from sojourn.terms.values import AFTER_BASELINE
+from sojourn.wording import Message
+from sojourn.workflows.cohort.outcomes import inferred_kind
+from sojourn.workflows.cohort.variants import binds, quoted
 
 KINDS: dict[str, Any] = {
     "gaussian": Gaussian,
@@ -27,31 +35,168 @@ KINDS: dict[str, Any] = {
     "negative-binomial": NegativeBinomial,
     "ordinal": Ordinal,
     "categorical": Categorical,
+    "binary": Ordinal,
     "observed": Observed,
 }
-MOST_BY_DEFAULT = 8
+MOST_BY_DEFAULT = 8  # as many as the Parkinson's paper found
+# Rows for each outcome. Near one, a full covariance is singular and no criterion can judge it. With
+# ten in each state it is well estimated, and simpler ones are not worth the time to try.
+FEWEST_ROWS, AMPLE_ROWS = 2, 10
+DIAGONAL = "There are too few rows to estimate correlations, so the covariance is diagonal."
+SHIFTED = (
+    "The outcomes may also shift with {names:and}, so that a change in the scores alone is not "
+    "taken for a change in the moves. To rule that out, add --no-shift."
+)
+LEVELLED = (
+    "Each patient has their own level, so that states do not stand in for the differences between "
+    "people against which {names:and} must be judged. For states alone, add --no-personal."
+)
+RIVAL = (
+    "Each patient gets their own level if held-out patients clearly favour that. To decide it "
+    "yourself, add --personal or --no-personal."
+)
+PHRASES = {
+    "binary": "binary",
+    "negative-binomial": "counts (negative-binomial)",
+    "ordinal": "ordered scores (ordinal)",
+    "categorical": "categories with no evident order (categorical)",
+}
 
 
-def model_for(given: Given, data: Cohort, dose: str | None) -> tuple[HMM, range]:
-    """The model, and the numbers of states to choose among."""
-    kinds = _kinds(given["kind"], data)
-    states = _states(given, data, "observed" in kinds.values())
+@dataclass(frozen=True)
+class Plan:
+    """What the command will fit.
+
+    Attributes:
+        models: The model, then any others that may be chosen if they are clearly better.
+        states: The numbers of states to choose among.
+        notes: What was decided that the options did not say.
+        inferred: Each outcome whose kind was inferred, with its categories if it has any.
+    """
+
+    models: list[HMM]
+    states: range
+    dose: str | None
+    personal: bool
+    notes: list[str]
+    inferred: dict[str, tuple[float, ...]]
+
+
+def plan_for(given: Given, data: Cohort) -> Plan:
+    """The options' model, with each default that the data call for and that can be fitted."""
+    dose = None if given["dose"] is None else column(given["dose"], data.covariates.columns)
+    stated = _stated_kinds(given["kind"], data)
+    usual = {name: "categorical" if name in data.levels else "gaussian" for name in data.outcomes}
+    states = _states(given, data, "observed" in stated.values())
     term = None if dose is None else quoted(dose)
-    stated = {
+    options: Given = {
+        "kinds": usual | stated,
         "by_state": term,
         "shared": given["shared_terms"],
         "personal": " + ".join(filter(None, ("1", term))) if given["personal"] else None,
         "covariance": given["covariance"],
         "misclassified": given["misclassified"],
     }
-    used = list(dict.fromkeys(kinds.values()))
-    emissions = _built([KINDS[kind] for kind in used], stated, f"--kind {' and '.join(used)}")
+    moves = _transitions(given)
+    notes: list[str] = []
+    plain = _model(states[-1], moves, **options)
+
+    def fits(changes: Given) -> bool:
+        try:
+            return binds(_model(states[-1], moves, **options | changes), data)
+        except DataError:
+            return False
+
+    def adopted(changes: Given, note: str) -> bool:
+        if possible := fits(changes):
+            options.update(changes)
+            notes.append(note)
+        return possible
+
+    codes = [given[name] for name in ("death_code", "alive_code") if given[name] is not None]
+    kinds = {name: inferred_kind(data, name, codes) for name in usual if name not in stated}
+    kinds = {name: kind for name, kind in kinds.items() if kind != usual[name]}
+    if not (kinds and adopted({"kinds": options["kinds"] | kinds}, _kinds_note(kinds))):
+        kinds = {}
+    acting = [*covariates_in(options["shared"]), *filter(None, [dose])]
+    terms = plain.bind(data).transition.terms
+    shifts = _shifts(terms, [name for name in terms.variables if name not in acting], data)
+    if shifts and not given["no_shift"]:
+        shared = " + ".join(filter(None, [options["shared"], *shifts.values()]))
+        adopted({"shared": shared}, Message(SHIFTED, names=list(shifts)))
+    rivals: list[Given] = []
+    if given["personal"] is None and data.patients >= ENOUGH_PATIENTS:
+        if between := [name for name in acting if _is_fixed(name, data)]:
+            adopted({"personal": "1"}, Message(LEVELLED, names=between))
+        elif any(_is_fixed(name, data) for name in terms.variables) and fits({"personal": "1"}):
+            rivals.append({"personal": "1"})
+            notes.append(RIVAL)
+    gaussian = list(options["kinds"].values()).count("gaussian")
+    if gaussian > 1 and given["covariance"] is None:
+        if data.observations < FEWEST_ROWS * gaussian:
+            adopted({"covariance": "diagonal"}, DIAGONAL)
+        elif data.observations < AMPLE_ROWS * gaussian * states[-1]:
+            rivals += [{"covariance": "tied"}, {"covariance": "diagonal"}]
+    models = [_model(states[0], moves, **options | changes) for changes in ({}, *rivals)]
+    values = dict(zip(data.outcomes, data.values.T, strict=True))
+    inferred = {
+        name: () if kind == "negative-binomial" else _categories(values[name], codes)
+        for name, kind in kinds.items()
+    }
+    personal = any(each.get("personal") for each in (options, *rivals))
+    return Plan(models, states, dose, personal, notes, inferred)
+
+
+def _model(states: int, moves: Any, kinds: dict[str, str], **stated: Any) -> HMM:
+    used = list(dict.fromkeys(KINDS[kind] for kind in kinds.values()))
+    emissions = _built(used, stated, f"--kind {' and '.join(dict.fromkeys(kinds.values()))}")
     groups = {
-        tuple(name for name in kinds if kinds[name] == kind): emission
+        tuple(name for name in kinds if KINDS[kinds[name]] is kind): emission
         for kind, emission in zip(used, emissions, strict=True)
     }
     emission: Any = emissions[0] if len(used) == 1 else groups
-    return HMM(states[0], emission, _transitions(given)), states
+    return HMM(states, emission, moves)
+
+
+def _categories(values: FloatArray, codes: list[float]) -> tuple[float, ...]:
+    return tuple(np.setdiff1d(values[np.isfinite(values)], codes).tolist())
+
+
+def _kinds_note(kinds: dict[str, str]) -> str:
+    parts = (
+        f"{listed(name for name in kinds if kinds[name] == kind)} as {phrase}"
+        for kind, phrase in PHRASES.items()
+        if kind in kinds.values()
+    )
+    return f"From their values, it takes {'; '.join(parts)}. Give other kinds with --kind."
+
+
+def covariates_in(formula: str | None, role: str = "shared") -> list[str]:
+    """The columns that a formula reads."""
+    factors = (text for term in (parse(formula, role) if formula else ()) for text in term)
+    return list(dict.fromkeys(name for text in factors for name in Factor(text).variables))
+
+
+def _is_fixed(name: str, data: Cohort) -> bool:
+    """Whether a covariate differs between patients alone."""
+    return (
+        name in data.covariates and data.covariates[name].groupby(data.patient).nunique().max() == 1
+    )
+
+
+def _shifts(terms: Terms, names: list[str], data: Cohort) -> dict[str, str]:
+    """The terms by which these covariates of the moves may shift the outcomes too.
+
+    An arm is recorded at baseline but acts after it, while a trait such as sex acts throughout.
+    Crossing either with the visits after baseline covers both, whichever arm is the reference.
+    """
+    clocks = terms.population.pace if terms.population else {}
+    coded = {name for factor in terms.factors if factor.levels for name in factor.plain_column}
+    shifts = {}
+    for name in (name for name in names if name not in clocks):
+        term = f"C({quoted(name)})" if name in coded else quoted(name)
+        shifts[name] = f"{term} * {AFTER_BASELINE}" if _is_fixed(name, data) else term
+    return shifts
 
 
 def _built(classes: list[Any], stated: Given, what: str) -> list[Any]:
@@ -78,8 +223,8 @@ def _transitions(given: Given) -> Any:
     return _built([kind], stated, "a model on a grid of times. Add --continuous")[0]
 
 
-def _kinds(text: str | None, data: Cohort) -> dict[str, str]:
-    """Each outcome's kind. Text is categorical, unless it is said to be something else."""
+def _stated_kinds(text: str | None, data: Cohort) -> dict[str, str]:
+    """The kind of each outcome for which one is given."""
     parts = several(text)
     named = assignments([part for part in parts if "=" in part], data.outcomes, "--kind") or {}
     general = [part for part in parts if "=" not in part]
@@ -89,8 +234,7 @@ def _kinds(text: str | None, data: Cohort) -> dict[str, str]:
         raise DataError(
             f"--kind names {shown(unknown[0])}. The outcomes are {listed(data.outcomes)}."
         )
-    usual = {name: "categorical" if name in data.levels else "gaussian" for name in data.outcomes}
-    kinds = (dict.fromkeys(data.outcomes, general[0]) if general else usual) | named
+    kinds = (dict.fromkeys(data.outcomes, general[0]) if general else {}) | named
     return {name: str(choice("kind", kind, list(KINDS))) for name, kind in kinds.items()}
 
 

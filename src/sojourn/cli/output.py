@@ -13,10 +13,10 @@ from sojourn.cli.screen import say, section
 from sojourn.model.estimate import Estimate
 from sojourn.report.answers import diary_answers
 from sojourn.report.cohort import cohort_page
+from sojourn.report.cohort_words import Worded
 from sojourn.report.diary import diary_page
 from sojourn.report.tables import write_csv, write_json
 from sojourn.storage.netcdf import to_bytes
-from sojourn.workflows.cohort.result import CohortResult
 
 Files = dict[str, bytes]
 
@@ -36,7 +36,7 @@ def write_assessment(folder: Path, assessment: Assessment) -> None:
     write(folder, assessment_files(assessment))
 
 
-def write_cohort(folder: Path, result: CohortResult) -> None:
+def write_cohort(folder: Path, result: Worded) -> None:
     """A cohort's files."""
     study = Study(result)
     write(folder, _files(cohort_page(result), study.results(), study.tables(), result.estimate))
@@ -67,7 +67,7 @@ def tell_assessment(assessment: Assessment) -> None:
     section("Answers", map(str, diary_answers(assessment.findings)))
 
 
-def tell_cohort(result: CohortResult) -> None:
+def tell_cohort(result: Worded) -> None:
     """A cohort's answers."""
     section("Know first", result.cautions)
     section("Answers", result.answers)

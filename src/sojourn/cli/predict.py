@@ -7,6 +7,7 @@ from sojourn.cli.given import Given, destination
 from sojourn.cli.records import read_for
 from sojourn.cli.screen import section
 from sojourn.parallel import workers
+from sojourn.report.cohort_words import worded
 from sojourn.storage.netcdf import load
 from sojourn.workflows.cohort.describe import describe
 
@@ -19,7 +20,8 @@ def run(given: Given) -> None:
     data = read_for(estimate, given["file"], given)
     section("What was read", data.notes)
     with workers(given["jobs"], given["client"]), progress.task("Decoding and forecasting"):
-        result = describe(estimate, data, steps=given["steps"], future=future(given, data))
+        coming = future(given, data)
+        result = worded(describe(estimate, data, steps=given["steps"], future=coming, new=True))
         with folder.writing() as draft:
             output.write_cohort(draft, result)
     output.tell_cohort(result)

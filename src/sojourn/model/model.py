@@ -161,4 +161,5 @@ class Model:
             own = dict(zip(names, data.outcomes, strict=True))
             levels = data.levels | {own[name]: each for name, each in self.levels.items()}
             return conform(data, data.outcomes, levels, data.clock, data.exposure_name)
-        return conform(data, self.emission.outcomes, self.levels, self.clock, self.exposure_name)
+        clock = replace(self.clock, step=None) if self.transition.continuous else self.clock
+        return conform(data, self.emission.outcomes, self.levels, clock, self.exposure_name)

@@ -9,6 +9,7 @@ import pandas as pd
 from sojourn.data.clock import DAYS, Clock
 from sojourn.data.options import counted
 from sojourn.report.chart import Chart
+from sojourn.report.cohort_words import Worded, worded
 from sojourn.report.figures import patients, states, stays, timeline
 from sojourn.report.pages import (
     NEVER_LEFT,
@@ -26,15 +27,14 @@ from sojourn.report.picker import picker
 from sojourn.report.words import number, percent, sentence, state_names
 from sojourn.version import __version__
 from sojourn.workflows.cohort.result import CohortResult, HeldOut
-from sojourn.workflows.cohort.wording import stated_stays
 
 MOST_OUTLYING = 25
 MOST_TERMS = 6
 
 
-def cohort_page(result: CohortResult) -> str:
+def cohort_page(found: CohortResult) -> str:
     """The whole report as one HTML document."""
-    result = _in_one_unit(result)
+    result = _in_one_unit(worded(found))
     data = result.data
     sizes = {"patient": data.patients, "visit": data.observed.sum(), "outcome": len(data.outcomes)}
     return render(
@@ -52,7 +52,7 @@ def cohort_page(result: CohortResult) -> str:
     )
 
 
-def _in_one_unit(result: CohortResult) -> CohortResult:
+def _in_one_unit(result: Worded) -> Worded:
     """Numbered days as the months or years in which stays are counted, so that all times agree."""
     data, clock = result.data, result.data.clock
     unit = next((each for each in DAYS if each == result.stay_unit), None)
@@ -98,7 +98,7 @@ def _charts(result: CohortResult) -> dict[str, Chart | None]:
     if result.profiles["mean"].notna().any():
         charts["profiles"] = states.profiles_chart(result.profiles)
     if count > 1:
-        rates = "intensity" in result.estimate.point
+        rates = result.estimate.model.transition.continuous
         charts["transitions"] = states.transitions_chart(result.moves, count, rates)
         charts["survivor"] = stays.survivor_chart(result.survivor, names, unit)
     if count > 1 and many:
@@ -126,11 +126,13 @@ def _tables(result: CohortResult) -> dict[str, Table | None]:
 
 
 def _states(result: CohortResult) -> Table:
-    rows = stated_stays(result)
+    rows = result.states
     shares = {"share": "Share of visits", "entry": "At entry", "last": "At last visit"}
     stay = [
-        NEVER_LEFT if np.isinf(length) else TOO_LONG if np.isnan(length) else text
-        for length, text in zip(rows["stay"], intervals(rows, "stay"), strict=True)
+        NEVER_LEFT if np.isinf(length) else TOO_LONG if outlasts else text
+        for length, outlasts, text in zip(
+            rows["stay"], rows["outlasts"], intervals(rows, "stay"), strict=True
+        )
     ]
     return table(
         {"State": [Chip(state, str(state)) for state in rows["state"]]}

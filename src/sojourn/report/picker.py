@@ -65,6 +65,8 @@ def _patients(
             "end": moment(data.times[data.ends[place] - 1]),
             "spells": [],
         } | ({"note": f"Outlying: {row['reason']}"} if row["outlying"] else {})
+        if row["state"] > result.estimate.model.living:
+            patients[place]["died"] = True
     for place, first, state, start, end in runs[runs["patient"].isin(kept)].itertuples(index=False):
         patients[place]["spells"].append(
             (state, float(f"{end - start:.3g}"), moment(data.times[first]))

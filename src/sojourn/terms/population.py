@@ -50,7 +50,7 @@ class Population:
             if is_category or source.is_text(name):
                 columns[name] = pd.Series(source.categories(name)[needed])
                 continue
-            column = pd.Series(source.numbers(name)[needed])
+            column: pd.Series = pd.Series(source.numbers(name)[needed])
             if gain := 1.0 if name == clock.name else _gain(column, times, patient):
                 pace[name] = gain * period
                 spreads.append(float(column.std(ddof=0)) / pace[name])
@@ -117,5 +117,5 @@ def _centre(column: pd.Series, weights: FloatArray) -> float | str:
     """The mean, or the commonest category."""
     if column.dtype != "category":
         return float(np.average(column, weights=weights))
-    commonest = column.cat.categories[np.bincount(column.cat.codes, weights).argmax()]
+    commonest = column.cat.categories[int(np.bincount(column.cat.codes, weights).argmax())]
     return commonest if isinstance(commonest, str) else float(commonest)

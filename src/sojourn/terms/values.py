@@ -2,7 +2,7 @@
 
 import ast
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -40,6 +40,18 @@ FUNCTIONS: dict[str, Callable[[FloatArray], FloatArray]] = {
 }
 
 
+# A covariate that every cohort has: 0 in each patient's first row, and 1 in the rest.
+AFTER_BASELINE = "after_baseline"
+
+
+def with_baseline(data: Cohort) -> Cohort:
+    """The data with `AFTER_BASELINE` written out, as it must be before taking some of the rows."""
+    if AFTER_BASELINE in data.covariates:
+        return data
+    later = (data.position > 0).astype(float)
+    return replace(data, covariates=data.covariates.assign(**{AFTER_BASELINE: later}))
+
+
 def label(value: object) -> str:
     """A category's name, the same whether it was read as 2, 2.0 or "2"."""
     return f"{value + 0:.15g}" if isinstance(value, int | float | np.number) else str(value)
@@ -67,6 +79,8 @@ class Covariates:
             return data.covariates[name]
         if name == data.exposure_name:
             return pd.Series(data.exposure)
+        if name == AFTER_BASELINE:
+            return with_baseline(data).covariates[name]
         if name in data.outcomes:
             raise DataError(
                 f"`{self.role}` uses `{name}`, which is an outcome. To make it a covariate, "
@@ -116,7 +130,7 @@ class Covariates:
     def categories(self, name: str) -> pd.Categorical:
         """A column as categories, which are numbers if it holds numbers."""
         column = self.column(name)
-        return pd.Categorical(self.numbers(name)) if column.dtype.kind in "iuf" else _named(column)
+        return pd.Categorical(column) if column.dtype.kind in "iuf" else _named(column)
 
     def labels(self, node: ast.expr) -> pd.Categorical:
         """A column or an expression as categories with text names, in their own order."""

@@ -3,10 +3,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import linalg
 
 import sojourn as sj
-from sojourn.workflows.cohort.describe import describe
-from sojourn.workflows.cohort.outcomes import measured
+from sojourn.report.cohort import cohort_page
+from sojourn.wording import for_command
+from sojourn.workflows.cohort.outcomes import inferred_kind, measured
+from tests.report.records import describe
 
 CHAIN = {"transition": [[0.8, 0.2], [0, 1]], "initial": [0.7, 0.3]}
 PATIENTS, VISITS = 60, 6
@@ -75,15 +78,16 @@ def test_a_wild_value_is_pointed_at_and_its_patient_is_outlying(known):
     values = data.values.copy()
     values[20, 1] = 99_999
     result = describe(fit.estimate, replace(data, values=values))
+    screened = describe(fit.estimate, replace(data, values=values), new=True)
     assert result.patients.index[result.patients["outlying"]].tolist() == [4]
-    for text in (result.patients["reason"][4], result.cautions[0]):
+    for text in (result.patients["reason"][4], screened.cautions[0]):
         assert "'y2' is 99999 at patient 4, time 3" in text
 
 
 def test_a_log_without_an_end_has_no_forecast_and_says_why(known):
     result = describe(known[0].estimate, replace(known[1], end_known=False))
     assert result.forecast is None
-    assert "--end" in result.forecast_notes[0]
+    assert "--end" in for_command(result.forecast_notes[0])
 
 
 def test_fixed_columns_and_counters_are_no_outcomes():
@@ -105,7 +109,7 @@ def test_a_stay_longer_than_the_follow_up_is_not_stated():
         mean=[0, 9], covariance=[1, 1], transition=[[0.5, 0.5], [0.02, 0.98]], initial=[0.5, 0.5]
     )
     brief, long, *_ = describe(fit.estimate, fit.simulate(PATIENTS, VISITS)).answers
-    assert "A stay lasts 2 " in brief
+    assert "A stay lasts 2.0 " in brief
     assert "These 5 periods of follow-up are too few" in long
 
 
@@ -120,3 +124,110 @@ def test_a_death_is_no_visit():
     states = describe(fit.estimate, noisy).states
     np.testing.assert_allclose(states["share"], [2 / 3, 1 / 3, 0], atol=1e-6)
     assert states["last"][2] == pytest.approx(1)
+
+
+KINDS = {
+    "coin": ("binary", lambda rng, z: rng.integers(2, size=len(z))),
+    "grade": ("ordinal", lambda rng, z: np.digitize(z, [0, 0.8, 1.6, 2.4])),
+    "code": ("categorical", lambda rng, z: np.take([3, 1, 4, 2], np.digitize(z, [-1, 0, 1]))),
+    "y": ("negative-binomial", lambda rng, z: rng.poisson(np.exp(0.5 + 0.7 * z))),
+    "falls": ("negative-binomial", lambda rng, z: rng.poisson(0.4, len(z))),
+    "memory": ("ordinal", lambda rng, z: np.minimum(np.rint(26 + 4 * z), 30)),
+    "pulse": ("gaussian", lambda rng, z: np.rint(70 + 9 * z)),
+    "enzyme": ("gaussian", lambda rng, z: np.rint(np.exp(6 + z))),
+}
+
+
+@pytest.mark.parametrize("name", KINDS)
+def test_kinds_are_inferred_from_evidence_and_not_from_integers_alone(name):
+    rng, (kind, draw) = np.random.default_rng(0), KINDS[name]
+    level = np.repeat(rng.normal(size=80), 6) + 0.6 * rng.normal(size=480)
+    assert inferred_kind(sj.Cohort.of(draw(rng, level), [6] * 80, [name]), name) == kind
+
+
+def test_codes_that_merely_persist_are_not_ordered():
+    chain = {"transition": 0.7 * np.eye(4) + 0.3 * np.array([0.1, 0.4, 0.4, 0.1])}
+    codes = sj.HMM(4, sj.Observed()).given(**chain, initial=[0.25] * 4).simulate(2000, 6)
+    assert inferred_kind(codes, "observed") == "categorical"
+
+
+DYING = sj.HMM(3, sj.Observed(), sj.ContinuousTime(death=3))
+RATES = [[-0.3, 0.2, 0.1], [0.1, -0.4, 0.3], [0, 0, 0]]
+
+
+@pytest.mark.parametrize("source", ["given", "on a grid", "irregular"])
+def test_a_patients_results_do_not_depend_on_who_else_is_in_the_file(source):
+    fit = DYING.given(intensity=RATES)
+    if source != "given":
+        times = np.tile([0, 2, 4] if source == "on a grid" else [0, 1.3, 2.01], 2)
+        frame = {"id": [1, 1, 1, 2, 2, 2], "years": times, "state": [1, 2, 3, 2, 1, 1]}
+        fit = DYING.given(sj.read(frame, id="id", time="years"), intensity=RATES)
+    frame = pd.DataFrame(
+        {"id": list("AABBB"), "years": [0, 0.25, 0, 1.13, 1.9], "state": [1, 1, 1, 1, 2]}
+    )
+    alone, both = (
+        sj.read(rows, id="id", time="years", outcomes=["state"]) for rows in (frame[:2], frame)
+    )
+    period = 2 if source == "on a grid" else 1
+    risk = linalg.expm(4 * period * np.array(RATES))[0, 2]
+    for data in (alone, both):
+        last = fit.forecast(data, steps=4).iloc[3]
+        assert (last["years"], last["p_dead"]) == pytest.approx((0.25 + 4 * period, risk))
+        assert fit.remaining(data, 1)["probability"][1] == pytest.approx(np.exp(-0.3 * period))
+    first, second = (describe(fit.estimate, data) for data in (alone, both))
+    pd.testing.assert_frame_equal(first.profiles, second.profiles)
+    pd.testing.assert_frame_equal(first.patients, second.patients[:1])
+
+
+def test_a_column_in_other_units_is_refused_and_a_wild_value_left_out(known):
+    fit, data = known
+    patient = data.take(3)
+    with pytest.raises(sj.DataError, match=r"'y2' is typically .* units"):
+        fit.forecast(replace(patient, values=patient.values * [1, 10]))
+    slip, blank = patient.values.copy(), patient.values.copy()
+    slip[-1, 0], blank[-1, 0] = -20, np.nan
+    with pytest.warns(sj.FitWarning, match="'y1' is -20 at patient 4, time 6.* left out"):
+        found = fit.forecast(replace(patient, values=slip))
+    np.testing.assert_allclose(found["mean"], fit.forecast(replace(patient, values=blank))["mean"])
+
+
+def test_a_patients_own_high_level_is_not_wild():
+    model = sj.HMM(2, sj.Gaussian(personal="1"))
+    fit = model.given(mean=[0, 3], covariance=[1, 1], personal_sd=20, **CHAIN)
+    result = describe(fit.estimate, sj.Cohort.of([50.0, 51, 49, 50]), new=True)
+    assert result.cautions == ()
+    assert result.forecast["mean"][0] == pytest.approx(50, abs=2)
+
+
+def test_a_forecast_states_its_dose_and_a_death_is_called_one(known):
+    result = describe(known[0].estimate, known[1].take(0), future={"dose": 900})
+    assert "It assumes that `dose` is 900." in result.forecast_notes
+    assert "is 900" in cohort_page(result)
+    frame = {"id": list("AABB"), "year": [0, 1.5, 0, 1.2], "state": [1, 3, 1, 2]}
+    fit = DYING.given(intensity=RATES)
+    result = describe(fit.estimate, sj.read(frame, id="id", time="year", outcomes=["state"]))
+    assert result.answers[0].startswith("Patient 'A' has died (year 1.5")
+    assert result.patients["state"].tolist() == [3, 2]
+
+
+@pytest.mark.parametrize("code", [99, 0])
+def test_a_censored_state_is_no_value(code):
+    model = sj.HMM(3, sj.Observed(censored={code: [1, 2]}))
+    transition = [[0.8, 0.15, 0.05], [0.1, 0.7, 0.2], [0.05, 0.15, 0.8]]
+    fit = model.given(transition=transition, initial=[0.6, 0.3, 0.1])
+    data = fit.simulate(200, 6)
+    hidden = (data.values < 3) & (np.random.default_rng(1).random(data.values.shape) < 0.3)
+    data = replace(data, values=np.where(hidden, code, data.values))
+    assert not fit.check(data)["fails"].any()
+    residuals = fit.residuals(data)["residual"]
+    assert (residuals.mean(), residuals.std()) == pytest.approx((0, 1), abs=0.08)
+    assert not describe(fit.estimate, data).patients["outlying"].any()
+
+
+def test_a_rare_move_is_outlying_only_if_the_model_all_but_rules_it_out():
+    transition = [[0.97, 0.03 - 1e-7, 1e-7], [0, 1, 0], [0, 0, 1]]
+    fit = sj.HMM(3, sj.Observed()).given(transition=transition, initial=[1, 0, 0])
+    paths = [[1, 1, 1]] * 30 + [[1, 1, 2]] * 10 + [[1, 3, 3]]
+    patients = describe(fit.estimate, sj.Cohort.of(np.ravel(paths), [3] * 41)).patients
+    assert patients.index[patients["outlying"]].tolist() == [41]
+    assert "is 3 at patient 41, time 2" in patients["reason"][41]

@@ -5,9 +5,9 @@ import pytest
 
 import sojourn as sj
 from sojourn.workflows.cohort import budget
-from sojourn.workflows.cohort.describe import describe
 from sojourn.workflows.cohort.fitting import fit_within_budget
 from sojourn.workflows.cohort.variants import variants
+from tests.report.records import describe
 
 TRUTH = sj.HMM(2, sj.Poisson()).given(
     rate=[2, 15], transition=[[0.9, 0.1], [0.2, 0.8]], initial=[0.5, 0.5]
@@ -47,7 +47,7 @@ def test_too_few_patients_to_hold_out_are_compared_by_bic():
     found = sj.study(sj.HMM(1, sj.Poisson()), data, range(1, 4), bootstrap=20).findings
     assert (found.estimate.model.states, found.held_out) == (2, None)
     assert found.estimate.uncertainty == "parametric bootstrap"
-    assert "too few patients" in found.cautions[-1]
+    assert "too few patients" in " ".join(found.cautions)
 
 
 def test_variants_drop_terms_from_every_part_of_a_mixed_model():
@@ -67,8 +67,19 @@ def test_drop_out_fires_on_pbcseq(shared):
 
 def test_refits_leave_no_trace_of_the_intervals_that_they_replace():
     data = TRUTH.simulate(30, 5)
-    model = sj.HMM(2, sj.Poisson(), sj.ContinuousTime()).bind(data)
-    estimate, _ = fit_within_budget(model, data, 2, 0)
+    model = sj.HMM(2, sj.Poisson(), sj.ContinuousTime())
+    estimate, *_ = fit_within_budget(model, data, 2, 0)
     assert estimate.uncertainty == "patient bootstrap"
     assert "spread" not in estimate.extras
     assert "bootstrap=" not in str(estimate.notes)
+
+
+@pytest.mark.parametrize("wild", [5000.0, 19.0])
+def test_one_wild_value_is_no_state_of_the_model(wild):
+    model = sj.HMM(2, sj.Gaussian())
+    chain = {"transition": [[0.9, 0.1], [0.1, 0.9]], "initial": [0.5, 0.5]}
+    data = model.given(mean=[0, 4], covariance=[1, 1], **chain).simulate(30, 5)
+    data.values[7] = wild
+    found = sj.study(sj.HMM(3, sj.Gaussian()), data, bootstrap=0, jobs=1)
+    assert found.fit.params["mean"].max() < 7
+    assert f"is {wild:g} at patient 2, time 3" in " ".join(found.findings.cautions)

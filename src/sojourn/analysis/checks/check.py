@@ -7,6 +7,7 @@ import pandas as pd
 from numpy.random import SeedSequence
 
 from sojourn.analysis.checks.discrepancies import discrepancies
+from sojourn.analysis.checks.residuals import completed, marginals_at
 from sojourn.analysis.prediction.mortality import surviving_alike
 from sojourn.arrays import FloatArray
 from sojourn.data.cohort import Cohort
@@ -44,11 +45,12 @@ def check(
     affordable = min(max(AFFORDABLE_CELLS // data.values.size, FEWEST_COPIES), MOST_COPIES)
     copies = affordable if copies is None else copies
     require_count("copies", copies, 1, 1_000_000)
+    data = completed(estimate, data, seed)
     prepared, sets = Prepared(estimate.model, data), _chosen(estimate, copies, seed)
     size = max(BATCH_CELLS // data.values.size, 1)
     batches = [sets[start : start + size] for start in range(0, copies, size)]
     seeds = SeedSequence([seed, 5]).spawn(len(batches))
-    discrete = _discrete(prepared, sets[0])
+    discrete = [each.discrete for each in marginals_at(estimate.model, sets[0], prepared.rows)]
     measure = partial(_measure_batch, prepared, discrete)
     simulated = np.hstack(parallel_map(measure, list(zip(batches, seeds, strict=True)), "Checking"))
     real = _measure(data, discrete, data.values[None])
@@ -68,12 +70,6 @@ def _chosen(estimate: Estimate, copies: int, seed: int) -> list[Params]:
     draws = copies if estimate.uncertainty == "posterior" else 0
     sets, weights = zip(*parameter_sets(estimate, draws), strict=True)
     return [sets[pick] for pick in np.random.default_rng(seed).choice(len(sets), copies, p=weights)]
-
-
-def _discrete(prepared: Prepared, params: Params) -> list[bool]:
-    emission = prepared.model.emission
-    whole = emission.with_latent(params, prepared.rows, np.random.default_rng(0), fresh=True)
-    return [marginal.discrete for marginal in emission.marginals(whole, prepared.rows)]
 
 
 def _simulate(prepared: Prepared, sets: list[Params], seed: SeedSequence) -> FloatArray:

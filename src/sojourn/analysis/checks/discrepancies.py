@@ -17,6 +17,12 @@ def discrepancies(
     real, series = data.values[rows, column] / scale, values[:, rows] / scale
     position = data.position[rows]
     follows = (np.diff(rows, prepend=-2) == 1) & (position > 0)
+    if levels := data.levels.get(data.outcomes[column]):  # their codes have no size and no order
+        changed = np.diff(values[:, rows], prepend=0) != 0
+        shares = {f"share of {name}": values[:, rows] == k for k, name in enumerate(levels)}
+        return {name: each.mean(axis=1) for name, each in shares.items()} | {
+            "changes": (changed & follows).sum(axis=1, dtype=float)
+        }
     mean, variance = series.mean(axis=1), series.var(axis=1)
     features = {
         "maximum": series.max(axis=1),

@@ -1,5 +1,8 @@
 """Pseudo-residuals: where each value falls in its distribution given the rows before it."""
 
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from scipy import special
@@ -11,8 +14,10 @@ from sojourn.data.cohort import Cohort
 from sojourn.inference.beliefs import beliefs
 from sojourn.inference.em import require_count
 from sojourn.model.estimate import Estimate
-from sojourn.model.families.marginals import Mixture
+from sojourn.model.families.marginals import Marginal, Mixture
+from sojourn.model.model import Model
 from sojourn.model.prepared import Prepared
+from sojourn.parameters import Params
 
 MOST_DRAWS, MOST_CELLS = 200, 400_000
 
@@ -50,11 +55,44 @@ def by_outcome(data: Cohort, columns: dict[str, FloatArray]) -> pd.DataFrame:
 def residuals(estimate: Estimate, data: Cohort, seed: int = 0) -> pd.DataFrame:
     """`observed`, `expected`, `pit`, and its normal score `residual`, which is standard normal."""
     require_count("seed", seed, 0, 2**63 - 1)
-    blocks = by_block(_spans, estimate, data, "Residuals")
-    expected, lower, upper = np.concatenate(blocks, axis=1)
+    expected, lower, upper = spans(estimate, data, seed)
     pit = randomised(lower, upper, seed)
     residual = special.ndtri(np.clip(pit, 1e-15, 1 - 1e-15))
     return by_outcome(data, {"expected": expected, "pit": pit, "residual": residual})
+
+
+def spans(estimate: Estimate, data: Cohort, seed: int = 0) -> FloatArray:
+    """(3, rows, outcomes): the predictive mean, which text has not, and `cdf_span`."""
+    blocks = by_block(_spans, estimate, completed(estimate, data, seed), "Residuals")
+    found = np.concatenate(blocks, axis=1)
+    found[0][:, np.isin(data.outcomes, list(data.levels))] = np.nan
+    return found
+
+
+def marginals_at(model: Model, params: Params, rows: Any) -> list[Marginal]:
+    """Each outcome's distribution by line and state, at one draw of any latent effects."""
+    drawn = model.emission.with_latent(params, rows, np.random.default_rng(0), fresh=False)
+    return model.emission.marginals(drawn, rows)
+
+
+def completed(estimate: Estimate, data: Cohort, seed: int) -> Cohort:
+    """The data with a draw given the whole record in place of each code for a censored value.
+
+    Blanks would not do, since only some states are censored and the rest would be a biased sample.
+    """
+    prepared, emission = Prepared(estimate.model, data), estimate.model.emission
+    coded, lines = np.zeros(data.values.shape, bool), prepared.rows.codes
+    for column, marginal in enumerate(marginals_at(estimate.model, estimate.point, prepared.rows)):
+        if marginal.discrete:
+            values = np.zeros((lines.max() + 1, 1))
+            values[lines, 0] = np.nan_to_num(data.values[:, column])
+            coded[:, column] = marginal.log_density(values).max(axis=1)[lines] == -np.inf
+    if not (coded := coded & np.isfinite(data.values)).any():
+        return data
+    rng = np.random.default_rng([seed, 6])
+    params = emission.with_latent(estimate.point, prepared.rows, rng, fresh=False)
+    drawn = emission.draw(params, prepared.rows, prepared.sample_path(params, rng), rng)
+    return replace(data, values=np.where(coded, drawn, data.values))
 
 
 def _spans(estimate: Estimate, block: Prepared) -> FloatArray:

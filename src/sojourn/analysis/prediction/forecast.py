@@ -1,6 +1,7 @@
 """What comes next."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,14 +11,18 @@ import pandas as pd
 from sojourn.analysis.prediction.mortality import among_living, death_risk, still_living
 from sojourn.arrays import FloatArray, IntArray
 from sojourn.data.ahead import Ahead, extend
+from sojourn.data.clock import DAYS, Clock
 from sojourn.data.cohort import Cohort
 from sojourn.inference.beliefs import Belief, beliefs
 from sojourn.inference.blocks import split
 from sojourn.model.estimate import Estimate
 from sojourn.model.families.choice import Choice
 from sojourn.model.families.marginals import Mixture
+from sojourn.model.model import Model
 from sojourn.model.prepared import Prepared
 from sojourn.parallel import parallel_map
+from sojourn.terms.values import label, with_baseline
+from sojourn.wording import Message
 
 LEVELS = {"q05": 0.05, "q25": 0.25, "q50": 0.5, "q75": 0.75, "q95": 0.95}
 FORECAST_DRAWS = 1000
@@ -61,8 +66,8 @@ def tabulate(ahead: Ahead, outcomes: list[Mixture]) -> pd.DataFrame:
         if outcome in future.levels:
             for values in summaries.values():
                 values[place] = blank
-        for label, chance in _categories(each, future.levels.get(outcome)).items():
-            summaries.setdefault(f"p_{label}", [blank] * len(outcomes))[place] = chance
+        for category, chance in _categories(each, future.levels.get(outcome)).items():
+            summaries.setdefault(f"p_{category}", [blank] * len(outcomes))[place] = chance
     repeated = np.repeat(np.arange(len(future)), len(outcomes))
     columns = {
         "step": future.position[repeated] + 1,
@@ -80,27 +85,40 @@ def _categories(mixture: Mixture, levels: tuple[str, ...] | None) -> dict[str, F
     return dict(zip(labels, chances.T, strict=True))
 
 
-def _forecast_block(estimate: Estimate, steps: int, part: Cohort) -> pd.DataFrame:
+def in_periods(model: Model, data: Cohort) -> Cohort:
+    """The data with the model's period as their step, whatever grid their own times fall on."""
+    if not model.transition.continuous:
+        return data
+    own, clock = model.clock or Clock(), data.clock
+    step, unit = own.step or 1.0, (own.unit or "day") if clock.dated else clock.unit
+    if own.unit and unit:
+        step *= DAYS[own.unit] / DAYS[unit]
+    return replace(data, clock=replace(clock, step=step, unit=unit))
+
+
+def _forecast_block(estimate: Estimate, steps: int, draws: int, part: Cohort) -> pd.DataFrame:
     ahead = Ahead(part, part.ends[:, None] - steps + np.arange(steps))
-    table = tabulate(ahead, coming(estimate, ahead))
+    table = tabulate(ahead, coming(estimate, ahead, draws))
     if estimate.model.transition.deaths:
-        table["p_dead"] = np.repeat(death_risk(estimate, ahead, FORECAST_DRAWS), len(part.outcomes))
+        table["p_dead"] = np.repeat(death_risk(estimate, ahead, draws), len(part.outcomes))
     return table
 
 
-def forecast(estimate: Estimate, data: Cohort, steps: int, future: Any = None) -> pd.DataFrame:
+def forecast(
+    estimate: Estimate, data: Cohort, steps: int, future: Any = None, draws: int = FORECAST_DRAWS
+) -> pd.DataFrame:
     """The next `steps` periods. `attrs["notes"]` says what the forecast assumes."""
     data = still_living(estimate.model, data)
-    longer = extend(data, steps, future).data
+    longer = with_baseline(extend(in_periods(estimate.model, data), steps, future).data)
     width = len(data.outcomes) + estimate.model.states
-    components = len(estimate.sets(FORECAST_DRAWS)[1])
+    components = len(estimate.sets(max(draws, 1))[1])
     # A block holds every component's distribution for each of its coming rows.
     share = steps * data.patients / len(longer)
     parts = split(
         longer,
         int(width * max(1, components * share / 4)) + estimate.model.transition.cells_per_row,
     )
-    tables = parallel_map(partial(_forecast_block, estimate, steps), parts, "Forecasting")
+    tables = parallel_map(partial(_forecast_block, estimate, steps, draws), parts, "Forecasting")
     table = pd.concat(tables, ignore_index=True)
     table.attrs["notes"] = assumptions(estimate, data, future)
     return table
@@ -111,17 +129,29 @@ def assumptions(estimate: Estimate, data: Cohort, future: Any) -> tuple[str, ...
     model = estimate.model
     stated = set() if future is None else set(future)
     used = {*model.emission.covariates, *model.transition.covariates}
-    held = [f"`{name}`" for name in data.covariates if name in used - stated]
+    held = [_held(data, name) for name in data.covariates if name in used - stated]
     notes = ["The forecast assumes that the patient is still followed."]
     if model.transition.deaths:
         notes = [
             "`p_dead` is the chance of having died by then. The outcomes are those of a patient "
             "who is still alive, and patients who have died are left out."
         ]
+    for name in (name for name in (*data.covariates, data.exposure_name) if name in stated):
+        values = pd.unique(np.ravel(future[name]))
+        given = label(values[0]) if len(values) == 1 else f"as given, from {label(values[0])}"
+        effect = "" if name in {*used, data.exposure_name} else ", which the model does not use"
+        notes.append(f"It assumes that `{name}` is {given}{effect}.")
     if held:
-        notes.append(f"The last value of {', '.join(held)} is held. Give others with future=.")
+        text = "The last value of {held} is held. Give others with {--future}."
+        notes.append(Message(text, held=", ".join(held)))
     if data.exposure_name is not None and data.exposure_name not in stated:
         notes.append(f"`{data.exposure_name}` is taken at each patient's median.")
     if estimate.draws is None and estimate.method != "given":
-        notes.append("The parameters are taken as exact. Fit with bootstrap= to allow for them.")
+        notes.append(Message("The parameters are taken as exact. {--bootstrap} allows for them."))
     return tuple(notes)
+
+
+def _held(data: Cohort, name: str) -> str:
+    """A covariate's name, with its last value if that is the same for everyone."""
+    last = data.covariates[name].groupby(data.patient).last().unique()
+    return f"`{name}` ({label(last[0])})" if len(last) == 1 else f"`{name}`"

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.random import Generator
 
-from sojourn.arrays import FloatArray
+from sojourn.arrays import FloatArray, IntArray
 from sojourn.data.ahead import Ahead
 from sojourn.data.cohort import Cohort
 from sojourn.errors import DataError
@@ -15,14 +15,17 @@ from sojourn.model.prepared import Prepared
 from sojourn.parameters import Params
 
 
-def still_living(model: Model, data: Cohort) -> Cohort:
-    """The patients with no death on record."""
+def survivors(model: Model, data: Cohort) -> IntArray:
+    """The positions of the patients with no death on record."""
     deaths = model.transition.deaths
-    if deaths is None:
-        return data
-    if not len(survivors := deaths.survivors(data)):
+    return np.arange(data.patients) if deaths is None else deaths.survivors(data)
+
+
+def still_living(model: Model, data: Cohort) -> Cohort:
+    """Those patients."""
+    if not len(alive := survivors(model, data)):
         raise DataError("Every patient in these data has died, so there is nothing to forecast.")
-    return data.take(survivors)
+    return data if len(alive) == data.patients else data.take(alive)
 
 
 def among_living(model: Model, mixture: Mixture) -> Mixture:

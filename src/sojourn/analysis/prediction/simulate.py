@@ -15,6 +15,7 @@ from sojourn.model.estimate import Estimate
 from sojourn.model.model import Model
 from sojourn.model.prepared import Prepared
 from sojourn.terms.design import Terms
+from sojourn.terms.values import AFTER_BASELINE
 
 MAX_CELLS = 200_000_000
 
@@ -33,7 +34,7 @@ def blank_cohort(
     step = clock.step or 1.0
     name = (clock.unit or "time") if clock.dated else clock.name
     used, constants = {*model.emission.covariates, *model.transition.covariates}, constants or {}
-    held = _usual_values(model, sorted(used - {name, *constants}))
+    held = _usual_values(model, sorted(used - {name, AFTER_BASELINE, *constants}))
     values = np.full((patients * steps, len(outcomes)), np.nan)
     data = Cohort.of(values, [steps] * patients, outcomes, levels=model.levels)
     return replace(

@@ -60,7 +60,7 @@ class Course:
         if population is None:
             return cls(chain, groups, shares)
         merged = pd.Series(shares).groupby([groups[name] for name in groups], dropna=False).sum()
-        return cls(chain, merged.index.to_frame(index=False), merged.to_numpy())
+        return cls(chain, merged.index.to_frame(index=False), np.asarray(merged, np.float64))
 
     @property
     def pace(self) -> dict[str, float]:

@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from sojourn.analysis.prediction.forecast import in_periods
 from sojourn.analysis.states.course import MOST_DRAWS, Course
 from sojourn.analysis.states.occupancy import At, for_each
 from sojourn.analysis.states.summary import interval, quantiles
@@ -83,7 +84,7 @@ def remaining(estimate: Estimate, data: Cohort, steps: int) -> pd.DataFrame:
     The states are weighed by their probability now. Each `p_k` is the part of that probability
     which comes from being in state k, and step 0 gives the present state's probabilities.
     """
-    ahead = extend(data, steps)
+    ahead = extend(in_periods(estimate.model, data), steps)
     prepared = Prepared(estimate.model, ahead.data)
     lasting = np.zeros((data.patients, steps + 1, estimate.model.states))
     for params, inner in beliefs(estimate, prepared, "filtered", MOST_DRAWS):

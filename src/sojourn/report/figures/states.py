@@ -99,8 +99,8 @@ def transitions_chart(moves: pd.DataFrame, states: int, rates: bool = False) -> 
 def occupancy_chart(table: pd.DataFrame, states: int, unit: str) -> Chart:
     """The share of the patients seen who are in each state, by time since entry."""
     time = table["time"].to_numpy(float)
-    gaps = np.diff(time) if len(time) > 1 else np.ones(1)
-    left, right = time - np.append(gaps[0], gaps) / 2, time + np.append(gaps, gaps[-1]) / 2
+    gaps = np.pad(np.diff(time), 1, mode="edge") if len(time) > 1 else np.ones(2)
+    left, right = time - gaps[:-1] / 2, time + gaps[1:] / 2
     names = state_names(states)
     first, last = (
         joined([percent(table[f"p_{state}"].iloc[row]) for state in range(1, states + 1)])

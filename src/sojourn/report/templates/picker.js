@@ -95,7 +95,8 @@ function show() {
   if (patient.effects) tables.append(...effects(patient));
   const name = element("strong", "", `${held.noun} ${patient.id}`);
   const visits = `${patient.visits} visit${patient.visits === 1 ? "" : "s"}`;
-  const now = `: ${visits}. At the last visit, state ${patient.state} has probability ${patient.sure}. `;
+  const seen = `At the last visit, state ${patient.state} has probability ${patient.sure}`;
+  const now = `: ${visits}. ${patient.died ? `Died at ${held.clock}${patient.end}` : seen}. `;
   chosen.replaceChildren(element("p", "", name, now, patient.note || ""), ...path(patient), tables);
 }
 

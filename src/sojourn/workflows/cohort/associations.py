@@ -14,10 +14,11 @@ from sojourn.errors import DataError
 from sojourn.inference.beliefs import parameter_sets
 from sojourn.model.estimate import Estimate
 from sojourn.parameters import Params
-from sojourn.workflows.cohort.expected import Scenario, measures, typical_rows
+from sojourn.terms.values import AFTER_BASELINE
+from sojourn.workflows.cohort.expected import Scenario, continuous_outcomes, measures, typical_rows
 
-DRAWS = 199
-MOST_CATEGORIES = 6
+DRAWS = 199  # the outermost 2.5% then end exactly at a draw
+MOST_CATEGORIES = 6  # each contrast is evaluated under every draw
 
 
 class Contrast(NamedTuple):
@@ -53,6 +54,8 @@ def associations(
     `paired` gives, for a dose, examinations of the same visits off medication.
     """
     rows = typical_rows(data)
+    if AFTER_BASELINE in estimate.model.emission.covariates and data.position[rows].any():
+        rows = rows[data.position[rows] > 0]
     names = [
         name
         for name in dict.fromkeys(estimate.model.emission.covariates)
@@ -75,12 +78,12 @@ def _associations(
     off: Cohort | None,
 ) -> pd.DataFrame:
     low, high = (
-        Scenario(estimate.model.emission, data, rows, {contrast.column: value})
+        Scenario(estimate.model, data, rows, {contrast.column: value})
         for value in (contrast.low, contrast.high)
     )
 
     def changes(params: Params, varying: BoolArray | bool = False) -> FloatArray:
-        difference = np.nan_to_num(high.expected(params, varying) - low.expected(params, varying))
+        difference = np.nan_to_num(high.moments(params, varying) - low.moments(params, varying))[0]
         return np.asarray(np.einsum("vs,vsm->vm", probability, difference))
 
     own, typical = measures(data), changes(estimate.point)
@@ -90,9 +93,10 @@ def _associations(
         sets = list(parameter_sets(estimate, DRAWS))
         draws = np.array([changes(params).mean(axis=0) for params, _ in sets])
         lower, upper = quantiles(draws, np.array([weight for _, weight in sets]), (0.025, 0.975))
+    linear = continuous_outcomes(estimate.model, data, estimate.point).all()
     terms = estimate.model.layout.get("personal_sd", {}).get("term", ())
     varying = np.array([term.replace("`", "") == contrast.term for term in terms], bool)
-    if varying.any() and "mean" in estimate.point:
+    if varying.any() and linear:
         spread = estimate.point["personal_sd"] @ varying * contrast.per
     elif varying.any():  # The effect is on another scale than the outcome, so people are drawn.
         spread = (changes(estimate.point, varying) - typical).std(axis=0)

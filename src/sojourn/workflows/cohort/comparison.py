@@ -1,145 +1,128 @@
-"""Choosing the number of states, and scoring the chosen model beside its simpler variants."""
+"""Choosing a model and its number of states, and scoring it beside its simpler variants."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from sojourn.analysis.comparison.select import Folds, Scores, cross_validate, ranking
+from sojourn.analysis.comparison.select import (
+    Folds,
+    Scores,
+    cross_validate,
+    mean_with_error,
+    ranking,
+)
 from sojourn.data.cohort import Cohort
-from sojourn.data.options import counted
 from sojourn.errors import DataError
 from sojourn.inference.em import Search
 from sojourn.inference.fit import optimise
 from sojourn.model.model import Description
-from sojourn.workflows.cohort import budget, wording
-from sojourn.workflows.cohort.result import HeldOut
-from sojourn.workflows.cohort.variants import compared, variants
+from sojourn.workflows.cohort import budget
+from sojourn.workflows.cohort.result import HeldOut, Remark
+from sojourn.workflows.cohort.variants import binds, compared, variants
 
-# The search upward ends once this many larger models in a row have done no better.
+# The search upward ends once this many larger models in a row have done no better. One would stop
+# at a single poor local optimum.
 PATIENCE = 2
+# Each is one form of model, with its numbers of states in rising order. The first is preferred.
+Forms = Sequence[Sequence[Description]]
 
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    """The chosen model, the evidence, and its share of the report's sentences."""
+    """The chosen model, and the evidence."""
 
     chosen: Description
+    remarks: tuple[Remark, ...]
     selection: pd.DataFrame | None = None
     held_out: HeldOut | None = None
-    answers: tuple[str, ...] = ()
-    cautions: tuple[str, ...] = ()
-    methods: tuple[str, ...] = ()
 
 
-def compare(candidates: list[Description], data: Cohort, dose: str | None, seed: int) -> Comparison:
+def compare(forms: Forms, data: Cohort, dose: str | None, seed: int) -> Comparison:
     """By held-out patients, or by BIC where there are too few of those."""
     search = Search(seed=seed, starts=budget.FOLD_STARTS, tol=budget.FOLD_TOL)
-    models = [each.bind(data) for each in candidates]
+    models = [each.bind(data) for each in forms[0]]
     models[0].transition.prepare(data)
     if len(np.unique(data.patient[data.observed])) < budget.FOLDS:
-        return _by_bic(candidates, data, search, "There are too few patients to hold any out.")
-    others = _fittable(variants(candidates[-1], dose), data)
-    extra = [each.bind(data) for each in others.values() if each != candidates[-1]]
+        return _by_bic(forms, data, search, Remark("too-few-to-hold-out", {}))
+    others = {name: m for name, m in variants(forms[0][-1], dose).items() if binds(m, data)}
+    extra = [each.bind(data) for each in others.values() if each != forms[0][-1]]
     folds = budget.folds_for([*models, *extra], data, seed)
     try:
-        return _by_patients(candidates, folds, list(others), dose, search, data.patients)
+        return _by_patients(forms, folds, list(others), dose, search, data.patients)
     except DataError as error:
-        return _by_bic(candidates, data, search, str(error))
-
-
-def _fittable(models: dict[str, Description], data: Cohort) -> dict[str, Description]:
-    """Leave out a variant that the user did not ask for, should it be refused."""
-    kept = {}
-    for name, model in models.items():
-        try:
-            model.bind(data)
-        except DataError:
-            continue
-        kept[name] = model
-    return kept
+        return _by_bic(forms, data, search, Remark("no-held-out", {"cause": str(error)}))
 
 
 def _by_patients(
-    candidates: list[Description],
-    folds: Folds,
-    names: list[str],
-    dose: str | None,
-    search: Search,
-    patients: int,
+    forms: Forms, folds: Folds, names: list[str], dose: str | None, search: Search, patients: int
 ) -> Comparison:
-    scores = _scores_upward(candidates, folds, search)
-    table = ranking(scores)
-    chosen = replace(candidates[0], states=table.attrs["states"])
+    chosen, scores = _best_of(forms[0], folds, search)
+    for rival, own in (_best_of(form, folds, search) for form in forms[1:]):
+        if _gain(own[rival.states], scores[chosen.states]) > 1:
+            chosen, scores = rival, own
+    largest = forms[0][-1].states
     named = {name: each for name, each in variants(chosen, dose).items() if name in names}
     rest = {name: each for name, each in named.items() if each != chosen}
     fresh = dict(zip(rest, cross_validate(list(rest.values()), folds, search), strict=True))
     held_out = compared(folds, {name: fresh.get(name, scores[chosen.states]) for name in named})
-    answers = [wording.selection(table)] if len(candidates) > 1 else []
-    cautions = []
-    if len(candidates) > 1 and chosen.states == candidates[-1].states:
-        cautions.append(
-            f"The most states tried, {chosen.states}, did best, so more might do better still. "
-            "Extra states often stand in for skewed outcomes or differences between people: read "
-            "them as a useful summary, not as a count of true stages."
-        )
-    if "personalized" in fresh and _clearly_better(fresh["personalized"], scores[chosen.states]):
-        cautions.append(
-            "A model with personal effects does better on held-out patients, so these states may "
-            "partly sort people by their own level. Fit it with --personal."
-        )
-    if not all(each.converged for each in (*scores.values(), *fresh.values())):
-        cautions.append("Some fits in the comparison did not converge, so their scores may be low.")
-    return Comparison(
-        chosen,
-        table if len(candidates) > 1 else None,
-        held_out,
-        (*answers, wording.held_out(held_out)),
-        tuple(cautions),
-        _work(folds, patients, len(scores) < len(candidates)),
-    )
+    several, own_scores = len(forms[0]) > 1, scores[chosen.states]
+    found = {
+        "folds": True,
+        "folds-sampled": folds.data.patients < patients,
+        "stopped-adding": max(scores) < largest,
+        "most-states": several and chosen.states == largest,
+        "personal-better": _gain(fresh.get("personalized", own_scores), own_scores) > 2,
+        "folds-unconverged": not all(s.converged for s in (*scores.values(), *fresh.values())),
+    }
+    values: dict[str, dict[str, Any]] = {
+        "folds": {"used": len(folds.groups), "folds": budget.FOLDS, "scored": len(folds.scored)}
+        | {"patients": folds.data.patients, "starts": search.starts},
+        "stopped-adding": {"patience": PATIENCE},
+        "most-states": {"states": largest},
+    }
+    remarks = tuple(Remark(code, values.get(code, {})) for code, holds in found.items() if holds)
+    return Comparison(chosen, remarks, ranking(scores) if several else None, held_out)
 
 
-def _scores_upward(
-    candidates: list[Description], folds: Folds, search: Search
-) -> dict[int, Scores]:
+def _best_of(
+    form: Sequence[Description], folds: Folds, search: Search
+) -> tuple[Description, dict[int, Scores]]:
     scores: dict[int, Scores] = {}
-    for model in candidates:
+
+    def loss(model: Description) -> float:
         scores[model.states] = cross_validate([model], folds, search)[0]
-        if len(scores) - 1 - ranking(scores)["score"].argmax() >= PATIENCE:
+        return -float(ranking(scores)["score"].iloc[-1])
+
+    _upward(form, loss)
+    return form[int(ranking(scores)["chosen"].argmax())], scores
+
+
+def _upward(form: Sequence[Description], loss: Callable[[Description], float]) -> list[float]:
+    losses: list[float] = []
+    for model in form:
+        losses.append(loss(model))
+        if len(losses) - 1 - np.argmin(losses) >= PATIENCE:
             break
-    return scores
+    return losses
 
 
-def _clearly_better(first: Scores, second: Scores) -> bool:
+def _gain(first: Scores, second: Scores) -> float:
+    """How much better the first does, in standard errors of the paired difference."""
     both = np.isfinite(first.values + second.values)
-    gains = first.values[both] - second.values[both]
-    return bool(gains.mean() > 2 * gains.std(ddof=1) / np.sqrt(len(gains)))
+    gain, error = mean_with_error(first.values[both] - second.values[both])
+    return float(gain / error) if error else 0.0
 
 
-def _work(folds: Folds, patients: int, stopped: bool) -> tuple[str, ...]:
-    sampled = folds.data.patients < patients
-    among = f"{folds.data.patients:,} patients{' drawn at random' * sampled}"
-    text = (
-        f"Held-out scores come from {len(folds.groups)} of {budget.FOLDS} folds of {among}, so "
-        f"{len(folds.scored):,} were scored. Each fit had {counted(budget.FOLD_STARTS, 'start')} "
-        "and saw only its training patients, and personal effects were integrated out."
-    )
-    return (text, f"Adding states stopped once {PATIENCE} in a row did no better.")[: 1 + stopped]
-
-
-def _by_bic(candidates: list[Description], data: Cohort, search: Search, why: str) -> Comparison:
-    caution = f"No held-out scores are given. {why}"
-    if len(candidates) == 1:
-        return Comparison(candidates[0], cautions=(caution,))
-    criteria: list[float] = []
-    for model in candidates:
-        criteria.append(optimise(model.bind(data), data, search).bic)
-        if len(criteria) - 1 - np.argmin(criteria) >= PATIENCE:
-            break
-    chosen = candidates[int(np.argmin(criteria))]
-    figures = ", ".join(
-        f"{bic:,.1f} for {m.states}" for bic, m in zip(criteria, candidates, strict=False)
-    )
-    answer = f"The number of states with the lowest BIC is {chosen.states} ({figures})."
-    return Comparison(chosen, answers=(answer,), cautions=(caution,))
+def _by_bic(forms: Forms, data: Cohort, search: Search, why: Remark) -> Comparison:
+    if len(forms) == len(forms[0]) == 1:
+        return Comparison(forms[0][0], (why,))
+    tried = [
+        (form, _upward(form, lambda m: optimise(m.bind(data), data, search).bic)) for form in forms
+    ]
+    form, criteria = min(tried, key=lambda pair: min(pair[1]))
+    chosen = form[int(np.argmin(criteria))]
+    bic = {model.states: value for model, value in zip(form, criteria, strict=False)}
+    return Comparison(chosen, (why, Remark("bic", {"states": chosen.states, "bic": bic})))

@@ -9,12 +9,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sojourn.analysis.checks.residuals import marginals_at
 from sojourn.arrays import BoolArray, FloatArray, IntArray
 from sojourn.data.cohort import Cohort
-from sojourn.model.families.base import Emission
+from sojourn.model.model import Model
 from sojourn.parameters import Params
+from sojourn.terms.values import with_baseline
 
-VISITS = 400
+VISITS = 400  # a mean over so many is within a twentieth of their standard deviation
 
 
 class Measures(NamedTuple):
@@ -57,28 +59,36 @@ def typical_rows(data: Cohort) -> IntArray:
 class Scenario:
     """Some visits with certain covariates set to stated values."""
 
-    def __init__(
-        self, emission: Emission[Any], data: Cohort, rows: IntArray, values: dict[str, Any]
-    ) -> None:
+    def __init__(self, model: Model, data: Cohort, rows: IntArray, values: dict[str, Any]) -> None:
         patients, lengths = np.unique(data.patient[rows], return_counts=True)
-        visits = data.rows(rows, lengths, patients)
+        visits = with_baseline(data).rows(rows, lengths, patients)
         covariates = visits.covariates.copy()
         for name, value in values.items():
             covariates[name] = value
-        self.emission, self.data = emission, replace(visits, covariates=covariates)
-        self.rows = emission.prepare(self.data)
+        self.model, self.data = model, replace(visits, covariates=covariates)
+        self.rows = model.emission.prepare(self.data)
 
-    def expected(self, params: Params, varying: BoolArray | bool = False) -> FloatArray:
-        """(visits, states, measures), for typical patients but for the `varying` personal terms."""
-        if self.emission.personal:
-            params = params | {"personal_sd": params["personal_sd"] * varying}
-        drawn = self.emission.with_latent(params, self.rows, np.random.default_rng(0), fresh=False)
+    def moments(self, params: Params, varying: BoolArray | bool = False) -> FloatArray:
+        """(2, visits, states, measures): means and variances.
+
+        They are for typical patients, but for the `varying` personal terms.
+        """
+        if self.model.emission.personal:
+            params = params | {n: x * varying for n, x in params.items() if "personal_sd" in n}
         columns = []
-        marginals = self.emission.marginals(drawn, self.rows)
+        marginals = marginals_at(self.model, params, self.rows)
         for name, marginal in zip(self.data.outcomes, marginals, strict=True):
-            mean = marginal.moments()[0]
+            mean, variance = marginal.moments()
             if name not in self.data.levels:
-                columns.append(mean)
+                columns.append((mean, variance))
             for code in range(len(self.data.levels.get(name, ()))):
-                columns.append(np.exp(marginal.log_density(np.full(mean.shape, float(code)))))
-        return np.asarray(np.stack(columns, axis=-1)[self.rows.codes])
+                chance = np.exp(marginal.log_density(np.full(mean.shape, float(code))))
+                columns.append((chance, chance * (1 - chance)))
+        return np.asarray(np.stack(columns, axis=-1)[:, self.rows.codes])
+
+
+def continuous_outcomes(model: Model, data: Cohort, params: Params | None = None) -> BoolArray:
+    """Which outcomes the model takes to be measurements, and not counts or categories."""
+    params = params or model.emission.start(data, np.random.default_rng(0), 0, False)
+    rows = model.emission.prepare(data.take(0))
+    return ~np.array([marginal.discrete for marginal in marginals_at(model, params, rows)])

@@ -2,45 +2,78 @@
 
 from dataclasses import replace
 
+import numpy as np
+
+from sojourn.analysis.checks.screening import mended
+from sojourn.analysis.states.decode import state_probabilities
+from sojourn.arrays import BoolArray
 from sojourn.data.cohort import Cohort
 from sojourn.inference import fit as engines
 from sojourn.inference.bootstrap import parametric_bootstrap, refit_search
 from sojourn.inference.em import Search
 from sojourn.inference.resample import ENOUGH_PATIENTS, patient_bootstrap, some_patients
 from sojourn.model.estimate import Estimate
-from sojourn.model.model import Model
+from sojourn.model.model import Description, Model
 from sojourn.workflows.cohort import budget
+from sojourn.workflows.cohort.expected import Measures
+from sojourn.workflows.cohort.outcomes import many_valued
+from sojourn.workflows.cohort.result import Remark
 
+# Gains a row at which to stop. A refit's error need only be small beside the spread of refits.
 TOL, REFIT_TOL = 1e-7, 1e-5
+# A spare state may take one lone visit after another, so the search for them must end.
+MOST_LONE_VISITS = 3
 
 
 def fit_within_budget(
-    model: Model, data: Cohort, bootstrap: int | None, seed: int
-) -> tuple[Estimate, tuple[str, ...]]:
-    """The estimate with intervals, and sentences on any short cut that its size called for."""
-    search, notes = Search(seed=seed, tol=TOL), []
-    sample = some_patients(data, budget.search_patients(model, data), seed)
-    if sample.patients < data.patients:
-        found = engines.optimise(model, sample, replace(search, tol=REFIT_TOL))
-        polishing = replace(
-            search, max_iter=budget.polishing_iterations(model, data), tol=REFIT_TOL
-        )
-        search = refit_search(found, data, polishing)
-        notes.append(
-            f"The search from several starts used {sample.patients:,} patients drawn at random, "
-            "and its best solution was then fitted to everyone."
-        )
-    estimate = engines.fit(model, data, search, intervals="none" if bootstrap else None)
+    description: Description, data: Cohort, bootstrap: int | None, seed: int
+) -> tuple[Estimate, Cohort, list[Remark]]:
+    """The estimate with intervals, the data that it rests on, and any short cuts taken."""
+    model, remarks = description.bind(data), []
+    estimate, cuts = _fit(model, data, bootstrap, seed)
+    for _ in range(MOST_LONE_VISITS):
+        if not (lone := _lone_visits(estimate, data)).any():
+            break
+        data, wild = mended(data, lone, np.nan)
+        remarks += [Remark("lone", each._asdict()) for each in wild]
+        estimate, cuts = _fit(model, data, bootstrap, seed)
+    remarks += cuts
     if bootstrap == 0 or (bootstrap is None and estimate.draws is not None):
-        return estimate, tuple(notes)
+        return estimate, data, remarks
 
     refits, size = budget.refits(model, data) if bootstrap is None else (bootstrap, data.patients)
     again = Search(seed=seed, tol=REFIT_TOL)
     if data.patients < ENOUGH_PATIENTS:
-        return parametric_bootstrap(engines.optimise, estimate, data, refits, again), tuple(notes)
+        return parametric_bootstrap(engines.optimise, estimate, data, refits, again), data, remarks
     if size < data.patients:
-        notes.append(
-            f"Each refit drew {size:,} patients, and its departure from the fit was scaled to the "
-            "whole cohort's size. Stability is that of the smaller samples, so it errs low."
-        )
-    return patient_bootstrap(engines.optimise, estimate, data, refits, again, size), tuple(notes)
+        remarks.append(Remark("refits-sampled", {"patients": size}))
+    return patient_bootstrap(engines.optimise, estimate, data, refits, again, size), data, remarks
+
+
+def _fit(
+    model: Model, data: Cohort, bootstrap: int | None, seed: int
+) -> tuple[Estimate, list[Remark]]:
+    search, remarks = Search(seed=seed, tol=TOL), []
+    sample = some_patients(data, budget.search_patients(model, data), seed)
+    if sample.patients < data.patients:
+        found = engines.optimise(model, sample, replace(search, tol=REFIT_TOL))
+        most = budget.polishing_iterations(model, data)
+        search = refit_search(found, data, replace(search, max_iter=most, tol=REFIT_TOL))
+        remarks.append(Remark("search-sampled", {"patients": sample.patients}))
+    return engines.fit(model, data, search, intervals="none" if bootstrap else None), remarks
+
+
+def _lone_visits(estimate: Estimate, data: Cohort) -> BoolArray:
+    """The most extreme value of each visit that is a state by itself, and so would be saved."""
+    lone = np.zeros(data.values.shape, bool)
+    if data.patients < ENOUGH_PATIENTS or not estimate.unsupported:
+        return lone
+    marked = estimate.model.conform(data)
+    probability = state_probabilities(estimate, marked)[:, np.array(estimate.unsupported) - 1]
+    own = Measures([], marked.values)
+    distance = np.nan_to_num(np.abs(marked.values - own.centre) / own.scale)
+    # A category that one visit alone has is no measurement, and the model needs it.
+    distance *= many_valued(marked)
+    rows = np.flatnonzero((probability > 0.5).any(axis=1) & distance.any(axis=1))
+    lone[rows, distance[rows].argmax(axis=1)] = True
+    return lone

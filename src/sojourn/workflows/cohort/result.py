@@ -1,11 +1,27 @@
 """What the cohort workflow found. A report shows this, and computes nothing."""
 
+import math
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import pandas as pd
 
+from sojourn.analysis.checks.screening import Wild
 from sojourn.data.cohort import Cohort
 from sojourn.model.estimate import Estimate
+
+
+class Remark(NamedTuple):
+    """Something that a reader should know, as a code and values. `report/` has its sentence."""
+
+    code: str
+    values: dict[str, Any]
+
+    @classmethod
+    def of_wild(cls, wild: Wild) -> "Remark":
+        """The remark on a value far beyond the others."""
+        changed = "wild" if math.isnan(wild.taken) else "new-category"
+        return cls("wild-kept" if wild.taken == wild.value else changed, wild._asdict())
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -13,17 +29,16 @@ class Check:
     """A test of something that the model assumes.
 
     Attributes:
-        name: A short heading.
+        code: "drop-out", "dose-by-state" or "dose-by-outcome".
+        values: What else its sentence needs, such as the `dose` column.
         fired: Whether the data contradict the assumption.
-        text: The finding and what it means for the other results, in plain words.
-        statistic: What `measure` names. NaN, like `p_value`, where the data allow no test.
+        statistic: A ratio or a correlation. NaN, like `p_value`, where the data allow no test.
         table: The evidence, with a row for each state.
     """
 
-    name: str
+    code: str
+    values: dict[str, Any]
     fired: bool
-    text: str
-    measure: str
     statistic: float
     p_value: float
     table: pd.DataFrame
@@ -49,17 +64,17 @@ class CohortResult:
     """A fit and its analyses. States count from 1, intervals are 95%, and NaN is "not known".
 
     Attributes:
-        answers: The main findings, as sentences.
-        cautions: What to know before relying on them.
-        methods: The model, and how much work was done for each result.
+        remarks: Values that were set aside, short cuts that were taken, and the like.
+        individual: Whether these are a few new patients, whose averages say nothing of a cohort.
         states: By `state`: its `share` of visits, of patients at `entry` and at their `last`
-            visit, the mean `stay` with `lower` and `upper` (infinite if it is never left), and
-            its `stability`, the mean overlap of its visits with its match's in a refit.
+            visit, the mean `stay` with `lower` and `upper` (infinite if it is never left),
+            whether that `outlasts` the follow-up, and its `stability`, the mean overlap of its
+            visits with its match's in a refit.
         stay_unit: What a stay is counted in, as a noun that takes a plural s.
         profiles: By `state` and `outcome`: the `mean`, and the same `standardised` by the
-            outcome's overall mean and standard deviation. `profile_text` says what they are.
+            outcome's mean and standard deviation under the model.
         moves: For each `state` and each state that it can move `to`: the `estimate`, `lower` and
-            `upper`. `moves_text` says whether they are probabilities or rates.
+            `upper` of its probability, or in continuous time its rate.
         occupancy: By `time` since entry (in stay units): the `patients` seen then, and the share
             of them in each state, `p_1`...`p_K`.
         survivor: By `state` and `step` (in stay units): `mean`, `median`, `q25` and `q75` of
@@ -72,8 +87,9 @@ class CohortResult:
         ratios: By `term`, `from` and `to`: the hazard ratio of that move, or in discrete time its
             odds ratio against staying, for `per` more of the term (`estimate`, `lower`, `upper`).
         patients: Indexed by identifier, in the data's order: `visits`, the `state` at the last
-            one with its `probability`, the `log_likelihood`, how `unusual` that is (a robust z
-            score), whether it is `outlying`, and the `reason` if so.
+            one with its `probability`, the `log_likelihood`, how `unusual` their least expected
+            value is (a normal score), and whether that makes them `outlying`.
+        outliers: For those who are: that `value`, its `outcome` and `place`, and the `expected`.
         paths: For each row of `data`: its keys, `state` and `p_1`...`p_K`.
         personal: Identifier, `outcome`, `term`, `estimate`, `lower` and `upper`.
         forecast: Keys, `step`, `outcome`, `mean` and quantiles. `forecast_notes` are its
@@ -84,21 +100,19 @@ class CohortResult:
 
     estimate: Estimate
     data: Cohort
-    answers: tuple[str, ...]
-    cautions: tuple[str, ...]
-    methods: tuple[str, ...]
+    remarks: tuple[Remark, ...]
+    individual: bool
     states: pd.DataFrame
     stay_unit: str
     profiles: pd.DataFrame
-    profile_text: str
     moves: pd.DataFrame
-    moves_text: str
     occupancy: pd.DataFrame
     survivor: pd.DataFrame
     parameters: pd.DataFrame
     associations: pd.DataFrame | None
     ratios: pd.DataFrame | None
     patients: pd.DataFrame
+    outliers: pd.DataFrame
     paths: pd.DataFrame
     personal: pd.DataFrame | None
     forecast: pd.DataFrame | None

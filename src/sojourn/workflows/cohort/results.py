@@ -42,6 +42,8 @@ def results(result: CohortResult) -> dict[str, Any]:
         about["total"], headline["rates"] = int(np.nansum(data.values)), estimate.point["rate"]
     fit = ("method", "log_likelihood", "aic", "bic", "iterations", "converged", "uncertainty")
     parts = {field.name: getattr(result, field.name) for field in fields(result)[2:]}
+    parts["remarks"] = [{"code": code} | values for code, values in result.remarks]
+    parts["outliers"] = _with_ids(result.outliers)
     if result.held_out is not None:
         parts["held_out"] = {
             "summary": result.held_out.summary,

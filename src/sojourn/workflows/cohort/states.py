@@ -6,20 +6,20 @@ import numpy as np
 import pandas as pd
 
 from sojourn.analysis.checks.dropout import since_entry
+from sojourn.analysis.prediction.forecast import in_periods
 from sojourn.analysis.states.stays import durations, sojourn
 from sojourn.analysis.states.summary import parameter_interval
 from sojourn.arrays import BoolArray, FloatArray, IntArray
 from sojourn.data.clock import Clock
 from sojourn.data.cohort import Cohort
-from sojourn.data.options import listed
-from sojourn.model.chains.intensities import ContinuousChain
 from sojourn.model.estimate import Estimate
 from sojourn.model.model import Model
 from sojourn.workflows.cohort.expected import Scenario, measures, typical_rows
 
-MOST_TIMES = 60
-LONGEST_CURVE = 5000
-IRREGULAR_TIMES = 16
+# As many bars and points as a figure can show: on a grid, off one, and along a curve.
+MOST_TIMES, IRREGULAR_TIMES, LONGEST_CURVE = 60, 16, 5000
+# Times the follow-up: an upper limit on a stay beyond this is no limit at all.
+FAR = 10
 
 
 def first_and_last(data: Cohort) -> tuple[IntArray, IntArray]:
@@ -32,20 +32,26 @@ def first_and_last(data: Cohort) -> tuple[IntArray, IntArray]:
 
 
 def state_table(
-    estimate: Estimate, data: Cohort, probability: FloatArray, dead: BoolArray
+    estimate: Estimate, data: Cohort, probability: FloatArray, dead: BoolArray, followed: float
 ) -> pd.DataFrame:
-    """Each state's share of visits, mean stay and stability. A `dead` row is no visit."""
+    """Each state's share of visits, mean stay and stability. A `dead` row is no visit.
+
+    `followed` is the longest follow-up in the fitted cohort, or 0 if that is not known.
+    """
     first, last = first_and_last(data)
-    stays, per = durations(estimate), reading_unit(estimate.model, data.clock)[1]
+    per = reading_unit(estimate.model, data.clock)[1]
+    stay, lower, upper = durations(estimate)[["estimate", "lower", "upper"]].to_numpy().T * per
+    outlasts = stay > followed if followed else upper > FAR**2 * lower
     return pd.DataFrame(
         {
-            "state": stays["state"],
+            "state": np.arange(1, len(stay) + 1),
             "share": probability[data.observed & ~dead].mean(axis=0),
             "entry": probability[first].mean(axis=0),
             "last": probability[last].mean(axis=0),
-            "stay": stays["estimate"] * per,
-            "lower": stays["lower"] * per,
-            "upper": stays["upper"] * per,
+            "stay": stay,
+            "lower": lower,
+            "upper": np.where(upper > FAR * (followed or np.inf), np.inf, upper),
+            "outlasts": outlasts & np.isfinite(stay),
             "stability": estimate.extras.get("stability", np.nan),
         }
     )
@@ -53,7 +59,7 @@ def state_table(
 
 def stay_unit(model: Model, clock: Clock) -> str:
     """What the model counts stays in: its own period, or off a grid the unit of its times."""
-    own = model.clock if model.clock is not None and "intensity" in model.layout else clock
+    own = model.clock if model.clock is not None and model.transition.continuous else clock
     return own.period if own.step is not None else own.unit or "time unit"
 
 
@@ -66,10 +72,11 @@ def reading_unit(model: Model, clock: Clock) -> tuple[str, float]:
 
 def _elapsed(model: Model, data: Cohort) -> FloatArray:
     """Each row's time since entry, in the model's periods."""
-    if not isinstance(model.transition, ContinuousChain):
+    if not model.transition.continuous:
         return since_entry(data)
-    off_grid = replace(data, clock=replace(data.clock, step=None))
-    return since_entry(off_grid) / model.transition.period
+    clock = in_periods(model, data).clock
+    period = (clock.days if clock.dated else clock.step) or 1.0
+    return since_entry(replace(data, clock=replace(clock, step=None))) / period
 
 
 def survivor(estimate: Estimate, data: Cohort) -> pd.DataFrame:
@@ -78,47 +85,34 @@ def survivor(estimate: Estimate, data: Cohort) -> pd.DataFrame:
     return table.assign(step=table["step"] * reading_unit(estimate.model, data.clock)[1])
 
 
-def profiles(estimate: Estimate, data: Cohort) -> tuple[pd.DataFrame, str]:
-    """Each state's expected outcomes under the same covariates, and a sentence that says which."""
-    emission = estimate.model.emission
-    used = [name for name in dict.fromkeys(emission.covariates) if name in data.covariates]
+def profiles(estimate: Estimate, data: Cohort) -> pd.DataFrame:
+    """Each state's expected outcomes under the same covariates, with `attrs["zeroed"]` at 0."""
+    model = estimate.model
+    used = [name for name in dict.fromkeys(model.emission.covariates) if name in data.covariates]
     zeroed = [name for name in used if (data.covariates[name][data.observed] == 0).any()]
-    scenario = Scenario(emission, data, typical_rows(data), dict.fromkeys(zeroed, 0.0))
-    mean, own = scenario.expected(estimate.point).mean(axis=0), measures(data)
-    mean[estimate.model.living :] = np.nan
-    table = pd.DataFrame(
-        {
-            "state": np.repeat(np.arange(1, len(mean) + 1), len(own.names)),
-            "outcome": own.names * len(mean),
-            "mean": mean.ravel(),
-            "standardised": ((mean - own.centre) / own.scale).ravel(),
-        }
+    scenario = Scenario(model, data, typical_rows(data), dict.fromkeys(zeroed, 0.0))
+    mean, variance = scenario.moments(estimate.point).mean(axis=1)[:, : model.living]
+    # The scale is the model's own, so that a few new patients do not set it.
+    weights = None if estimate.occupancy is None else estimate.occupancy[: model.living]
+    departure = mean - np.average(mean, axis=0, weights=weights)
+    scale = np.sqrt(np.average(variance + departure**2, axis=0, weights=weights))
+    cells = {"mean": mean, "standardised": departure / np.where(scale > 0, scale, 1.0)}
+    keys = pd.MultiIndex.from_product(
+        [range(1, model.states + 1), measures(data).names], names=["state", "outcome"]
     )
-    clauses = ["What each state expects of each outcome"]
-    if emission.personal:
-        clauses.append("for a typical patient")
-    if zeroed:
-        clauses.append(f"with {listed(zeroed)} at 0")
-    if others := [name for name in dict.fromkeys(emission.covariates) if name not in zeroed]:
-        clauses.append(f"averaged over the cohort's values of {listed(others)}")
-    return table, ", ".join(clauses) + "."
+    table = pd.DataFrame({name: x.ravel() for name, x in cells.items()}, keys[: mean.size])
+    table = table.reindex(keys).reset_index()
+    table.attrs["zeroed"] = zeroed
+    return table
 
 
-def moves(estimate: Estimate, clock: Clock) -> tuple[pd.DataFrame, str]:
-    """The chance or rate of each move that happens, and a sentence that says which."""
-    continuous = "intensity" in estimate.model.layout
-    name = "intensity" if continuous else "transition"
-    point = estimate.point[name]
-    origin, target = np.indices(point.shape) + 1
+def moves(estimate: Estimate) -> pd.DataFrame:
+    """The chance of each move that happens, or in continuous time its rate."""
+    name = "intensity" if estimate.model.transition.continuous else "transition"
+    origin, target = np.indices(estimate.point[name].shape) + 1
     columns = parameter_interval(estimate, name)
     table = pd.DataFrame({"state": origin.ravel(), "to": target.ravel()} | columns)
-    text = f"The chance of each move in one {clock.period}"
-    if continuous:
-        own = estimate.model.clock or clock
-        text = f"The rate of each move per {'day' if own.dated else own.unit or 'time unit'}"
-    if terms := estimate.model.transition.covariates:
-        text += f", before the effects of {listed(dict.fromkeys(terms))}"
-    return table[(table["estimate"] > 0) | (table["upper"] > 0)].reset_index(drop=True), text + "."
+    return table[(estimate.point[name].ravel() > 0) | (table["upper"] > 0)].reset_index(drop=True)
 
 
 def occupancy(model: Model, data: Cohort, probability: FloatArray) -> pd.DataFrame:

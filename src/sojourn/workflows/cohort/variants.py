@@ -7,15 +7,28 @@ import numpy as np
 import pandas as pd
 
 from sojourn.analysis.comparison.select import Folds, Scores, mean_with_error
+from sojourn.data.cohort import Cohort
+from sojourn.errors import DataError
 from sojourn.model.families.gaussian.options import Gaussian
 from sojourn.model.families.mixed import Mixed
 from sojourn.model.model import Description
+from sojourn.model.prepared import Prepared
 from sojourn.workflows.cohort.result import HeldOut
 
 
 def quoted(column: str) -> str:
     """A column's name as a formula."""
     return f"`{column}`"
+
+
+def binds(model: Description, data: Cohort) -> bool:
+    """Whether a model that the user did not ask for can be fitted to these data."""
+    try:
+        bound = model.bind(data)
+        Prepared(bound, bound.conform(data))
+    except DataError:
+        return False
+    return True
 
 
 def _without(options: Any, prefixes: tuple[str, ...]) -> Any:

@@ -1,27 +1,31 @@
-"""From a cohort to its results: choose the states, fit, resample, compare and describe."""
+"""From a cohort to its results: choose the model, fit, resample, compare and describe."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from sojourn import progress
+from sojourn.analysis.checks.screening import beyond_the_rest, mended
 from sojourn.analysis.comparison.select import with_states
 from sojourn.data.ahead import extend, require_steps
 from sojourn.data.cohort import Cohort
-from sojourn.data.options import flag, listed, shown
 from sojourn.errors import DataError
 from sojourn.inference.em import Search, require_count
 from sojourn.inference.fit import MAX_REFITS
 from sojourn.model.model import Description
+from sojourn.wording import listed
 from sojourn.workflows.cohort.associations import pair
 from sojourn.workflows.cohort.comparison import compare
 from sojourn.workflows.cohort.describe import describe, dose_in
+from sojourn.workflows.cohort.expected import continuous_outcomes
 from sojourn.workflows.cohort.fitting import fit_within_budget
-from sojourn.workflows.cohort.result import CohortResult
+from sojourn.workflows.cohort.result import CohortResult, Remark
 
 
 def study(
-    model: Description,
+    models: Sequence[Description],
     data: Cohort,
     states: Iterable[int] | None = None,
     *,
@@ -32,27 +36,34 @@ def study(
     future: Any = None,
     seed: int = 0,
 ) -> CohortResult:
-    """The whole workflow. Every option is checked before any fitting starts."""
+    """The whole workflow, for the first of the `models` unless another is clearly better.
+
+    Every option is checked before any fitting starts.
+    """
     Search(seed=seed)
     require_steps(steps)
     require_count("bootstrap", bootstrap or 0, 0, MAX_REFITS)
-    candidates = with_states(model, [model.states] if states is None else states)
-    dose = dose or dose_in(candidates[0].bind(data).emission.covariates, data)
+    counts = [models[0].states] if states is None else list(states)
+    forms = [with_states(model, counts) for model in models]
+    first = forms[0][-1].bind(data)
+    dose = dose or dose_in(first.emission.covariates, data)
     _require_dose(data, dose, paired)
     if future is not None:
         extend(data, steps, future)
+    # Codes for death are no values, so they are taken out before looking for wild ones.
+    marked = first.transition.deaths.marked(data) if first.transition.deaths else data
+    taken = np.where(continuous_outcomes(first, marked), np.nan, data.values)
+    data, wild = mended(data, beyond_the_rest(marked), taken)
 
     with progress.task("Comparing models (the first run also compiles)"):
-        comparison = compare(candidates, data, dose, seed)
+        comparison = compare(forms, data, dose, seed)
     with progress.task("Fitting, and refitting for intervals"):
-        estimate, work = fit_within_budget(comparison.chosen.bind(data), data, bootstrap, seed)
+        estimate, data, work = fit_within_budget(comparison.chosen, data, bootstrap, seed)
     with progress.task("Decoding, checking and forecasting"):
         result = describe(estimate, data, steps=steps, future=future, dose=dose, paired=paired)
     return replace(
         result,
-        answers=(*result.answers, *comparison.answers),
-        cautions=result.cautions + comparison.cautions,
-        methods=result.methods + work + comparison.methods,
+        remarks=(*map(Remark.of_wild, wild), *result.remarks, *work, *comparison.remarks),
         selection=comparison.selection,
         held_out=comparison.held_out,
     )
@@ -62,12 +73,15 @@ def _require_dose(data: Cohort, dose: str | None, paired: Cohort | None) -> None
     numeric = list(data.covariates.select_dtypes("number"))
     if dose is not None and dose not in numeric:
         raise DataError(
-            f"{flag('dose')} must be a column of numbers that is not an outcome, and "
-            f"{shown(dose)} is not. Those here are {listed(numeric) or 'none'}."
+            "{--dose} must be a column of numbers that is not an outcome, and {dose:shown} is "
+            "not. Those here are {numeric}.",
+            code="bad-dose",
+            dose=dose,
+            numeric=listed(numeric) or "none",
         )
     if paired is not None:
         if dose is None:
             raise DataError(
-                f"Paired examinations are set against a dose. Name it with {flag('dose')}."
+                "Paired examinations are set against a dose. Name it with {--dose}.", code="no-dose"
             )
         pair(data, paired)

@@ -1,0 +1,208 @@
+"""The sentences around a cohort's answers: cautions, checks, captions and methods."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, fields, is_dataclass
+
+import numpy as np
+
+from sojourn.analysis.checks.screening import Wild
+from sojourn.data.options import counted
+from sojourn.report.words import number
+from sojourn.wording import Message, listed
+from sojourn.workflows.cohort.result import Check, CohortResult, Remark
+
+# Remarks with the same code, such as wild values, that are each given a sentence.
+MOST_ALIKE = 3
+MEND = "If it is a slip, correct it; if it is a code for a missing value, name it with {--missing}."
+VALUE = "{outcome:shown} is {value:g} at {place}"
+CAUTIONS = {
+    "wild": VALUE + ", far beyond its other values, so it was left out. " + MEND,
+    "wild-kept": VALUE + ", far beyond its other values. It was used as it stands. " + MEND,
+    "lone": VALUE + ", which would have been a state by itself, so it was left out. " + MEND,
+    "new-category": VALUE + ", which the fitted data never had. It was taken as {taken:g}.",
+    "few-refits": "With {refits:,} refits the intervals are too narrow. Make {least} or more.",
+    "unstable": "Refits to resampled patients often did not find state {state} again. Fewer states "
+    "would be firmer.",
+    "most-states": "The most states tried, {states}, did best, so more might do better still. "
+    "Extra states often stand in for skewed outcomes or differences between people: read them as "
+    "a useful summary, not as a count of true stages.",
+    "personal-better": "A model with personal effects does better on held-out patients, so these "
+    "states may partly sort people by their own level. Fit it with {--personal}.",
+    "folds-unconverged": "Some fits in the comparison did not converge, so may score low.",
+    "too-few-to-hold-out": "No held-out scores are given. There are too few patients to hold any "
+    "out.",
+    "no-held-out": "No held-out scores are given. {cause}",
+}
+METHODS = {
+    "search-sampled": "The search from several starts used {patients:,} patients drawn at random, "
+    "and its best solution was then fitted to everyone.",
+    "refits-sampled": "Each refit drew {patients:,} patients, and its departure from the fit was "
+    "scaled to the whole cohort's size. Stability is that of the smaller samples, so it errs low.",
+    "folds": "Held-out scores come from {used} of {folds} folds of {patients:,} patients, so "
+    "{scored:,} were scored. Each fit had {starts} starts and saw only its training patients, and "
+    "personal effects were integrated out.",
+    "folds-sampled": "Those patients were drawn at random.",
+    "stopped-adding": "Adding states stopped once {patience} in a row did no better.",
+    "forecast-at-estimate": "For speed at this size, the forecast takes the parameters as exact.",
+}
+ENGINES = {
+    "given": "Its parameters were given, not fitted",
+    "EM": "It was fitted by EM",
+    "variational": "It was fitted by variational inference over the personal effects",
+    "quadrature": "It was fitted with the personal effects integrated out numerically",
+    "MCMC": "It was sampled by MCMC, and estimates are posterior medians",
+}
+
+MIXED = (
+    "The dose associations therefore mix what the drug does with why it was given, and can even "
+    "have the wrong sign."
+)
+UNRECORDED = (
+    "It may still follow something that was not recorded, so the associations are not effects "
+    "unless doses were randomised."
+)
+FIGURES = "(correlation {statistic:.2f}, {p})"
+# By code: the heading, the statistic, and the text if it fires, passes or cannot be tested.
+CHECKS = {
+    "drop-out": (
+        "Drop-out",
+        "last visits over those expected",
+        "Leaving depends on the state. A visit in state {state} is a patient's last "
+        "{statistic:.1f} times as often as other visits at that time since entry would suggest "
+        "({p}). Those still seen later are a selected group, so stays and forecasts describe "
+        "patients who remain in follow-up. {remedy}",
+        "There is no clear sign that leaving depends on the state ({p}). Leaving because of a "
+        "change after the last visit cannot be seen in these data.",
+        "Drop-out cannot be tested: nobody leaves early, or everyone is in one state.",
+    ),
+    "dose-by-state": (
+        "Dose and severity",
+        "correlation with the earlier state",
+        "{dose:shown} follows severity. Patients in a higher state at one visit are on a {side} "
+        f"dose at the next than others at that time since entry {FIGURES}. {MIXED} If doses were "
+        "randomised, this is instead a sign that the drug changes the course of the disease.",
+        "There is no clear sign that {dose:shown} follows the state at the visit before "
+        f"{FIGURES}. {UNRECORDED}",
+        "Whether {dose:shown} follows severity cannot be tested: the dose or the state does not "
+        "differ between patients who have a second visit.",
+    ),
+    "dose-by-outcome": (
+        "Dose and severity",
+        "correlation with an outcome",
+        "{dose:shown} follows severity. Among patients on the same dose at the same time since "
+        "entry, those with a higher {outcome:shown} are on a {side} dose at the next visit "
+        f"{FIGURES}. {MIXED}",
+        "There is no clear sign that {dose:shown} follows the outcomes at the visit before "
+        f"{FIGURES}. {UNRECORDED}",
+        "",
+    ),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class WordedCheck(Check):
+    """A check with its heading, its finding in plain words, and what its statistic measures."""
+
+    name: str
+    text: str
+    measure: str
+
+
+def worded_check(check: Check) -> WordedCheck:
+    """The check with its sentences."""
+    name, measure, fired, passed, untested = CHECKS[check.code]
+    values = check.values | {
+        "statistic": check.statistic,
+        "p": "p < 0.001" if check.p_value < 0.001 else f"p = {number(check.p_value)}",
+        "side": "higher" if check.statistic > 0 else "lower",
+    }
+    if check.fired and check.code == "drop-out":
+        values["state"] = check.table["state"][check.table["ratio"] == check.statistic].iloc[0]
+        values["remedy"] = Message(
+            "Deaths were not counted as leaving."
+            if values["deaths"]
+            else "If some died, model death as a state, with --continuous and --death."
+        )
+    text = Message(
+        fired if check.fired else untested if np.isnan(check.p_value) else passed, **values
+    )
+    own = {field.name: getattr(check, field.name) for field in fields(Check)}
+    return WordedCheck(**own, name=name, measure=measure, text=text)
+
+
+def _filled(templates: dict[str, str], remarks: Iterable[Remark]) -> Iterator[str]:
+    for code, template in templates.items():
+        alike = [remark.values for remark in remarks if remark.code == code]
+        yield from (Message(template, **values) for values in alike[:MOST_ALIKE])
+        if len(alike) > MOST_ALIKE:
+            yield f"The same goes for {len(alike) - MOST_ALIKE:,} more, which results.json lists."
+
+
+def wild_notes(wild: Iterable[Wild]) -> tuple[str, ...]:
+    """A sentence for each value that was screened."""
+    return tuple(Message(CAUTIONS[code], **values) for code, values in map(Remark.of_wild, wild))
+
+
+def cautions(result: CohortResult, checks: Iterable[WordedCheck]) -> tuple[str, ...]:
+    """The workflow's remarks, the fit's own cautions and the checks that fired."""
+    fired = (check.text for check in checks if check.fired)
+    return (*_filled(CAUTIONS, result.remarks), *result.estimate.cautions, *fired)
+
+
+def profile_text(result: CohortResult) -> str:
+    """What the states' profiles are."""
+    emission, zeroed = result.estimate.model.emission, result.profiles.attrs["zeroed"]
+    clauses = ["What each state expects of each outcome"]
+    if emission.personal:
+        clauses.append("for a typical patient")
+    if zeroed:
+        clauses.append(f"with {listed(zeroed)} at 0")
+    if others := [name for name in dict.fromkeys(emission.covariates) if name not in zeroed]:
+        clauses.append(f"averaged over these patients' values of {listed(others)}")
+    return ", ".join(clauses) + "."
+
+
+def moves_text(result: CohortResult) -> str:
+    """Whether the moves are chances or rates."""
+    model = result.estimate.model
+    text, own = f"The chance of each move in one {result.data.clock.period}", model.clock
+    if model.transition.continuous:
+        own = own or result.data.clock
+        text = f"The rate of each move per {'day' if own.dated else own.unit or 'time unit'}"
+    if terms := model.transition.covariates:
+        text += f", before the effects of {listed(dict.fromkeys(terms))}"
+    return text + "."
+
+
+def _spelled(options: object) -> str:
+    """Options as they would be typed, without those at their defaults."""
+    if not is_dataclass(options):
+        if isinstance(options, tuple):
+            return f"[{', '.join(map(_spelled, options))}]"
+        return repr(options)
+    stated = (
+        f"{field.name}={_spelled(value)}"
+        for field in fields(options)
+        if (value := getattr(options, field.name))
+        != (field.default_factory() if callable(field.default_factory) else field.default)
+    )
+    return f"{type(options).__name__}({', '.join(stated)})"
+
+
+def methods(result: CohortResult) -> tuple[str, ...]:
+    """The model, its engine, the source of its intervals, and any short cuts."""
+    estimate = result.estimate
+    description = estimate.model.description
+    seed = "" if estimate.seed is None else f", with seed {estimate.seed}"
+    intervals = "No intervals were computed."
+    if estimate.draws is not None:
+        count = len(estimate.sets()[1])
+        intervals = f"Intervals come from {count:,} draws of the {estimate.uncertainty}."
+    return (
+        f"The model is a hidden Markov model with {counted(description.states, 'state')}, "
+        f"{_spelled(description.emission)} and {_spelled(description.transitions)}.",
+        f"{ENGINES[estimate.method]}{seed}.",
+        intervals,
+        *estimate.model.emission.notes,
+        *_filled(METHODS, result.remarks),
+    )
