@@ -106,6 +106,8 @@ def test_a_total_is_never_added_to_its_parts():
     totals = pd.read_csv(path).query("PARAMCD == 'TOTAL'")["AVAL"]
     for types in None, "all", "total", "*seizures":
         assert_counts(read_diary(path, types=types), totals)
+    tests = {"t": [1] * 3 + [2] * 3, "test": ["a", "b", "sum"] * 2, "value": [1, 2, 3, 4, 1, 5]}
+    assert read(tests, time="t").outcomes == ("a", "b")
     rows = {"week": [1, 1, 2, 2], "type": ["Tonic", "All seizures"] * 2, "n": [1, 5, 0, 0]}
     assert read_diary(rows).types.to_dict("list") == {"Tonic": [1, 0], "other": [4, 0]}
     says(refusal(read_diary, rows | {"n": [6, 5, 0, 0]}), "Row 2", "add up to more")

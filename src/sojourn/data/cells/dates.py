@@ -81,9 +81,9 @@ def _refuse_partial(table: Table, name: str, times: Times, whole: BoolArray) -> 
     days = pd.DatetimeIndex(times[~np.isnat(times)]) if not whole.all() else None
     if days is not None and (days.day != 1).any() and (days.day_of_week != 0).any():
         problem = Message(
-            "which gives no day, as the other rows do ({rows}). Complete such dates, remove those "
-            "rows, or go by whole months: {--period=month} for a diary, {--step=month} for visits.",
-            rows=f"this is so in {numbered_rows(table.rows[~whole])}",
+            "which gives no day, though other rows do. Complete or remove such dates ({rows}), "
+            "or go by whole months: {--period=month} for a diary, {--step=month} for visits.",
+            rows=numbered_rows(table.rows[~whole]),
         )
         table.refuse(name, ~whole, problem, "partial-date")
 

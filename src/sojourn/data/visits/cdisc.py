@@ -13,7 +13,7 @@ from sojourn.data.cells.appearance import as_identifier
 from sojourn.data.cells.table import Table, is_empty, labels
 from sojourn.data.limits import MAX_OUTCOMES, within
 from sojourn.data.options import counted, numbered_rows
-from sojourn.data.visits.columns import covariate
+from sojourn.data.visits.columns import covariate, total_among
 from sojourn.errors import DataError
 from sojourn.wording import Option, listed, shown
 
@@ -86,6 +86,10 @@ def one_row_a_visit(
         cells = pd.Series(covariate(own, source, missing), index=visit[tests == code])
         frame[name] = cells.reindex(frame.index)
     table.notes.append(f"Each test in {shown(test)} became a column: {listed(names)}.")
+    measured = {name: frame[name].to_numpy() for name in names if frame[name].dtype.kind == "f"}
+    if not outcomes and (total := total_among(measured)):
+        table.notes.append(f"{shown(total)} is the sum of the others, and is not modelled as well.")
+        others.append(total)
     if dropped := [name for name in steady.index[~steady] if name not in (test, *results)]:
         table.notes.append(f"Left out {listed(dropped)}, which differ between a visit's tests.")
     rows = table.rows[np.unique(visit, return_index=True)[1]]
