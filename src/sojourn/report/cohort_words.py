@@ -89,6 +89,7 @@ def _states(result: CohortResult) -> Iterator[str]:
         yield "The model has one state, so it describes no stages and no moves between them."
         return
     profiles = result.profiles.pivot(index="state", columns="outcome", values="standardised")
+    profiles -= profiles.mean()  # a common state would otherwise always be "near the average"
     living = result.profiles.dropna(subset="mean")
     is_the_state = np.array_equal(living["mean"].round(), living["state"])
     followed, unit = result.occupancy["time"].max(), f"{result.stay_unit}s"

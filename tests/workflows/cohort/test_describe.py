@@ -133,6 +133,7 @@ KINDS = {
     "y": ("negative-binomial", lambda rng, z: rng.poisson(np.exp(0.5 + 0.7 * z))),
     "falls": ("negative-binomial", lambda rng, z: rng.poisson(0.4, len(z))),
     "memory": ("ordinal", lambda rng, z: np.minimum(np.rint(26 + 4 * z), 30)),
+    "total": ("gaussian", lambda rng, z: np.maximum(np.rint(7 + 3 * z), 0)),
     "pulse": ("gaussian", lambda rng, z: np.rint(70 + 9 * z)),
     "enzyme": ("gaussian", lambda rng, z: np.rint(np.exp(6 + z))),
 }

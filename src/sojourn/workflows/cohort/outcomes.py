@@ -86,12 +86,10 @@ def inferred_kind(data: Cohort, name: str, codes: Sequence[float] = ()) -> str:
     if not 2 <= len(distinct) <= len(values) / ROWS_A_VALUE:
         return "gaussian"
     whole, shares = (distinct == np.rint(distinct)).all(), counts / len(values)
-    if whole and distinct[0] == 0:
-        # A normal with such a mean puts over 2% of its values below zero.
-        skewed = np.median(values) < values.mean() < 2 * values.std()
-        thin_tail = distinct[-1] > HIGHEST_GRADE and shares[-1] < RARE
-        said_to_count = mentions(name, COUNTS) or data.exposure_name is not None
-        if (skewed and thin_tail) or (said_to_count and len(distinct) > 2):
+    if whole and distinct[0] in (0, 1) and len(distinct) > 2:
+        many_zeros = distinct[0] == 0 and shares[0] > AT_A_BOUND
+        long_tail = distinct[-1] > max(HIGHEST_GRADE, 2 * values.mean()) and shares[-1] < RARE
+        if (many_zeros and long_tail) or mentions(name, COUNTS) or data.exposure_name is not None:
             return "negative-binomial"
     if len(distinct) == 2:
         return "binary"
