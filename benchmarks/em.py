@@ -7,7 +7,7 @@ import numpy as np
 from benchmarks import peer_models
 from benchmarks.jobs import JOBS, personalized
 from benchmarks.timing import least_seconds, pin_to_one_core, show
-from sojourn.inference.bootstrap import REFIT_TOL
+from sojourn.inference.uncertainty.bootstrap import REFIT_TOL
 
 PEERS = (peer_models.hmmlearn, peer_models.dynamax, peer_models.pomegranate)
 REFITS = 1000

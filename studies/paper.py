@@ -11,7 +11,7 @@ import numpy as np
 
 import sojourn as sj
 from sojourn.analysis.convergence.converge import sample_until_converged
-from sojourn.inference.gibbs import Sampling
+from sojourn.inference.sample.plan import Sampling
 
 SHARED = Path(__file__).parents[2] / "shared"
 CASES = ("case1", "case2", "case3")

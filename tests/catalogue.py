@@ -19,6 +19,10 @@ INTENSITY = {"intensity": [[-0.2, 0.2], [0.4, -0.4]], "initial": [0.6, 0.4]}
 BY = {"by": [[[0.0], [0.7]], [[-0.6], [0.0]]]}
 ONE, TWO, THREE = ("y1",), ("y1", "y2"), ("y1", "y2", "y3")
 DEATH = 999
+MORTAL = {
+    "intensity": [[-0.22, 0.2, 0.02], [0.3, -0.45, 0.15], [0, 0, 0]],
+    "initial": [0.6, 0.4, 0],
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +35,7 @@ class Case:
 
     @property
     def personal(self):
-        return "personal_sd" in self.truth
+        return "personal_sd" in self.truth or "move_sd" in self.truth
 
     @property
     def continuous(self):
@@ -61,8 +65,9 @@ def items(p, f, shifts):
 
 def until_death(p, f, u):
     died = ref.column(f, "died") == 1
-    living = np.where(died, 0.0, poisson(p, f, u))
-    return np.hstack([living, died | np.isnan(ref.column(f, "y1"))])
+    living = np.where(died, 0.0, ref.counts(f, "y1", p["rate"], u[0] if len(u) else 0.0))
+    dead = (died | np.isnan(ref.column(f, "y1"))) + 0 * living[..., :1]
+    return np.concatenate([living, dead], axis=-1)
 
 
 def emitting(emission, truth, outcomes, density):
@@ -217,14 +222,80 @@ CASES = {
     "continuous by": moving(sj.ContinuousTime(by="x"), INTENSITY | BY, ref.continuous),
     "continuous death": Case(
         sj.HMM(3, sj.Poisson(), sj.ContinuousTime(death=3, death_code=DEATH)),
+        RATES | MORTAL,
+        ONE,
+        until_death,
+        ref.continuous,
+    ),
+    "personal counts until death": Case(
+        sj.HMM(3, sj.Poisson(personal="1"), sj.ContinuousTime(death=3, death_code=DEATH)),
+        RATES | MORTAL | {"personal_sd": 0.5},
+        ONE,
+        until_death,
+        ref.continuous,
+    ),
+    "discrete death": Case(
+        sj.HMM(3, sj.Poisson(), sj.Markov(death=3, death_code=DEATH)),
         RATES
         | {
-            "intensity": [[-0.22, 0.2, 0.02], [0.3, -0.45, 0.15], [0, 0, 0]],
+            "transition": [[0.83, 0.15, 0.02], [0.2, 0.7, 0.1], [0, 0, 1]],
             "initial": [0.6, 0.4, 0],
         },
         ONE,
         until_death,
+    ),
+    "personal moves": moving(
+        sj.Markov(personal="1"), CHAIN | {"move_sd": [[0, 1.2], [1.0, 0]]}, ref.markov
+    ),
+    "personal hazard": moving(
+        sj.ContinuousTime(personal="1", progressive=True),
+        {
+            "intensity": [[-0.15, 0.15], [0, 0]],
+            "initial": [0.7, 0.3],
+            "move_sd": [[0, 1.5], [0, 0]],
+        },
         ref.continuous,
+    ),
+    "personal gaussian beside counts": emitting(
+        {"y1": sj.Poisson(), "y2": sj.Gaussian(personal="1")},
+        RATES | {"mean": [0.0, 2.0], "covariance": [0.5, 0.8], "personal_sd": 0.7},
+        TWO,
+        lambda p, f, u: (
+            poisson(p, f, u)
+            * ref.normal(f, ["y2"], (p["mean"] + u[0])[..., None], p["covariance"][:, None, None])
+        ),
+    ),
+    "personal categorical": emitting(
+        {"y1": sj.Poisson(), "y2": sj.Categorical(personal="1")},
+        RATES | {"probability": [[0.5, 0.3, 0.2], [0.2, 0.3, 0.5]], "personal_sd": [1.0, 0.8]},
+        TWO,
+        lambda p, f, u: (
+            poisson(p, f, u) * ref.categorical(f, "y2", p["probability"], np.moveaxis(u, 0, -1))
+        ),
+    ),
+    "student": emitting(
+        sj.StudentT(by_state="x", shared="w"),
+        {
+            "mean": [0.0, 4.0],
+            "scale": [0.6, 1.0],
+            "df": 4.0,
+            "by_state": [0.5, -0.3],
+            "shared": [0.4],
+        },
+        ONE,
+        lambda p, f, u: ref.student(
+            f,
+            "y1",
+            p["mean"] + p["by_state"] * x(f) + p["shared"] * ref.column(f, "w"),
+            p["scale"],
+            p["df"],
+        ),
+    ),
+    "personal student": emitting(
+        sj.StudentT(personal="1"),
+        {"mean": [0.0, 4.0], "scale": [0.6, 1.0], "df": 4.0, "personal_sd": 0.7},
+        ONE,
+        lambda p, f, u: ref.student(f, "y1", p["mean"] + u[0], p["scale"], p["df"]),
     ),
 }
 

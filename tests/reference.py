@@ -4,6 +4,7 @@ A density takes parameters, one patient's frame and personal effects with a lead
 It gives (nodes, rows, states) probabilities. A chain gives the probability of one path.
 """
 
+from functools import cache
 from itertools import groupby, pairwise, product
 
 import numpy as np
@@ -37,10 +38,15 @@ def ordinal(frame, name, location, cuts):
 def categorical(frame, name, probability, shift=0.0):
     """`shift` is added to the log-odds of every category but the first."""
     seen = column(frame, name)
-    odds = np.tile(probability, (len(frame), 1, 1))
-    odds[..., 1:] *= np.exp(shift)
-    chosen = odds[np.arange(len(frame)), :, np.nan_to_num(seen[:, 0]).astype(int)]
-    return or_one(seen, chosen / odds.sum(axis=2))
+    later = probability[:, 1:] * np.exp(shift) * np.ones((len(frame), 1, 1))
+    odds = np.concatenate([probability[:, :1] + 0 * later[..., :1], later], axis=-1)
+    shown = np.eye(odds.shape[-1])[np.nan_to_num(seen).astype(int)]
+    return or_one(seen, (odds * shown).sum(axis=-1) / odds.sum(axis=-1))
+
+
+def student(frame, name, mean, scale, df):
+    seen = column(frame, name)
+    return or_one(seen, stats.t.pdf(seen, df, mean, scale))
 
 
 def normal(frame, names, mean, covariance):
@@ -55,12 +61,25 @@ def normal(frame, names, mean, covariance):
     return density
 
 
+def own_moves(p, name):
+    """(nodes, states, states): the weights of the moves, at each node's personal effects."""
+    return p[name] * np.exp(p.get("own", np.zeros((1, 1, 1))))
+
+
 def markov(p, frame, path):
+    """A death is entered at its own row, and no earlier."""
     chance = p["initial"][path[0]]
-    for x, (start, end) in zip(frame["x"], pairwise(path), strict=False):
-        odds = p["transition"][start] * np.exp(p["by"][start, :, 0] * x if "by" in p else 0)
-        chance *= odds[end] / odds.sum()
+    for x, died, (start, end) in zip(frame["x"], frame["died"][1:], pairwise(path), strict=False):
+        odds = own_moves(p, "transition")[:, start] * np.exp(
+            p["by"][start, :, 0] * x if "by" in p else 0
+        )
+        chance = chance * odds[:, end] / odds.sum(axis=1) * (not died or start != end)
     return chance
+
+
+@cache
+def expm(content, shape):
+    return linalg.expm(np.frombuffer(content).reshape(shape))
 
 
 def continuous(p, frame, path):
@@ -68,10 +87,13 @@ def continuous(p, frame, path):
     chance = p["initial"][path[0]]
     rows = zip(frame["x"], np.diff(frame["time"]), frame["died"][1:], pairwise(path), strict=False)
     for x, gap, died, (start, end) in rows:
-        rates = p["intensity"] * np.exp(p["by"][..., 0] * x if "by" in p else 0)
-        np.fill_diagonal(rates, 0)
-        moved = linalg.expm((rates - np.diag(rates.sum(axis=1))) * gap)
-        chance *= (moved @ rates if died else moved)[start, end]
+        rates = own_moves(p, "intensity") * np.exp(p["by"][..., 0] * x if "by" in p else 0)
+        diagonal = np.eye(rates.shape[-1])
+        rates = rates * (1 - diagonal)
+        moved = expm(
+            ((rates - diagonal * rates.sum(axis=2, keepdims=True)) * gap).tobytes(), rates.shape
+        )
+        chance = chance * (moved @ rates if died else moved)[:, start, end]
     return chance
 
 
@@ -103,10 +125,13 @@ def prior_nodes(effects):
 def joint(case, frame):
     """Every path of one patient, and its joint probability with their data."""
     params = {name: np.asarray(value, float) for name, value in case.truth.items()}
-    sd = np.ravel(params.get("personal_sd", []))
-    nodes, weights = prior_nodes(len(sd))
-    density = case.density(params, frame, sd[:, None, None, None] * nodes)
+    sd, moves = np.ravel(params.get("personal_sd", [])), params.get("move_sd", np.zeros((1, 1)))
+    nodes, weights = prior_nodes(len(sd) + np.count_nonzero(moves))
+    if moves.any():
+        params["own"] = np.zeros((len(weights), *moves.shape))
+        params["own"][:, moves > 0] = moves[moves > 0] * nodes[len(sd) :, :, 0, 0].T
+    density = case.density(params, frame, sd[:, None, None, None] * nodes[: len(sd)])
     density = density * np.ones((len(weights), len(frame), case.model.states))
     paths = np.array(list(product(range(case.model.states), repeat=len(frame))))
-    chances = np.array([case.chain(params, frame, path) for path in paths])
-    return paths, chances * (weights @ density[:, np.arange(len(frame)), paths].prod(axis=2))
+    chances = np.array([case.chain(params, frame, path) + 0 * weights for path in paths])
+    return paths, weights @ (chances.T * density[:, np.arange(len(frame)), paths].prod(axis=2))

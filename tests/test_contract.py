@@ -8,12 +8,10 @@ import pandas as pd
 import pytest
 
 import sojourn as sj
-from sojourn.inference.quadrature.marginal import Marginal
-from sojourn.inference.surface import Packing
+from sojourn.inference.objective import Objective
+from sojourn.inference.sample.joint import JointPosterior
 from sojourn.model.chains.base import TransitionOptions
 from sojourn.model.families.base import EmissionOptions
-from sojourn.model.families.integrable import Integrable
-from sojourn.model.prepared import Prepared
 from tests import reference
 from tests.catalogue import CASES, simulated
 
@@ -29,7 +27,10 @@ TOLERANCE = {
     "rate": (0.05, 0.12),
     "intensity": (0.02, 0.22),
     "personal_sd": (0.02, 0.25),
+    "move_sd": (0.02, 0.35),
     "size": (0, 0.3),
+    "df": (0, 0.25),
+    "scale": (0, 0.12),
     "stay_size": (0, 0.45),
 }
 
@@ -53,10 +54,10 @@ def poor_start(name):
     """The truth, moved in every free parameter until each named one is missed."""
     case, rng = CASES[name], np.random.default_rng(0)
     given = case.model.given(cohort(name), **case.truth)
-    packing = Packing(given.estimate.model, given.estimate.point)
-    vector = packing.pack(given.estimate.point)
+    model = given.estimate.model
+    vector = model.pack(given.estimate.point)
     for _ in range(200):
-        point = packing.unpack(vector + rng.choice([-1, 1], len(vector)) * rng.uniform(0.5, 0.8))
+        point = model.unpack(vector + rng.choice([-1, 1], len(vector)) * rng.uniform(0.5, 0.8))
         start = sj.Fit(replace(given.estimate, point=point))
         if missed(start, case.truth).keys() == case.truth.keys():
             return start
@@ -102,13 +103,26 @@ def test_likelihood_and_state_probabilities_equal_enumeration(name):
 
 @every_case
 def test_the_objective_never_falls(name):
-    data, heights = cohort(name, 25, 8), []
-    for iterations in (0, 1, 2, 3, 5):
-        start = poor_start(name)
-        estimate = CASES[name].model.fit(data, start=start, max_iter=iterations, tol=0).estimate
-        heights.append(estimate.log_likelihood + estimate.model.emission.log_prior(estimate.point))
-    assert (np.diff(heights) >= -1e-8).all()
-    assert heights[-1] > heights[0] + 1
+    """Under the M-step as it is proposed: the optimiser would halve a bad one out of sight."""
+    start = poor_start(name).estimate
+    objective = Objective(start.model, start.model.conform(cohort(name, 40, 8)))
+    point, values = start.point, []
+    for _ in range(6):
+        value, point = objective.step(point)
+        values.append(value)
+    assert (np.diff(values) >= -objective.integrator.resolution - 1e-8).all()
+    assert values[-1] > values[0] + 1
+
+
+@every_case
+def test_the_m_step_stays_where_the_gradient_is_0(name):
+    estimate = fitted(name).estimate
+    model, objective = estimate.model, Objective(estimate.model, fitted(name).data)
+    at = objective.evaluate(estimate.point)
+    step = model.pack(objective.proposal(at)) - model.pack(estimate.point)
+    if estimate.method != "variational":  # which maximises a bound instead
+        assert np.abs(objective.gradient(at)).max() < 0.002 * estimate.observations
+    assert np.abs(step).max() < 0.03
 
 
 @every_case
@@ -118,39 +132,32 @@ def test_known_parameters_are_recovered_from_a_start_that_fails(name):
     assert fitted(name).converged
 
 
-def surface(model, data, point):
-    """A function that gives the penalised log-likelihood and its gradient."""
-    if model.emission.personal and isinstance(model.emission, Integrable):
-        return lambda params: Marginal(model, data).slope(params)[::2]
-    emission, prepared = model.emission, Prepared(model, data)
-    latent = emission.with_latent(point, prepared.rows, np.random.default_rng(0), fresh=True)
-
-    def evaluate(own):
-        params = latent | own  # Gaussian personal effects are held at one draw
-        scores, weights, first, counts = prepared.expect(params)
-        emitted = emission.gradient(params, prepared.rows, weights) + emission.prior_gradient(own)
-        moved = model.transition.gradient(params, prepared.moves, first, counts)
-        return scores.sum() + emission.log_prior(own), np.concatenate([emitted, moved])
-
-    return evaluate
+def differences(function, vector, step):
+    moved = step * np.eye(len(vector))
+    return np.array([function(vector + row) - function(vector - row) for row in moved]) / (2 * step)
 
 
 @every_case
-def test_the_gradient_equals_finite_differences(name):
+def test_the_marginal_gradient_equals_finite_differences(name):
     model, point = poor_start(name).estimate.model, poor_start(name).estimate.point
-    evaluate, packing = (
-        surface(model, model.conform(cohort(name, 6, 5)), point),
-        Packing(model, point),
-    )
-    vector, step = packing.pack(point), 1e-3 if CASES[name].personal else 1e-5
-    for own, value in packing.unpack(vector).items():
+    objective, vector = Objective(model, model.conform(cohort(name, 6, 5))), model.pack(point)
+    for own, value in model.unpack(vector).items():
         np.testing.assert_allclose(value, point[own], atol=1e-10)
-    differences = [
-        evaluate(packing.unpack(vector + nudge))[0] - evaluate(packing.unpack(vector - nudge))[0]
-        for nudge in step * np.eye(len(vector))
-    ]
-    expected = np.array(differences) / (2 * step)
-    np.testing.assert_allclose(evaluate(point)[1], expected, rtol=step, atol=3 * step)
+    step = 1e-3 if CASES[name].personal else 1e-5
+    expected = differences(lambda x: objective.evaluate(model.unpack(x)).value, vector, step)
+    sampled = name == "personal gaussian"  # its gradient rests on 32 draws for each patient
+    found = objective.gradient(objective.evaluate(point))
+    np.testing.assert_allclose(found, expected, rtol=step, atol=0.5 if sampled else 3 * step)
+
+
+@every_case
+def test_the_joint_gradient_equals_finite_differences(name):
+    model, point = poor_start(name).estimate.model, poor_start(name).estimate.point
+    joint = JointPosterior(model, model.conform(cohort(name, 6, 5)))
+    scores = np.random.default_rng(0).standard_normal(joint.size - model.size)
+    vector = np.append(model.pack(point), scores)
+    expected = differences(lambda x: joint(x)[0], vector, 1e-5)
+    np.testing.assert_allclose(joint(vector)[1], expected, rtol=1e-5, atol=3e-5)
 
 
 @every_case

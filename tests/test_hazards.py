@@ -21,7 +21,7 @@ def cases(suits=lambda case: True):
 
 def uses_x(case):
     model = case.given.estimate.model
-    return "x" in model.emission.covariates + model.transition.covariates
+    return "x" in model.covariates
 
 
 def unbounded(case):
@@ -142,7 +142,7 @@ def test_an_outcome_in_other_units_gives_the_same_states(name):
     usual = case.model.fit(case.read(frame), **options)
     other = case.model.fit(case.read(frame.assign(**{last: frame[last] * 1e4 + 1e7})), **options)
     np.testing.assert_allclose(chances(other.decode()), chances(usual.decode()), atol=1e-4)
-    ours, theirs = (fit.params["mean"].sel(outcome=last) for fit in (usual, other))
+    ours, theirs = (fit.params["mean"].to_numpy().reshape(2, -1)[:, -1] for fit in (usual, other))
     np.testing.assert_allclose((theirs - 1e7) / 1e4, ours, atol=1e-4)
 
 

@@ -23,7 +23,7 @@ PIECES = {
 }
 ENGINES = {
     "fit": lambda model, data: model.fit(data, starts=1, max_iter=1, tol=0, intervals="none"),
-    "sample": lambda model, data: model.sample(data, chains=2, draws=20, thin=1, warmup=20),
+    "sample": lambda model, data: model.sample(data, chains=1, draws=5, thin=1, warmup=5),
     "information": lambda model, data: model.fit(
         data, starts=1, max_iter=1, tol=0, intervals="information"
     ),
@@ -39,7 +39,7 @@ SUPPORT = [
 def data_for(emission, transitions):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(rng.integers(1, 3, (24, 3)), columns=["a", "b", "x"])
-    frame["id"] = 0 if "drift" in emission else np.arange(24) // 8
+    frame["id"] = 0 if "drift" in emission and "personal" not in emission else np.arange(24) // 8
     frame["state"] = np.where((np.arange(24) == 23) & ("death" in transitions), 3, np.nan)
     frame.loc[frame["state"] == 3, ["a", "b"]] = np.nan
     outcomes = ["a", "b"] if emission.startswith("{") else ["a"]
@@ -50,7 +50,9 @@ def data_for(emission, transitions):
 def test_every_piece_is_listed_with_all_its_options(name):
     (row,) = (row for row in ROWS if row[0] == f"`{name}`")
     options = {field.name for field in dataclasses.fields(PIECES[name])}
-    assert set(re.findall(r"`(\w+)`", row[2])) == options
+    lead = "All also take" if issubclass(PIECES[name], TransitionOptions) else "All but `Observed`"
+    common = "" if name == "Observed" else re.search(f"{lead}(.*)", PAGE)[1]
+    assert set(re.findall(r"`(\w+)`", row[2] + common)) == options
     assert any(f"{name}(" in emission + transitions for emission, transitions, *_ in SUPPORT)
 
 

@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from sojourn.arrays import BoolArray, FloatArray, IntArray
+from sojourn.arrays import FloatArray, IntArray
 from sojourn.errors import ModelError
 
 Params: TypeAlias = dict[str, FloatArray]
@@ -43,6 +43,11 @@ def stack(sets: Sequence[Params]) -> Params:
     return {name: np.stack([params[name] for params in sets]) for name in sets[0]}
 
 
+def unstack(sets: Params, count: int) -> list[Params]:
+    """The inverse of `stack`."""
+    return [{name: value[at, ...] for name, value in sets.items()} for at in range(count)]
+
+
 def systematic(weights: FloatArray, count: int, phase: float = 0.5) -> IntArray:
     """`count` evenly spaced picks, in proportion to the weights. Equal ones are just thinned."""
     running = np.cumsum(weights)
@@ -78,35 +83,3 @@ def shaped(given: dict[str, Any], layout: Layout) -> Params:
             raise ModelError(f"`{name}` must hold finite numbers.")
         params[name] = value.reshape(shape)
     return params
-
-
-def require_distribution(name: str, value: FloatArray) -> None:
-    """Refuse anything but probabilities that sum to 1 along the last axis."""
-    if (value < 0).any() or not np.allclose(value.sum(axis=-1), 1, rtol=0, atol=1e-6):
-        raise ModelError(f"`{name}` must hold probabilities that sum to 1 in each row.")
-
-
-def free_cells(allowed: BoolArray) -> BoolArray:
-    """The allowed probabilities of each row but its first, which the others determine."""
-    return np.asarray(allowed & (np.cumsum(allowed, axis=-1) > 1))
-
-
-def to_logits(probability: FloatArray, allowed: BoolArray) -> FloatArray:
-    """Rows of probabilities as one vector of log-odds against each row's first allowed cell."""
-    logs = np.log(np.maximum(probability, 1e-300))
-    reference = np.take_along_axis(logs, np.argmax(allowed, axis=-1, keepdims=True), axis=-1)
-    return np.asarray((logs - reference)[free_cells(allowed)])
-
-
-def from_logits(logits: FloatArray, allowed: BoolArray) -> FloatArray:
-    """The inverse of `to_logits`, also for a stack."""
-    logs = np.where(allowed, np.zeros(logits.shape[:-1] + allowed.shape), -np.inf)
-    logs[..., free_cells(allowed)] = logits
-    odds = np.exp(logs - logs.max(axis=-1, keepdims=True))
-    return np.asarray(odds / odds.sum(axis=-1, keepdims=True))
-
-
-def logit_gradient(probability: FloatArray, allowed: BoolArray, counts: FloatArray) -> FloatArray:
-    """The gradient of sum(counts * log(probability)) with respect to `to_logits`."""
-    expected = probability * counts.sum(axis=-1, keepdims=True)
-    return np.asarray((counts - expected)[free_cells(allowed)])

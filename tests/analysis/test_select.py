@@ -9,7 +9,7 @@ from scipy import stats
 
 import sojourn as sj
 from sojourn.analysis.comparison.select import Folds, Scores, cross_validate, ranking
-from sojourn.inference.em import Search
+from sojourn.inference.optimise.search import Search
 
 
 @pytest.fixture(scope="module")

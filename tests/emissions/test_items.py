@@ -9,7 +9,7 @@ from scipy import optimize, special
 
 import sojourn as sj
 from sojourn.analysis.comparison.select import Folds, cross_validate
-from sojourn.inference.em import Search
+from sojourn.inference.optimise.search import Search
 
 CHAIN = {"transition": [[0.9, 0.1], [0.2, 0.8]], "initial": [0.5, 0.5]}
 WORDS = ["none", "mild", "severe"]
@@ -36,7 +36,7 @@ def test_one_state_is_proportional_odds_regression():
         return -np.log(above - below).sum()
 
     best = optimize.minimize(loss, [0, 1, 2, 3])
-    fit = sj.HMM(1, sj.Ordinal(shared="x")).fit(read(y=y, x=x))
+    fit = sj.HMM(1, sj.Ordinal(shared="x")).fit(read(y=y, x=x), priors=False)
     assert fit.log_likelihood == pytest.approx(-best.fun, abs=1e-3)
     found = [100 * fit.params["shared"].item(), *fit.params["cuts"].values[0]]
     np.testing.assert_allclose(found, best.x, atol=2e-3)

@@ -59,7 +59,10 @@ def test_several_counts_have_an_axis_of_outcomes():
         (KINDS, "`a`, which is not an outcome"),
         ({"mood": sj.Ordinal(), ("mood", "seizures"): sj.Poisson()}, "`mood` has two"),
         ({"mood": "ordinal"}, "`mood` needs an emission"),
-        ({"mood": sj.Gaussian(personal="1"), "seizures": sj.Poisson()}, "Gaussian with personal"),
+        (
+            {"mood": sj.Gaussian(shared="x", effect_sd="relevance"), "seizures": sj.Poisson()},
+            "one Gau",
+        ),
         ({"mood": sj.Ordinal(personal="x"), "seizures": sj.Poisson(personal="1")}, "the same"),
     ],
 )

@@ -4,8 +4,8 @@ import pytest
 from scipy import optimize, stats
 
 import sojourn as sj
-from sojourn.inference.blocks import Blocks
-from sojourn.inference.fused import FusedBlocks
+from sojourn.inference.optimise.fused import Fused
+from sojourn.inference.optimise.quasi_newton import QuasiNewton
 
 TWO = sj.HMM(2, sj.Poisson())
 TRUTH = TWO.given(rate=[2, 7], transition=[[0.9, 0.1], [0.2, 0.8]], initial=[0.5, 0.5])
@@ -54,7 +54,9 @@ def test_the_compiled_loop_and_the_python_loop_agree(emission):
     data, rng = TRUTH.simulate(3, 40), np.random.default_rng(0)
     model = sj.HMM(2, emission).bind(data)
     start = model.emission.start(data, rng, 0, False) | model.transition.start(data, rng, 0)
-    fused, plain = (kind(model, data).climb([start], 15, 0.0)[0] for kind in (FusedBlocks, Blocks))
+    fused, plain = (
+        kind(model, data).maximise([start], 15, 0.0)[0] for kind in (Fused, QuasiNewton)
+    )
     assert fused.objective == pytest.approx(plain.objective, abs=1e-8)
     np.testing.assert_allclose(fused.point["rate"], plain.point["rate"], rtol=1e-6)
 

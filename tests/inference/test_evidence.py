@@ -4,7 +4,8 @@ from scipy import stats
 
 import sojourn as sj
 from sojourn.inference.evidence import log_evidence
-from sojourn.inference.gibbs import Sampling, sample
+from sojourn.inference.sample.gibbs import sample
+from sojourn.inference.sample.plan import Sampling
 from sojourn.model.prepared import Prepared
 from tests.diaries import diary
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import sojourn as sj
-from sojourn.inference.blocks import Blocks
-from sojourn.inference.newton import Accelerated
+from sojourn.inference.optimise.em import em
+from sojourn.inference.optimise.quasi_newton import QuasiNewton
 
 Z = 1.959964
 
@@ -55,15 +55,13 @@ def test_two_sources_of_intervals_are_refused():
         sj.HMM(1, sj.Poisson()).fit(sj.Cohort.of([1, 2]), intervals="information", bootstrap=10)
 
 
-def test_the_quasi_newton_finish_climbs_higher_than_em_in_fewer_iterations():
+def test_the_quasi_newton_finish_ends_higher_than_em_in_fewer_iterations():
     model = sj.HMM(2, sj.Gaussian())
     chain = {"transition": [[0.8, 0.2], [0.3, 0.7]], "initial": [0.5, 0.5]}
     truth = model.given(mean=[0, 1.3], covariance=[1, 1], **chain)
     data = truth.simulate(50, 20, seed=0)
-    plain, fast = (
-        kind(model.bind(data), data).climb([truth.estimate.point], 2000, 1e-6)[0]
-        for kind in (Blocks, Accelerated)
-    )
+    problem, start = QuasiNewton(model.bind(data), data), truth.estimate.point
+    plain, fast = em(problem, start, 2000, 1e-6), problem.ascend(2000, 1e-6, start)
     assert fast.converged
     assert fast.objective >= plain.objective
     assert fast.iterations < plain.iterations / 3

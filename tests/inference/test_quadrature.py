@@ -51,7 +51,7 @@ def test_one_state_is_the_poisson_mixed_model(shared, file, patient, time, outco
     path = shared / "data" / "counts" / file
     data, frame = sj.read(path, id=patient, time=time, outcomes=[outcome]), pd.read_csv(path)
     emission = sj.Poisson(shared=" + ".join(terms), personal="1")
-    fit = sj.HMM(1, emission).fit(data)
+    fit = sj.HMM(1, emission).fit(data, priors=False)
 
     design = pd.get_dummies(frame.assign(one=1)[["one", *terms]], drop_first=True)
     design = design.rename(columns={"trt_progabide": "trt"})[["one", *terms]].to_numpy(float)
@@ -166,7 +166,6 @@ def test_no_spread_between_patients_is_the_plain_model():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"personal": "1", "drift": "quadratic"}, "cannot be combined"),
         ({"personal": "1", "personal_states": [1]}, "each of the 2 states"),
         ({"personal": "1", "personal_states": [0, 2]}, "0 or 1"),
         ({"personal_states": [0, 1]}, 'Add personal="1"'),

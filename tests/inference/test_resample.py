@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 import sojourn as sj
-from sojourn.inference.em import Search
 from sojourn.inference.fit import optimise
-from sojourn.inference.resample import patient_bootstrap
+from sojourn.inference.optimise.search import Search
+from sojourn.inference.uncertainty.bootstrap import patient_bootstrap
 from sojourn.parameters import relabel
 
 STICKY = {"transition": [[0.9, 0.1], [0.1, 0.9]], "initial": [0.5, 0.5]}

@@ -51,7 +51,9 @@ def test_observed_states_give_the_odds_ratio_of_a_two_by_two_table():
         }
     )
     model = sj.HMM(2, sj.Observed(), sj.Markov(progressive=True, by="arm"))
-    fit = model.fit(sj.read(frame, id="id", outcomes=["state"]), intervals="information")
+    fit = model.fit(
+        sj.read(frame, id="id", outcomes=["state"]), intervals="information", priors=False
+    )
     reach = 1.959964 * np.sqrt(sum(1 / count for count in cells.values()))
     ratio = fit.ratios().iloc[0]
     assert ratio["term"] == "arm[drug]"

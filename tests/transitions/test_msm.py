@@ -24,7 +24,9 @@ def models(shared):
 @pytest.fixture(scope="module")
 def both(shared, models):
     answers = json.loads((shared / "oracles" / "msm.json").read_text())
-    return cache(lambda name: (models[name][0].fit(models[name][1]), answers[name]["tight"]))
+    return cache(
+        lambda name: (models[name][0].fit(models[name][1], priors=False), answers[name]["tight"])
+    )
 
 
 def table(fit, name):
@@ -83,7 +85,7 @@ def test_lung_function(both, models):
     expected = both("fev")[1]["emission"]
     model, data = models["fev"]
     centred = sj.Gaussian(shared=f"I(acute - {expected['covariate_mean']})")
-    fit = replace(model, emission=centred).fit(data)
+    fit = replace(model, emission=centred).fit(data, priors=False)
     mean, sd, acute = table(fit, "mean"), table(fit, "covariance") ** 0.5, table(fit, "shared")
     found = np.column_stack([mean[:, 0], sd[:, 0], mean[:, 1], sd[:, 1], acute])
     assert found == close(limits(expected))

@@ -115,7 +115,7 @@ class Fit:
         """What to know before relying on this fit, as sentences."""
         stuck = self.estimate.method == "MCMC" and not self.converged
         model = self.estimate.model
-        own = model.emission.notes + model.transition.notes
+        own = model.notes
         return (UNCONVERGED,) * stuck + self.estimate.cautions + own
 
     def summary(self) -> pd.DataFrame:

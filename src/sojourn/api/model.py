@@ -4,14 +4,17 @@ import warnings
 from dataclasses import dataclass, replace
 from typing import Any
 
-from sojourn.analysis.convergence.converge import UNCONVERGED, sample_until_converged
+from sojourn.analysis.convergence.converge import (
+    UNCONVERGED,
+    sample,
+    sample_until_converged,
+    usual_plan,
+)
 from sojourn.api.fit import Fit, as_cohort
 from sojourn.data.cohort import Cohort
 from sojourn.errors import FitWarning, ModelError
 from sojourn.inference import fit as engines
-from sojourn.inference.em import Search
-from sojourn.inference.gibbs import Sampling, sample
-from sojourn.inference.integrate.particles import random_drift
+from sojourn.inference.optimise.search import Search
 from sojourn.inference.partitions import Partitions, Patients
 from sojourn.model.estimate import Estimate
 from sojourn.model.model import Description
@@ -30,6 +33,7 @@ class HMM(Description):
         data: Patients,
         *,
         seed: int = 0,
+        priors: bool = True,
         bootstrap: int = 0,
         resample: str | None = None,
         intervals: str | None = None,
@@ -40,28 +44,32 @@ class HMM(Description):
         jobs: int | None = None,
         client: Client = None,
     ) -> Fit:
-        """Fit by EM, or by variational inference where there are personal terms.
+        """Maximise the likelihood, under weak priors on effects, with personal ones integrated out.
 
         Args:
             data: From `read`, `read_diary` or `read_partitions`.
             seed: Decides the starts and the bootstrap.
+            priors: False leaves out every prior that was not stated, as a likelihood-ratio test or
+                a comparison with other software needs. `log_likelihood` never includes them.
             bootstrap: How many refits to make for intervals.
             resample: "patients" refits to patients drawn with replacement, the default from 10
                 patients up. "parametric" refits to records simulated from the fit.
             intervals: "information" for intervals from the observed information, with no refits.
                 That is the default in continuous time, unless "none" or `bootstrap` is given.
             start: A fit to start from, alone unless `starts` asks for more.
-            starts: How many starting points to try. By default several.
+            starts: How many starting points to try. By default several, and more while they
+                disagree.
             max_iter: The most iterations from any start.
             tol: Stop at this gain in log-likelihood per observed row. 0 runs every iteration.
             jobs: How many cores to use. By default all. The result is the same.
             client: A Dask client, or a scheduler's address, to run the tasks on.
         """
+        own = self if priors else replace(self, priors=False)
         if isinstance(data, Partitions):
-            model, kept, client = data.bind(self, client), None, None
+            model, kept, client = data.bind(own, client), None, None
         else:
             kept = as_cohort(data)
-            model = self.bind(kept)
+            model = own.bind(kept)
         if start is not None and not isinstance(start, Fit):
             raise ModelError("`start` must be a Fit, such as model.given(...).")
         point = None if start is None else model.checked(start.estimate.point)
@@ -75,33 +83,33 @@ class HMM(Description):
         data: Cohort,
         *,
         seed: int = 0,
-        chains: int = Sampling.chains,
-        draws: int = Sampling.draws,
+        chains: int = 3,
+        draws: int | None = None,
         thin: int | None = None,
-        warmup: int = Sampling.warmup,
+        warmup: int | None = None,
         jobs: int | None = None,
         client: Client = None,
     ) -> Fit:
-        """Draw from the posterior of a count model.
+        """Draw from the posterior: by Gibbs sampling for plain counts, and otherwise with nutpie.
 
         Args:
             data: From `read` or `read_diary`.
             seed: Decides every draw.
             chains: How many chains to run, from overdispersed starts.
-            draws: How many draws each chain keeps.
-            thin: Sweeps to each kept draw. By default 10, and more if the chains need it.
-            warmup: Sweeps that each chain discards first.
+            draws: How many draws each chain keeps. By default 5,000, or 1,000 with nutpie.
+            thin: Sweeps to each kept draw. By default 10, or 1 with nutpie, and more if the
+                chains need it.
+            warmup: Sweeps that each chain discards first. By default 1,000, or 500 with nutpie.
             jobs: How many cores to use. By default all. The result is the same.
             client: A Dask client, or a scheduler's address, to run the tasks on.
         """
         data = as_cohort(data)
-        plan = Sampling(seed=seed, chains=chains, draws=draws, warmup=warmup)
+        model, stated = self.bind(data), {"draws": draws, "thin": thin, "warmup": warmup}
+        own = {name: value for name, value in stated.items() if value is not None}
+        plan = replace(usual_plan(model), seed=seed, chains=chains, **own)
         with workers(jobs, client):
-            if thin is None:
-                estimate = sample_until_converged(self.bind(data), data, plan)
-            else:
-                estimate = sample(self.bind(data), data, replace(plan, thin=thin))
-            if random_drift(estimate.model):
+            estimate = (sample_until_converged if thin is None else sample)(model, data, plan)
+            if model.random_drift:
                 marginal = float(Fit(estimate, data).score().sum())
                 estimate = replace(estimate, log_likelihood=marginal)
         if not estimate.converged:

@@ -29,11 +29,14 @@ from sojourn.model.families.counts.priors import GammaRates, LogNormalRates
 from sojourn.model.families.gaussian.options import Gaussian
 from sojourn.model.families.items.options import Categorical, Ordinal
 from sojourn.model.families.observed import Observed
+from sojourn.model.families.student import StudentT
+from sojourn.model.priors import Cauchy
 
 __all__ = [
     "HMM",
     "Assessment",
     "Categorical",
+    "Cauchy",
     "Change",
     "Cohort",
     "ContinuousTime",
@@ -51,6 +54,7 @@ __all__ = [
     "Partitions",
     "Poisson",
     "SemiMarkov",
+    "StudentT",
     "Study",
     "assess",
     "backtest",

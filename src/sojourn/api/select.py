@@ -8,7 +8,7 @@ from sojourn.analysis.comparison import select as selection
 from sojourn.api.fit import as_cohort
 from sojourn.api.model import HMM
 from sojourn.data.cohort import Cohort
-from sojourn.inference.em import Search
+from sojourn.inference.optimise.search import Search
 from sojourn.parallel import Client, workers
 
 

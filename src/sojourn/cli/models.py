@@ -13,7 +13,7 @@ from sojourn.data.cohort import Cohort
 from sojourn.data.limits import MAX_STATES
 from sojourn.data.options import choice, listed, several, shown
 from sojourn.errors import DataError
-from sojourn.inference.resample import ENOUGH_PATIENTS
+from sojourn.inference.uncertainty.bootstrap import ENOUGH_PATIENTS
 from sojourn.model.chains.continuous import ContinuousTime
 from sojourn.model.chains.markov import Markov
 from sojourn.model.chains.semi_markov import SemiMarkov

@@ -40,7 +40,7 @@ def run(given: Given) -> None:
 
 
 def _covariates(model: Model) -> list[str]:
-    return list(dict.fromkeys((*model.emission.covariates, *model.transition.covariates)))
+    return list(model.covariates)
 
 
 def _blank(model: Model, given: Given) -> Cohort:

@@ -170,6 +170,14 @@ class Cohort:
         shift = self.starts[chosen] - (np.cumsum(sizes) - sizes)
         return self.rows(np.arange(sizes.sum()) + np.repeat(shift, sizes), sizes, chosen)
 
+    def sample(self, count: int, seed: int) -> Self:
+        """At most `count` patients, drawn without replacement and kept in order."""
+        if count >= self.patients:
+            return self
+        return self.take(
+            np.sort(np.random.default_rng([seed, 2]).permutation(self.patients)[:count])
+        )
+
     def span(self, first: int, last: int) -> Self:
         """The patients from `first` up to `last`, sharing their arrays with this cohort."""
         chosen = slice(first, last)

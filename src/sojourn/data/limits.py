@@ -1,5 +1,7 @@
 """The largest inputs that Sojourn takes. Each is checked before memory is spent on it."""
 
+from numbers import Integral
+
 from sojourn.errors import DataError
 
 MAX_FILE_BYTES = 2_000_000_000
@@ -33,3 +35,9 @@ def check_shape(rows: int, columns: int) -> None:
     within(rows, MAX_ROWS, "rows", "Split the table by patient.")
     within(columns, MAX_COLUMNS, "columns", "Remove those not needed.")
     within(rows * columns, MAX_CELLS, "cells", "Remove the columns that are not needed.")
+
+
+def require_count(name: str, value: int, least: int, most: int) -> None:
+    """Refuse an option that is not a whole number in its range."""
+    if not isinstance(value, Integral) or not least <= int(value) <= most:
+        raise DataError(f"`{name}` must be a whole number from {least} to {most:,}, not {value!r}.")

@@ -1,12 +1,16 @@
 """What an estimate believes about some patients' states. Every analysis starts from here."""
 
 from collections.abc import Iterator
+from itertools import chain
 
 import numpy as np
+from numpy.random import Generator
 
 from sojourn.arrays import FloatArray, IntArray
+from sojourn.errors import DataError
 from sojourn.inference.integrate import particles
-from sojourn.inference.integrator import Belief, Kind, integrator
+from sojourn.inference.integrate.base import Belief, Kind
+from sojourn.inference.integrate.choice import integrator
 from sojourn.model.estimate import Estimate
 from sojourn.model.prepared import Prepared
 from sojourn.parallel import checkpoint
@@ -33,7 +37,7 @@ def parameter_sets(estimate: Estimate, draws: int) -> Iterator[tuple[Params, flo
         return
     sets, weights = estimate.sets(draws)
     if estimate.uncertainty == "posterior":
-        sets = estimate.model.emission.tamed(sets)
+        sets = estimate.model.capped(sets)
     for index, weight in enumerate(weights.tolist()):
         checkpoint()
         yield {name: value[index, ...] for name, value in sets.items()}, weight
@@ -41,55 +45,37 @@ def parameter_sets(estimate: Estimate, draws: int) -> Iterator[tuple[Params, flo
 
 def beliefs(estimate: Estimate, prepared: Prepared, kind: Kind, draws: int) -> Iterator[Belief]:
     """State probabilities given the whole record, the rows so far, or the rows before."""
-    if estimate.model.emission.personal:
-        yield from _personal_beliefs(estimate, prepared, kind, min(draws, PERSONAL_DRAWS))
-        return
-    rng = np.random.default_rng(0)
+    method, rng = integrator(estimate.model), np.random.default_rng(0)
+    draws = min(draws, PERSONAL_DRAWS) if estimate.model.personal else draws
     for fitted, weight in parameter_sets(estimate, draws):
-        params = estimate.model.emission.with_latent(fitted, prepared.rows, rng, fresh=False)
-        inner = _probabilities(prepared, params, kind)
-        if inner is None:
+        components = method.beliefs(prepared, _continued(prepared, fitted, rng), kind)
+        try:
+            first = next(components)
+        except DataError:
             # A refit may rule out what the real data did, such as a seizure in its quiet state.
-            params = _point(estimate, prepared)
-            prepared.require_possible(params)
-            inner = _probabilities(prepared, params, kind)
-        assert inner is not None
-        yield Belief(params, weight * inner)
+            components = method.beliefs(prepared, _continued(prepared, estimate.point), kind)
+            first = next(components)
+        for params, inner in chain([first], components):
+            yield Belief(params, inner if weight == 1 else weight * inner)
 
 
-def _personal_beliefs(
-    estimate: Estimate, prepared: Prepared, kind: Kind, draws: int
-) -> Iterator[Belief]:
-    engine = integrator(estimate.model.emission)
-    for fitted, weight in parameter_sets(estimate, draws):
-        possible = prepared.log_likelihood(fitted).sum() > -np.inf
-        for params, inner in engine.beliefs(prepared, fitted if possible else estimate.point, kind):
-            yield Belief(params, weight * inner)
-
-
-def _probabilities(prepared: Prepared, params: Params, kind: Kind) -> FloatArray | None:
-    if kind == "smoothed":
-        log_likelihood, inner = prepared.smooth(params)
-    else:
-        log_likelihood, predicted, filtered = prepared.filter(params)
-        inner = filtered if kind == "filtered" else predicted
-    return inner if log_likelihood.sum() > -np.inf else None
-
-
-def _point(estimate: Estimate, prepared: Prepared) -> Params:
-    rng = np.random.default_rng(0)
-    return estimate.model.emission.with_latent(estimate.point, prepared.rows, rng, fresh=False)
+def _continued(prepared: Prepared, params: Params, rng: Generator | None = None) -> Params:
+    """`params` with any random drift carried on to the last of these rows."""
+    if (drift := prepared.model.random_drift) is None:
+        return params
+    return drift.drawn(params, prepared.designs[drift], rng or np.random.default_rng(0), False)
 
 
 def marginal_log_likelihood(
     estimate: Estimate, prepared: Prepared
 ) -> tuple[FloatArray, FloatArray]:
-    """Each patient's log-likelihood at the point estimate, and its Monte Carlo error."""
-    if estimate.model.emission.personal:
-        return integrator(estimate.model.emission).log_likelihood(prepared, estimate.point)
-    if particles.random_drift(estimate.model):
+    """Each patient's log-likelihood at the point estimate, and its Monte Carlo error.
+
+    A drift that a cohort has in common is a parameter like any other.
+    """
+    if (drift := estimate.model.random_drift) and not drift.common:
         return particles.log_likelihood(prepared, estimate.point)
-    return prepared.log_likelihood(estimate.point), np.zeros(prepared.data.patients)
+    return integrator(estimate.model).log_likelihood(prepared, estimate.point)
 
 
 def mean_belief(estimate: Estimate, prepared: Prepared, kind: Kind, draws: int) -> FloatArray:
@@ -100,15 +86,5 @@ def mean_belief(estimate: Estimate, prepared: Prepared, kind: Kind, draws: int) 
 
 def decoded(estimate: Estimate, prepared: Prepared, draws: int) -> tuple[IntArray, FloatArray]:
     """The most probable path at the point estimate, and the smoothed probabilities."""
-    emission = estimate.model.emission
-    if emission.personal:
-        path = integrator(emission).best_path(prepared, estimate.point)
-        return path, mean_belief(estimate, prepared, "smoothed", draws)
-    params = _point(estimate, prepared)
-    table = emission.log_density(params, prepared.rows)
-    log_joint, path = prepared.viterbi(params, table)
-    if not log_joint.sum() > -np.inf:
-        prepared.require_possible(params)
-    if draws:
-        return path, mean_belief(estimate, prepared, "smoothed", draws)
-    return path, prepared.by_state(prepared.smooth(params, table)[1])
+    path = integrator(estimate.model).best_path(prepared, _continued(prepared, estimate.point))
+    return path, mean_belief(estimate, prepared, "smoothed", draws)

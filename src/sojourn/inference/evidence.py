@@ -15,7 +15,6 @@ from sojourn.arrays import FloatArray
 from sojourn.inference.integrate.particles import log_likelihoods
 from sojourn.model.estimate import Estimate
 from sojourn.model.families.counts.conditional import EXTRA_VARIATION
-from sojourn.model.families.counts.emission import CountEmission
 from sojourn.model.families.counts.priors import LogNormalRates
 from sojourn.model.prepared import Prepared
 from sojourn.parameters import Params
@@ -67,10 +66,9 @@ class _Coordinates:
     """
 
     def __init__(self, prepared: Prepared) -> None:
-        emission = prepared.model.emission
-        assert isinstance(emission, CountEmission)
+        emission, self.drift = prepared.model.counts, prepared.model.random_drift
         self.prepared, self.emission, self.states = prepared, emission, emission.states
-        nodes = len(emission.drift.layout["drift"]["period"]) if emission.drift else 1
+        nodes = self.drift.nodes if self.drift else 1
         self.roughness = 2 * np.sin(np.pi * np.arange(1, nodes) / (2 * nodes))
 
     def of(self, draws: Params) -> FloatArray:
@@ -80,7 +78,7 @@ class _Coordinates:
         table = np.concatenate([draws["initial"][..., None, :], draws["transition"]], axis=-2)
         logits = np.log(table[..., 1:] / table[..., :1])
         parts = [packed, logits.reshape(*packed.shape[:-1], -1)]
-        if self.emission.drift:
+        if self.drift:
             sd = draws["drift_sd"][..., None]
             cosines = fft.dct(draws["drift"], norm="ortho")[..., 1:]
             parts += [np.log(sd), cosines * self.roughness / sd]
@@ -106,9 +104,9 @@ class _Coordinates:
         total += log_table.sum(axis=(1, 2)) + (states + 1) * math.lgamma(states)
         sets = emission.unpack(packed)
         sets |= {"initial": np.exp(log_table[:, 0]), "transition": np.exp(log_table[:, 1:])}
-        if emission.drift:
+        if self.drift:
             sd = np.exp(drift[:, :1])
-            relative = sd[:, 0] / emission.drift.scale
+            relative = sd[:, 0] / self.drift.scale
             total += _log_normal(relative) + np.log(2 * relative)
             total += _log_normal(drift[:, 1:]).sum(axis=1)
             cosines = np.pad(drift[:, 1:] * sd / self.roughness, [(0, 0), (1, 0)])

@@ -3,15 +3,23 @@
 from dataclasses import replace
 
 from sojourn.data.cohort import Cohort
+from sojourn.data.limits import require_count
 from sojourn.data.options import choice
 from sojourn.errors import ModelError
-from sojourn.inference.bootstrap import parametric_bootstrap
-from sojourn.inference.em import Search, maximise, require_count, starting_points
-from sojourn.inference.information import is_routine, require_information, with_information
-from sojourn.inference.integrator import integrator
+from sojourn.inference.optimise.maximum import maximise
+from sojourn.inference.optimise.relevance import fit_relevance
+from sojourn.inference.optimise.search import Search
 from sojourn.inference.partitions import Patients
-from sojourn.inference.relevance import fit_relevance, learns_relevance
-from sojourn.inference.resample import ENOUGH_PATIENTS, patient_bootstrap
+from sojourn.inference.uncertainty.bootstrap import (
+    ENOUGH_PATIENTS,
+    parametric_bootstrap,
+    patient_bootstrap,
+)
+from sojourn.inference.uncertainty.information import (
+    is_routine,
+    require_information,
+    with_information,
+)
 from sojourn.model.estimate import Estimate
 from sojourn.model.model import Model
 
@@ -26,12 +34,9 @@ def _whole(data: Patients, option: str) -> Cohort:
 
 def optimise(model: Model, data: Patients, search: Search) -> Estimate:
     """The point estimate."""
-    if "drift" in model.layout:
-        raise ModelError("EM cannot fit AR(1) or CAR drift. Use sample(), or quadratic drift.")
-    engine = integrator(model.emission).fit if model.emission.personal else maximise
-    if learns_relevance(model):
-        return fit_relevance(engine, model, _whole(data, 'effect_sd="relevance"'), search)
-    return engine(model, data, search)
+    if "relevance" in model.offers:
+        return fit_relevance(model, _whole(data, 'effect_sd="relevance"'), search)
+    return maximise(model, data, search)
 
 
 def fit(
@@ -50,7 +55,7 @@ def fit(
     if intervals and bootstrap:
         raise ModelError("Give either `intervals` or `bootstrap`, not both.")
     if intervals == "information":
-        require_information(model, starting_points(model, data, replace(search, starts=1), 1)[0])
+        require_information(model)
     resampled = _whole(data, "bootstrap=") if bootstrap else None
     estimate = optimise(model, data, search)
     if not estimate.converged:

@@ -23,12 +23,18 @@ from sojourn.kernels.triples import add_scaled, combine, matrix_of, row_of, scal
 
 @inlined
 def _register_backward(
-    trellis: Trellis, start: int, end: int, slots: IntArray, weights: FloatArray, counts: FloatArray
+    trellis: Trellis,
+    start: int,
+    end: int,
+    share: float,
+    slots: IntArray,
+    weights: FloatArray,
+    counts: FloatArray,
 ) -> None:
     """`_scaled_backward` for up to three states and one matrix."""
     mass, states = trellis.mass, len(trellis.initial)
     transpose = matrix_of(trellis.small, TRANSPOSE)
-    later, gain, smoothed = (1.0, 1.0, 1.0), (0.0, 0.0, 0.0), (0.0, 0.0, 0.0)
+    later, gain, smoothed = (share, share, share), (0.0, 0.0, 0.0), (0.0, 0.0, 0.0)
     from_first = from_second = from_third = (0.0, 0.0, 0.0)
     for back in range(end - start):
         step, row = np.uint64(end - start - 1 - back), np.uint64(end - 1 - back)
@@ -54,13 +60,19 @@ def _register_backward(
 
 @inlined
 def _scaled_backward(
-    trellis: Trellis, start: int, end: int, slots: IntArray, weights: FloatArray, counts: FloatArray
+    trellis: Trellis,
+    start: int,
+    end: int,
+    share: float,
+    slots: IntArray,
+    weights: FloatArray,
+    counts: FloatArray,
 ) -> None:
     """Like its twins, this leaves the first row's smoothed probabilities in spare[1]."""
     mass, matrices, links, spare = trellis.mass, trellis.matrices, trellis.links, trellis.spare
     states, whole_rows = np.uint64(len(trellis.initial)), is_dense(trellis)
     for state in range(states):
-        spare[1, state] = 1.0
+        spare[1, state] = share
     for back in range(end - start):
         step, row = np.uint64(end - start - 1 - back), np.uint64(end - 1 - back)
         line, move = np.uint64(trellis.codes[row]), np.uint64(trellis.moves[row])
@@ -82,13 +94,19 @@ def _scaled_backward(
 
 @internal
 def _log_backward(
-    trellis: Trellis, start: int, end: int, slots: IntArray, weights: FloatArray, counts: FloatArray
+    trellis: Trellis,
+    start: int,
+    end: int,
+    share: float,
+    slots: IntArray,
+    weights: FloatArray,
+    counts: FloatArray,
 ) -> None:
     """Overwrites each row of `mass` with its smoothed probabilities, last row first."""
     mass, spare = trellis.mass, trellis.spare
     states = len(trellis.initial)
     for state in range(states):
-        spare[1, state] = math.exp(mass[end - start - 1, state])
+        spare[1, state] = share * math.exp(mass[end - start - 1, state])
     for step in range(end - start - 1, -1, -1):
         move = trellis.moves[start + step]
         for to in range(states):
@@ -114,28 +132,28 @@ def add_smoothed(
     trellis: Trellis,
     start: int,
     end: int,
+    share: float,
     slots: IntArray,
     weights: FloatArray,
     first: FloatArray,
     counts: FloatArray,
 ) -> float:
-    """Add one series' expectations to the running totals, and return its log-likelihood."""
+    """Add a `share` of one series' expectations to the totals, and return its log-likelihood."""
     log_likelihood, way = run_forward(trellis, start, end)
     if not log_likelihood > -math.inf:
         return log_likelihood
     if way == IN_REGISTERS:
-        _register_backward(trellis, start, end, slots, weights, counts)
+        _register_backward(trellis, start, end, share, slots, weights, counts)
     elif way == SCALED:
-        _scaled_backward(trellis, start, end, slots, weights, counts)
+        _scaled_backward(trellis, start, end, share, slots, weights, counts)
     else:
-        _log_backward(trellis, start, end, slots, weights, counts)
+        _log_backward(trellis, start, end, share, slots, weights, counts)
     states = len(first)
     for state in range(states):
         first[state] += trellis.spare[1, state]
     return log_likelihood
 
 
-@compiled
 def smooth(
     log_density: FloatArray,
     codes: IntArray,
@@ -145,13 +163,31 @@ def smooth(
     ends: IntArray,
     slots: IntArray,
     size: int,
+    shares: FloatArray | None = None,
 ) -> tuple[FloatArray, FloatArray, FloatArray, FloatArray]:
     """Each series' log-likelihood, and three sums of smoothed probabilities.
 
     They are: of states, each row adding to its own of `size` `slots` (its code gives weights for
     the table of densities, its number gives the smoothed probabilities); of first states; and of
-    the moves made under each matrix. An impossible series gives -inf and adds nothing.
+    the moves made under each matrix. An impossible series gives -inf and adds nothing. Each series
+    counts for its own of the `shares`, or else in full.
     """
+    shares = np.ones(len(ends)) if shares is None else shares
+    return _smooth(log_density, codes, initial, matrices, moves, ends, slots, size, shares)
+
+
+@compiled
+def _smooth(
+    log_density: FloatArray,
+    codes: IntArray,
+    initial: FloatArray,
+    matrices: FloatArray,
+    moves: IntArray,
+    ends: IntArray,
+    slots: IntArray,
+    size: int,
+    shares: FloatArray,
+) -> tuple[FloatArray, FloatArray, FloatArray, FloatArray]:
     trellis = make_trellis(log_density, codes, initial, matrices, moves, ends)
     refresh(trellis)
     log_likelihood = np.empty(len(ends))
@@ -159,5 +195,7 @@ def smooth(
     counts = np.zeros(matrices.shape)
     for series in range(len(ends)):
         start, end = ends[series - 1] if series else 0, ends[series]
-        log_likelihood[series] = add_smoothed(trellis, start, end, slots, weights, first, counts)
+        log_likelihood[series] = add_smoothed(
+            trellis, start, end, shares[series], slots, weights, first, counts
+        )
     return log_likelihood, weights, first, counts

@@ -52,21 +52,15 @@ class Estimate:
     facts: dict[str, Any] = field(default_factory=dict)
 
     @property
-    def _free(self) -> int:
-        """The free parameters. A random drift counts by those of its process, not by its path."""
-        process = {"drift_sd", "drift_rho"} & set(self.point)
-        return self.model.free_parameters(self.point) + len(process)
-
-    @property
     def aic(self) -> float:
         """Akaike's information criterion."""
-        return 2 * self._free - 2 * self.log_likelihood
+        return 2 * self.model.free_parameters - 2 * self.log_likelihood
 
     @property
     def bic(self) -> float:
         """The Bayesian information criterion, counting rows with an outcome."""
         penalty = float(np.log(self.observations or np.nan))
-        return penalty * self._free - 2 * self.log_likelihood
+        return penalty * self.model.free_parameters - 2 * self.log_likelihood
 
     @property
     def unsupported(self) -> tuple[int, ...]:

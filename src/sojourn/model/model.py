@@ -1,33 +1,48 @@
 """A model as the user describes it, and the same model bound to data."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
+from numpy.random import Generator
 
+from sojourn.arrays import BoolArray, FloatArray
 from sojourn.data.clock import Clock
 from sojourn.data.cohort import Cohort
 from sojourn.data.conform import conform
-from sojourn.data.limits import MAX_STATES
+from sojourn.data.limits import MAX_STATES, within
 from sojourn.errors import DataError, ModelError
 from sojourn.model.chains.base import Transition, TransitionOptions
 from sojourn.model.chains.markov import Markov
 from sojourn.model.families.base import Emission, EmissionOptions
+from sojourn.model.families.counts.emission import CountEmission
+from sojourn.model.families.gaussian.emission import GaussianEmission
 from sojourn.model.families.mixed import Mixed
+from sojourn.model.latents.base import Latent
+from sojourn.model.latents.drift import Drift
+from sojourn.model.latents.personal import PersonalEffects
+from sojourn.model.piece import Joint, Piece
 from sojourn.model.pieces import bind_pieces
-from sojourn.parameters import Layout, Params, relabel, shaped
+from sojourn.parameters import Params, relabel, shaped
+
+# For each patient: effects that are integrated by sampling, and correlated ones in closed form.
+MOST_EFFECTS, MOST_NORMAL_EFFECTS = 128, 1000
 
 
 @dataclass(frozen=True)
 class Description:
-    """A number of states, an emission (or a dict of columns to emissions) and a transition."""
+    """A number of states, an emission (or a dict of columns to emissions) and a transition.
+
+    Without `priors`, `fit` applies only those that are stated, and so gives maximum likelihood.
+    """
 
     states: int
     emission: EmissionOptions
     transitions: TransitionOptions = field(default_factory=Markov)
+    priors: bool = field(default=True, kw_only=True)
 
     def __post_init__(self) -> None:
         if not isinstance(self.states, Integral) or not 1 <= int(self.states) <= MAX_STATES:
@@ -46,19 +61,34 @@ class Description:
         """The model for these data."""
         if not data.observed.any():
             raise DataError("Every outcome is missing, so there is nothing to fit.")
-        emission, transition = bind_pieces(self.emission, self.transitions, self.states, data, {})
-        known = (transition.deaths.among_living(data) if transition.deaths else data).known_state
-        return Model(
-            Description(self.states, self.emission, self.transitions),
-            emission,
-            transition,
+        model = self._model(data, {})
+        deaths = model.transition.deaths
+        known = (deaths.among_living(data) if deaths else data).known_state
+        return replace(
+            model,
             clock=data.clock,
-            levels=data.levels | emission.levels,
+            levels=data.levels | model.levels,
             id_name=data.id_name,
             exposure_name=data.exposure_name,
             known_state_name=data.known_state_name,
             labelled=known is not None and bool((known >= 0).any()),
         )
+
+    def _model(self, data: Cohort | None, given: dict[str, Any]) -> "Model":
+        pieces = bind_pieces(self.emission, self.transitions, self.states, data, given)
+        own = Description(self.states, self.emission, self.transitions, priors=self.priors)
+        model = Model(own, *pieces, levels=pieces[0].levels)
+        effects = sum(each.unit.size for each in model.personal)
+        if "relevance" in model.offers and "gaussian" not in model.offers:
+            raise ModelError('effect_sd="relevance" takes no personal effects on the moves.')
+        if "gaussian" in model.offers:
+            remedy = 'Use covariance="diagonal", or fewer personal terms.'
+            effects //= model.gaussian.groups
+            within(effects, MOST_NORMAL_EFFECTS, "correlated effects for each patient", remedy)
+        else:
+            remedy = "Use fewer outcomes, or one Gaussian() for all."
+            within(effects, MOST_EFFECTS, "personal effects for each patient", remedy)
+        return model if self.priors else model.without_priors()
 
     def covering(self, data: Cohort) -> Self:
         """This model, such that once fitted to some of the patients it can score the others."""
@@ -68,19 +98,11 @@ class Description:
 
     def assume(self, given: dict[str, Any]) -> "Model":
         """The model for parameter values that come without data."""
-        emission, transition = bind_pieces(
-            self.emission, self.transitions, self.states, None, given
-        )
-        return Model(
-            Description(self.states, self.emission, self.transitions),
-            emission,
-            transition,
-            levels=emission.levels,
-        )
+        return self._model(None, given)
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class Model(Joint):
     """A description with everything fixed but the parameters' values.
 
     `clock`, `levels` and the names are those of the data that it was bound to; `clock` is
@@ -90,6 +112,7 @@ class Model:
     description: Description
     emission: Emission[Any]
     transition: Transition[Any]
+    latents: tuple[Latent, ...] = ()
     clock: Clock | None = None
     levels: dict[str, tuple[str, ...]] = field(default_factory=dict)
     id_name: str | None = None
@@ -113,21 +136,111 @@ class Model:
         return len(self.emission.outcomes) + self.states + self.transition.cells_per_row
 
     @cached_property
-    def layout(self) -> Layout:
-        """Every parameter's axes and labels."""
-        return self.emission.layout | self.transition.layout
+    def pieces(self) -> Sequence[Piece]:
+        outcomes, moves = ([x for x in self.latents if x.on_moves == on] for on in (False, True))
+        return self.emission, *outcomes, self.transition, *moves
+
+    @cached_property
+    def personal(self) -> tuple[PersonalEffects, ...]:
+        """The effects that each patient has of their own: on outcomes, on moves, or on both."""
+        return tuple(each for each in self.latents if isinstance(each, PersonalEffects))
+
+    @cached_property
+    def strata(self) -> list[BoolArray]:
+        """The sets of living states in each of which the same personal effects apply."""
+        masks = [each.mask for each in self.personal if not each.on_moves]
+        table = np.hstack([np.ones((self.living, 1), bool), *masks])
+        return [(table == row).all(axis=1) for row in np.unique(table, axis=0)]
+
+    @cached_property
+    def drift(self) -> Drift | None:
+        """The drift, whether it is a random process or a quadratic one."""
+        trend = self.emission.trend if isinstance(self.emission, CountEmission) else None
+        return next((each for each in self.latents if isinstance(each, Drift)), trend)
+
+    @property
+    def random_drift(self) -> Drift | None:
+        """The drift, if it is a random process."""
+        return self.drift if self.drift and self.drift.latent else None
+
+    @cached_property
+    def offers(self) -> tuple[str, ...]:
+        own, drift = set(self.emission.offers), self.random_drift
+        both, (first, *_) = own & set(self.transition.offers), (*self.personal, None)
+        lone = first and len(self.latents) == 1 and not first.on_moves
+        found = {
+            "fused": "fused" in both and not (self.latents or self.labelled),
+            "gibbs": "gibbs" in both and not (first or (drift and drift.common)),
+            "gaussian": "gaussian" in own and (lone or not self.latents),
+            "relevance": "relevance" in own,
+        }
+        return tuple(name for name, offered in found.items() if offered)
+
+    @property
+    def outcome_covariates(self) -> tuple[str, ...]:
+        """The columns that the outcomes' terms use, personal ones included."""
+        pieces = self.pieces[: self.pieces.index(self.transition)]
+        return tuple(dict.fromkeys(name for piece in pieces for name in piece.covariates))
+
+    @property
+    def gaussian(self) -> GaussianEmission:
+        """The emission, for the fast paths that only a Gaussian one offers."""
+        return cast(GaussianEmission, self.emission)
+
+    @property
+    def counts(self) -> CountEmission:
+        """The emission, for the fast paths that only counts offer."""
+        return cast(CountEmission, self.emission)
 
     @property
     def labels_fixed(self) -> bool:
-        """Whether the states' numbers mean something already."""
-        return self.labelled or self.emission.labels_fixed or self.transition.labels_fixed
+        return self.labelled or super().labels_fixed
+
+    @property
+    def free_parameters(self) -> int:
+        """How many numbers it estimates. A random drift counts by its process, not its path."""
+        return sum(len(each.cells) for each, _ in self.coordinates if not each.random)
+
+    @property
+    def stated_priors(self) -> dict[str, str]:
+        """By parameter, in words: each prior that `fit` applies."""
+        return {name: each.statement for name, each in self.parameters.items() if each.statement}
+
+    def without_priors(self) -> Self:
+        return replace(
+            self,
+            description=replace(self.description, priors=False),
+            emission=self.emission.without_priors(),
+            transition=self.transition.without_priors(),
+            latents=tuple(each.without_priors() for each in self.latents),
+            priors=False,
+        )
+
+    def start(self, data: Cohort, rng: Generator, attempt: int) -> Params:
+        """A starting point. Attempt 0 is the best guess, and later ones spread out."""
+        deaths = self.transition.deaths
+        living = deaths.among_living(deaths.marked(data)) if deaths else data
+        levels = any("1" in x.terms.names and not x.on_moves for x in self.personal)
+        begin = self.emission.start_within if levels and attempt % 2 == 0 else self.emission.start
+        emitting = begin(living, rng, attempt, self.transition.progressive)
+        latent = (each.start(attempt) for each in self.latents)
+        return self.join([emitting, self.transition.start(data, rng, attempt), *latent])
+
+    def level(self, params: Params) -> FloatArray:
+        """(..., states): what states are sorted by. Deaths come last."""
+        level = self.emission.level(params)
+        dead = np.full((*level.shape[:-1], self.states - self.living), np.inf)
+        return np.concatenate([level, dead], axis=-1)
 
     def in_order(self, params: Params) -> Params:
         """One set of parameters or a stack, with states numbered by rising level if they can be."""
         if self.labels_fixed:
             return params
-        order = np.argsort(self.emission.level(params), axis=-1, kind="stable")
-        return relabel(params, self.layout, order)
+        return relabel(params, self.layout, np.argsort(self.level(params), axis=-1, kind="stable"))
+
+    def capped(self, draws: Params) -> Params:
+        """A stack of posterior draws with values that no data support pulled in, for prediction."""
+        return self.emission.capped(draws)
 
     def checked(self, given: dict[str, Any]) -> Params:
         """A copy of the user's values, refused unless they are parameters of this model."""
@@ -135,13 +248,8 @@ class Model:
             implied = {"initial": 1.0, "transition": 1.0}
             given = {name: implied[name] for name in implied if name in self.layout} | given
         params = shaped(self.emission.stated(given), self.layout)
-        self.emission.validate(params)
-        self.transition.validate(params)
+        self.validate(params)
         return params
-
-    def free_parameters(self, params: Params) -> int:
-        """How many numbers the model estimates."""
-        return len(self.emission.pack(params)) + len(self.transition.pack(params))
 
     def conform(self, data: Cohort) -> Cohort:
         """New data with its outcomes, categories, units and deaths matched to this model's."""

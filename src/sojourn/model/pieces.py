@@ -1,4 +1,4 @@
-"""Binding an emission and a transition, where each must know something of the other."""
+"""Binding the pieces of a model, where each must know something of the other."""
 
 from dataclasses import replace
 from typing import Any
@@ -7,14 +7,12 @@ import numpy as np
 
 from sojourn.arrays import IntArray
 from sojourn.data.cohort import UNKNOWN, Cohort
-from sojourn.errors import ModelError
+from sojourn.model.chains.allowed import MoveOptions
 from sojourn.model.chains.base import Transition, TransitionOptions
-from sojourn.model.chains.continuous import ContinuousTime
 from sojourn.model.chains.intensities import ContinuousChain
 from sojourn.model.families.base import Emission, EmissionOptions
-from sojourn.model.families.gaussian.emission import GaussianEmission
-from sojourn.model.families.mortal import Mortal
 from sojourn.model.families.observed import Observed, ObservedStates
+from sojourn.model.latents.base import Latent
 
 # The share of a first state that the fitted data never showed. A new patient may have it.
 UNSEEN = 1e-12
@@ -26,9 +24,9 @@ def bind_pieces(
     states: int,
     data: Cohort | None,
     given: dict[str, Any],
-) -> tuple[Emission[Any], Transition[Any]]:
-    """Both pieces for these data or, where there are none, for the `given` parameters."""
-    if isinstance(options, Observed) and isinstance(moves, ContinuousTime):
+) -> tuple[Emission[Any], Transition[Any], tuple[Latent, ...]]:
+    """The pieces for these data or, where there are none, for the `given` parameters."""
+    if isinstance(options, Observed) and isinstance(moves, MoveOptions):
         moves = replace(moves, death_code=moves.death_code or moves.death)
     transition = moves.bind(data, states)
     deaths = transition.deaths
@@ -41,13 +39,8 @@ def bind_pieces(
             emission, transition = _conditional(emission, transition, emission.first_states(data))
         elif "initial" not in given:
             emission, transition = _conditional(emission, transition, np.arange(living))
-    if deaths is None:
-        return emission, transition
-    if "drift" in emission.layout:
-        raise ModelError("A model with `death` cannot have AR(1) or CAR drift.")
-    if emission.personal and not isinstance(emission, GaussianEmission):
-        raise ModelError("A model with `death` can have personal effects only with Gaussian().")
-    return Mortal(states, emission.outcomes, emission, deaths), transition
+    latents = *options.latents(emission, data), *moves.latents(transition, data)
+    return emission, transition, latents
 
 
 def _conditional(

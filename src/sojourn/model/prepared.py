@@ -1,19 +1,26 @@
-"""A model and some patients laid out for the kernels: the one place where the two meet."""
+"""A model and some patients laid out for the kernels: the one place where the pieces meet."""
 
-from typing import NamedTuple
+from copy import copy
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.random import Generator
 
-from sojourn.arrays import FloatArray, IntArray
+from sojourn.arrays import BoolArray, FloatArray, IntArray
 from sojourn.data.cohort import UNKNOWN, Cohort
 from sojourn.errors import DataError
 from sojourn.kernels.forward import forward, log_likelihoods
 from sojourn.kernels.paths import sample_paths, simulate_paths
 from sojourn.kernels.smooth import smooth
 from sojourn.kernels.viterbi import viterbi
+from sojourn.model.chains.base import Chain
+from sojourn.model.families.gaussian.normal import Normal
+from sojourn.model.families.marginals import Marginal
+from sojourn.model.latents.base import Latent
+from sojourn.model.latents.personal import PersonalEffects
 from sojourn.model.model import Model
-from sojourn.parameters import Params
+from sojourn.model.piece import OffsetMoments
+from sojourn.parameters import Params, Statistics, total
 
 
 class Expectation(NamedTuple):
@@ -33,53 +40,146 @@ class Filtering(NamedTuple):
     filtered: FloatArray
 
 
+class Stratum(NamedTuple):
+    """Living `states` on which latents act alike, and the emission's rows as they are in those."""
+
+    states: BoolArray
+    rows: Any
+
+
 class Prepared:
     """Runs the kernels for any parameters of one model on one cohort.
 
-    Each method takes the emission's table of log-densities, should the caller have its own.
+    Latents whose values are in `params` take effect. A method that takes a `table` of the living
+    states' log-densities by line uses that in place of the emission's.
     """
 
     def __init__(self, model: Model, data: Cohort) -> None:
-        self.model, self.data = model, data
-        self.rows = model.emission.prepare(data)
-        self.moves = model.transition.prepare(data)
-        self.unforeseen = model.transition.unforeseen(self.moves)
+        self.model, self.data, self.ends = model, data, data.ends
+        deaths = model.transition.deaths
+        self.marked = deaths.marked(data) if deaths else data
+        self.rows = model.emission.prepare(self.marked)
+        self.codes: IntArray = self.rows.codes
+        self.strata = [Stratum(np.ones(model.living, bool), self.rows)]
+        self.designs = {latent: latent.prepare(self.marked) for latent in model.latents}
         self.owners = model.transition.owners
-        self.pins = self._pins()
+        self.pins = self._pins(self.marked.known_state)
+        self.placed = not model.latents
+        self._moves: list[Any] = []
+        self._index: IntArray | None = None
+        self._chain: Chain | None = None
 
-    def _pins(self) -> FloatArray | None:
-        """What known states add to the table of log-densities: -inf for every other state."""
-        known, states = self.data.known_state, self.model.states
-        if known is None or (known == UNKNOWN).all():
+    @property
+    def moves(self) -> Any:
+        """The transition model's own arrays, made when this or a shifted twin first needs them."""
+        if not self._moves:
+            self._moves.append(self.model.transition.prepare(self.data))
+        return self._moves[0]
+
+    @property
+    def unforeseen(self) -> Any:
+        """The same as they stood before each row was seen, or None if that changes nothing."""
+        return self.model.transition.unforeseen(self.moves)
+
+    def _pins(self, known: IntArray | None) -> FloatArray | None:
+        """What known states and deaths add to the log-densities: -inf for each state ruled out."""
+        states, deaths = np.arange(self.model.states), self.model.transition.deaths
+        if not deaths and (known is None or (known == UNKNOWN).all()):
             return None
-        if (beyond := np.flatnonzero(known >= states)).size:
+        known = np.full(len(self.data), UNKNOWN) if known is None else known
+        if (beyond := np.flatnonzero(known >= len(states))).size:
             raise DataError(
                 f"The known state at {self.data.locate(beyond[0])} is {known[beyond[0]] + 1}, but "
-                f"the model has {states} states. Correct it, or use more states."
+                f"the model has {len(states)} states. Correct it, or use more states."
             )
-        by_line = np.empty((self.rows.codes.max() + 1, 1), np.int64)
-        by_line[self.rows.codes, 0] = known
-        return np.where((by_line <= UNKNOWN) | (by_line == np.arange(states)), 0.0, -np.inf)
+        row = np.empty(self.codes.max() + 1, np.int64)
+        row[self.codes] = np.arange(len(known))
+        possible = (known[row, None] <= UNKNOWN) | (known[row, None] == states)
+        if deaths:
+            possible &= (states < deaths.living) | ~deaths.alive(self.marked)[row, None]
+        return np.where(possible, 0.0, -np.inf)
+
+    def _offsets(
+        self, params: Params, latents: list[Latent], index: IntArray, state: int
+    ) -> FloatArray | None:
+        labels, found = self.model.emission.predictors, None
+        for latent in latents:
+            if (own := latent.offset(params, self.designs[latent], index, state)) is not None:
+                found = np.zeros((len(index), len(labels))) if found is None else found
+                found[:, self.columns(latent)] += own
+        return found
+
+    def columns(self, latent: Latent) -> IntArray | slice:
+        """Where a latent's predictors are among those of the piece that it acts on."""
+        labels = self.model.emission.predictors
+        if latent.on_moves or latent.predictors == labels:
+            return slice(None)
+        return np.array([labels.index(label) for label in latent.predictors])
+
+    def shifted(
+        self, params: Params, index: IntArray, ends: IntArray, chain: Chain | None = None
+    ) -> Self:
+        """Records of the rows at `index`, at the latent values that `params` gives each of them.
+
+        A `chain` of all the rows saves working it out again, unless latents act on the moves.
+        """
+        model, twin = self.model, copy(self)
+        twin.ends, twin.placed, twin._index, twin.codes = ends, True, index, self.codes[index]
+        twin._chain = chain and chain._replace(moves=chain.moves[index])
+        on_outcomes = [latent for latent in model.latents if not latent.on_moves]
+        strata = [
+            Stratum(states, model.emission.shifted(self.rows, index, offset))
+            for states in model.strata
+            if (offset := self._offsets(params, on_outcomes, index, int(states.argmax())))
+            is not None
+        ]
+        if strata:
+            twin.pins = None if self.pins is None else self.pins[twin.codes]
+            twin.strata, twin.codes = strata, np.arange(len(index))
+        for latent in (latent for latent in model.latents if latent.on_moves):
+            if (offset := latent.offset(params, self.designs[latent], index, 0)) is not None:
+                twin._moves = [model.transition.shifted(self.moves, index, offset)]
+                twin._index = twin._chain = None
+        return twin
+
+    def given(self, params: Params) -> Self:
+        """All the rows, at any latent values in `params`."""
+        return self if self.placed else self.shifted(params, np.arange(len(self.data)), self.ends)
+
+    def with_latents(self, params: Params, rng: Generator, fresh: bool) -> Params:
+        """`params` with drift and personal effects drawn: all if `fresh`, else those it lacks."""
+        for latent, rows in self.designs.items():
+            params = latent.drawn(params, rows, rng, fresh)
+        return params
+
+    def chain(self, params: Params, moves: Any = None) -> Chain:
+        """For the kernels."""
+        if moves is None and self._chain is not None:
+            return self._chain
+        chain = self.model.transition.chain(params, self.moves if moves is None else moves)
+        return chain if self._index is None else chain._replace(moves=chain.moves[self._index])
+
+    def log_density(self, params: Params) -> FloatArray:
+        """(lines, living states), of rows whose latent values are in place."""
+        table, *others = (self.model.emission.log_density(params, x.rows) for x in self.strata)
+        for stratum, own in zip(self.strata[1:], others, strict=True):
+            table[:, stratum.states] = own[:, stratum.states]
+        return table
+
+    def inner_table(self, table: FloatArray) -> FloatArray:
+        """The living states' log-densities as every inner state's, with known ones pinned."""
+        if self.pins is not None:
+            living, table = table, self.pins.copy()
+            table[:, : self.model.living] += living
+        return np.ascontiguousarray(table if self.owners is None else table[:, self.owners])
 
     def _inputs(
         self, params: Params, table: FloatArray | None
     ) -> tuple[FloatArray, IntArray, FloatArray, FloatArray, IntArray, IntArray]:
-        if table is None:
-            table = self.model.emission.log_density(params, self.rows)
-        if self.pins is not None:
-            table = table + self.pins
-        if self.owners is not None:
-            table = table[:, self.owners]
-        initial, matrices, moves = self.model.transition.chain(params, self.moves)
-        packed = np.ascontiguousarray
-        return (
-            packed(table),
-            self.rows.codes,
-            packed(initial),
-            packed(matrices),
-            moves,
-            self.data.ends,
-        )
+        own, packed = self.given(params), np.ascontiguousarray
+        table = own.inner_table(own.log_density(params) if table is None else table)
+        initial, matrices, moves = own.chain(params)
+        return table, own.codes, packed(initial), packed(matrices), moves, self.ends
 
     def by_state(self, inner: FloatArray) -> FloatArray:
         """Sum the last axis over each state's inner states."""
@@ -88,25 +188,62 @@ class Prepared:
     def _outer(self, path: IntArray) -> IntArray:
         return path if self.owners is None else self.owners[path]
 
-    def expect(self, params: Params, table: FloatArray | None = None) -> Expectation:
-        """The E-step."""
+    def expect(
+        self, params: Params, table: FloatArray | None = None, shares: FloatArray | None = None
+    ) -> Expectation:
+        """The E-step, in which each record counts for its share, or else in full."""
         inputs = self._inputs(params, table)
-        log_likelihood, weights, first, counts = smooth(*inputs, self.rows.codes, len(inputs[0]))
+        log_likelihood, weights, first, counts = smooth(*inputs, inputs[1], len(inputs[0]), shares)
         return Expectation(log_likelihood, self.by_state(weights), first, counts)
+
+    def _by_stratum(self, weights: FloatArray) -> list[tuple[Any, FloatArray]]:
+        living = np.ascontiguousarray(weights[:, : self.model.living])
+        return [(x.rows, living if x.states.all() else living * x.states) for x in self.strata]
+
+    def statistics(self, params: Params, expected: Expectation) -> tuple[Statistics, Statistics]:
+        """The emission's and the transition's, of rows whose latent values are in place."""
+        emission, transition = self.model.emission, self.model.transition
+        first, *rest = (emission.statistics(params, *x) for x in self._by_stratum(expected.weights))
+        moved = transition.statistics(params, self.moves, expected.first, expected.counts)
+        return total([first, *rest]) if rest else first, moved
+
+    def offset_moments(
+        self, params: Params, expected: Expectation, latent: Latent
+    ) -> list[tuple[int, OffsetMoments]]:
+        """By shifted row, in a latent's predictors: for each stratum, after one of its states."""
+        if latent.on_moves:
+            return [(0, self.model.transition.offset_moments(params, self.moves, expected.counts))]
+        pairs = zip(self.strata, self._by_stratum(expected.weights), strict=True)
+        moments, columns = self.model.emission.offset_moments, self.columns(latent)
+        return [(int(x.states.argmax()), moments(params, *own).among(columns)) for x, own in pairs]
+
+    def effect_moments(
+        self, params: Params, expected: Expectation, personal: PersonalEffects, index: IntArray
+    ) -> tuple[FloatArray, FloatArray]:
+        """Each record's gradient and information in its scores, for rows shifted from `index`."""
+        terms, starts = (
+            self.designs[personal].terms.take(index, axis=0),
+            np.append(0, self.ends[:-1]),
+        )
+        strata = self.offset_moments(params, expected, personal)
+        parts = (personal.score_moments(params, terms, *stratum, starts) for stratum in strata)
+        gradient, information = (np.asarray(sum(field)) for field in zip(*parts, strict=True))
+        return gradient, information
 
     def smooth(
         self, params: Params, table: FloatArray | None = None
     ) -> tuple[FloatArray, FloatArray]:
         """Each patient's log-likelihood, and each row's smoothed inner state probabilities."""
-        rows = len(self.data)
+        rows = len(self.codes)
         return smooth(*self._inputs(params, table), np.arange(rows), rows)[:2]
 
     def filter(self, params: Params, table: FloatArray | None = None) -> Filtering:
         """The forward pass."""
-        log_predictive, predicted, filtered = forward(*self._inputs(params, table))
-        if self.unforeseen is not None:
-            _, matrices, moves = self.model.transition.chain(params, self.unforeseen)
-            later = np.flatnonzero(self.data.position)
+        own = self.given(params)
+        log_predictive, predicted, filtered = forward(*own._inputs(params, table))
+        if own.unforeseen is not None:
+            _, matrices, moves = own.chain(params, own.unforeseen)
+            later = np.delete(np.arange(len(moves)), np.append(0, self.ends[:-1]))
             predicted[later] = np.einsum("ri,rij->rj", filtered[later - 1], matrices[moves[later]])
         return Filtering(log_predictive, predicted, filtered)
 
@@ -127,14 +264,63 @@ class Prepared:
         """Each row's state on a path drawn given the data."""
         return self._outer(sample_paths(*self._inputs(params, table), rng))
 
-    def simulate(self, params: Params, rng: Generator) -> tuple[IntArray, FloatArray]:
-        """A fresh path, and values for every row with fresh drift and personal effects."""
-        emission = self.model.emission
-        params = emission.with_latent(params, self.rows, rng, fresh=True)
-        moves = self.moves if self.unforeseen is None else self.unforeseen
-        chain = self.model.transition.chain(params, moves)
-        path = self._outer(simulate_paths(*chain, self.data.ends, rng.random(len(self.data))))
-        return path, emission.draw(params, self.rows, path, rng)
+    def marginals(self, params: Params) -> list[Marginal]:
+        """Each outcome's distribution by row and state. A death's is to be given no weight."""
+        own, model = self.given(params), self.model
+        found = model.emission.marginals(params, own.strata[0].rows)
+        for states, rows in own.strata[1:]:
+            pairs = zip(found, model.emission.marginals(params, rows), strict=True)
+            found = [_spliced(old, new, states) for old, new in pairs]
+        if model.personal and model.personal[0].covariance_key in params:
+            found = self._widened(params, found)
+        if model.living < model.states:
+            columns = np.minimum(np.arange(model.states), model.living - 1)
+            found = [type(each)(*(array[:, columns] for array in each)) for each in found]
+        return [type(each)(*(array[own.codes] for array in each)) for each in found]
+
+    def _widened(self, params: Params, normals: list[Any]) -> list[Marginal]:
+        """Normal outcomes, with the variance that is left in their personal effects."""
+        (personal,), states = self.model.personal, range(self.model.living)
+        rows, same = self.designs[personal], len(self.model.strata) == 1
+        spread = [personal.offset_variance(params, rows, k) for k in states[: 1 if same else None]]
+        pairs = zip(normals, np.stack(spread, axis=-1).swapaxes(0, 1), strict=True)
+        return [Normal(mean, np.sqrt(sd**2 + variance)) for (mean, sd), variance in pairs]
+
+    def simulate(
+        self, params: Params, rng: Generator, same_deaths: bool = False
+    ) -> tuple[IntArray, FloatArray]:
+        """A fresh path, and values for every row with fresh drift and personal effects.
+
+        With `same_deaths`, patients live and die just when the real ones did.
+        """
+        model, params = self.model, self.with_latents(params, rng, fresh=True)
+        own = self.given(params)
+        if same_deaths and model.transition.deaths:
+            path = own._surviving().sample_path(params, rng, np.zeros((1, model.living)))
+        else:
+            chain = own.chain(params, own.unforeseen)
+            path = self._outer(simulate_paths(*chain, self.ends, rng.random(len(self.data))))
+        return path, own.draw(params, path, rng)
+
+    def draw(self, params: Params, path: IntArray, rng: Generator) -> FloatArray:
+        """(rows, outcomes): new values given each row's state. The dead have none."""
+        model, own = self.model, self.given(params)
+        living = np.minimum(path, model.living - 1)
+        if len(own.strata) == 1 and model.living == model.states:
+            return model.emission.draw(params, own.strata[0].rows, path, rng)
+        values = np.full((len(path), len(model.emission.outcomes)), np.nan)
+        for states, rows in own.strata:
+            chosen = states[living] & (path == living)
+            np.copyto(values, model.emission.draw(params, rows, living, rng), where=chosen[:, None])
+        return values
+
+    def _surviving(self) -> Self:
+        """The same rows, pinned by deaths and visits alone."""
+        twin, living = copy(self), self.model.living
+        assert self.pins is not None
+        twin.pins = self.pins.copy()
+        twin.pins[:, :living] = self.pins[:, :living].max(axis=1, keepdims=True)
+        return twin
 
     def require_possible(self, params: Params, table: FloatArray | None = None) -> None:
         """Name the first row that these parameters give no chance at all."""
@@ -143,3 +329,10 @@ class Prepared:
                 f"The model gives no chance to {self.data.locate(bad[0])}, after the rows before "
                 "it. Check that row's value and known state, and the moves that the model allows."
             )
+
+
+def _spliced(old: Marginal, new: Marginal, states: BoolArray) -> Marginal:
+    arrays = [np.array(array) for array in old]
+    for array, replacement in zip(arrays, new, strict=True):
+        array[:, states] = replacement[:, states]
+    return type(old)(*arrays)

@@ -151,13 +151,13 @@ def cautions(result: CohortResult, checks: Iterable[WordedCheck]) -> tuple[str, 
 
 def profile_text(result: CohortResult) -> str:
     """What the states' profiles are."""
-    emission, zeroed = result.estimate.model.emission, result.profiles.attrs["zeroed"]
+    model, zeroed = result.estimate.model, result.profiles.attrs["zeroed"]
     clauses = ["What each state expects of each outcome"]
-    if emission.personal:
+    if model.personal:
         clauses.append("for a typical patient")
     if zeroed:
         clauses.append(f"with {listed(zeroed)} at 0")
-    if others := [name for name in dict.fromkeys(emission.covariates) if name not in zeroed]:
+    if others := [name for name in model.outcome_covariates if name not in zeroed]:
         clauses.append(f"averaged over these patients' values of {listed(others)}")
     return ", ".join(clauses) + "."
 
@@ -203,6 +203,6 @@ def methods(result: CohortResult) -> tuple[str, ...]:
         f"{_spelled(description.emission)} and {_spelled(description.transitions)}.",
         f"{ENGINES[estimate.method]}{seed}.",
         intervals,
-        *estimate.model.emission.notes,
+        *(x for x in estimate.model.notes if x not in estimate.model.transition.notes),
         *_filled(METHODS, result.remarks),
     )

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from sojourn.data.options import counted
-from sojourn.inference.resample import ENOUGH_PATIENTS
+from sojourn.inference.uncertainty.bootstrap import ENOUGH_PATIENTS
 from sojourn.report import cohort_notes as notes
 from sojourn.report.cohort_notes import WordedCheck
 from sojourn.report.words import figures, number, percent, period_at, span

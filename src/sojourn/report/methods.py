@@ -50,11 +50,10 @@ def _model(estimate: Estimate, period: str) -> str:
         priors.append("flat Dirichlet priors on the transitions and the first state")
     if emission.dispersed:
         priors.append(f"an exponential prior with mean {EXTRA_VARIATION} on 1/\N{SQUARE ROOT}size")
-    if emission.shared.names:
+    if emission.predictor.shared.names:
         parts.append("a step in the log rate at each change that was found")
-        spreads = joined([number(sd) for sd in emission.effect_sd.values()])
-        priors.append(f"a normal prior of sd {spreads} on that step")
-    if drift := emission.drift:
+        priors.append(f"a prior on that step that is {emission.parameters['shared'].statement}")
+    if drift := estimate.model.drift:
         parts.append(
             f"a random walk in the log rate that steps every {counted(drift.every, period)}"
         )

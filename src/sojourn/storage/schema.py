@@ -4,6 +4,8 @@ The strings are the file format, and the classes are free to change. A renamed a
 `renamed` and a new one in `defaults`. Any other change to a released record needs a new format.
 """
 
+from typing import Any
+
 from sojourn.data.clock import Clock
 from sojourn.data.deaths import Deaths
 from sojourn.model.chains.continuous import ContinuousTime
@@ -11,29 +13,27 @@ from sojourn.model.chains.driven import DrivenChain
 from sojourn.model.chains.effects import Effects
 from sojourn.model.chains.intensities import ContinuousChain
 from sojourn.model.chains.markov import Markov, MarkovChain
+from sojourn.model.chains.personal import MoveEffects
 from sojourn.model.chains.semi_markov import SemiMarkov, SemiMarkovChain
 from sojourn.model.estimate import Estimate
-from sojourn.model.families.counts.drift import Drift
 from sojourn.model.families.counts.emission import CountEmission
 from sojourn.model.families.counts.options import NegativeBinomial, Poisson
 from sojourn.model.families.counts.priors import GammaRates, LogNormalRates
-from sojourn.model.families.counts.shiftable import ShiftableCounts
 from sojourn.model.families.gaussian.emission import GaussianEmission
 from sojourn.model.families.gaussian.options import Gaussian
-from sojourn.model.families.gaussian.priors import Priors
 from sojourn.model.families.gaussian.scales import Scales
-from sojourn.model.families.gaussian.structure import Structure
 from sojourn.model.families.items.categorical import CategoricalEmission
 from sojourn.model.families.items.options import Categorical, Ordinal
 from sojourn.model.families.items.ordinal import OrdinalEmission
 from sojourn.model.families.items.scale import Scale
 from sojourn.model.families.mixed import Mixed
-from sojourn.model.families.mortal import Mortal
 from sojourn.model.families.observed import Observed, ObservedStates
-from sojourn.model.families.offsets import Offsets
-from sojourn.model.families.predictors import Predictors
 from sojourn.model.families.product import Product
+from sojourn.model.latents.drift import Drift
+from sojourn.model.latents.personal import PersonalEffects
 from sojourn.model.model import Description, Model
+from sojourn.model.predictor import Predictor
+from sojourn.model.priors import Cauchy
 from sojourn.registry import register
 from sojourn.terms.design import Terms
 from sojourn.terms.factor import Factor
@@ -49,11 +49,12 @@ register(
     defaults={"ensemble": (), "facts": {}},
     apart="point draws",
 )
-register("description", Description, "states emission transitions")
+register("description", Description, "states emission transitions", defaults={"priors": True})
 register(
     "model",
     Model,
-    "description emission transition clock levels id_name exposure_name known_state_name labelled",
+    "priors description emission transition latents clock levels id_name exposure_name "
+    "known_state_name labelled",
 )
 register(
     "terms",
@@ -63,66 +64,68 @@ register(
 )
 register("population", Population, "values shares pace spread")
 register("factor", Factor, "text levels knots")
+register("predictor", Predictor, "shared by_state identity")
+register("cauchy", Cauchy, "scale")
+
+# What users ask for.
+MOVES = "progressive allowed by equal only"
+DEATH: dict[str, Any] = {"effect_sd": {}, "death": None, "death_code": None, "alive_code": None}
+register("markov", Markov, MOVES, defaults=DEATH | {"personal": None})
+register("semi-markov", SemiMarkov, f"{MOVES} memory", defaults=DEATH)
 register(
-    "continuous time",
-    ContinuousTime,
-    "progressive allowed by equal only death death_code alive_code first_state",
+    "continuous time", ContinuousTime, f"{MOVES} first_state", defaults=DEATH | {"personal": None}
 )
-register("driven chain", DrivenChain, "states effects entry")
+TERMS = "shared by_state"
+PERSONAL = {
+    "personal": None,
+    "personal_states": None,
+    "personal_mean": None,
+    "personal_sd": "outcome",
+}
+COUNTS = f"{TERMS} prior drift zero_inflated effect_sd drift_scale drift_every"
+register("poisson", Poisson, COUNTS, defaults=PERSONAL)
+register("negative binomial", NegativeBinomial, COUNTS, defaults=PERSONAL)
+register("log-normal rates", LogNormalRates, "precision lower upper median remission")
+register("gamma rates", GammaRates, "")
+register("gaussian", Gaussian, f"{TERMS} covariance effect_sd mean_sd shrinkage", defaults=PERSONAL)
+register("categorical", Categorical, f"{TERMS} categories", defaults=PERSONAL)
+register("ordinal", Ordinal, f"{TERMS} categories", defaults=PERSONAL)
+register("observed", Observed, "misclassified exact censored")
+register("mixed", Mixed, "groups")
+
+# The pieces that those were bound to.
+CHAIN = "priors states deaths"
+PRIORS: dict[str, Any] = {"effect_sd": {}}
+register("markov chain", MarkovChain, f"{CHAIN} allowed")
+register("driven chain", DrivenChain, f"{CHAIN} effects entry", defaults=PRIORS)
+register(
+    "semi-markov chain", SemiMarkovChain, f"{CHAIN} effects entry memory variety", defaults=PRIORS
+)
+register(
+    "continuous chain",
+    ContinuousChain,
+    f"{CHAIN} effects entry clock",
+    defaults=PRIORS | {"usual": 1.0},
+)
 register("move effects", Effects, "allowed terms slots typical")
-register("continuous chain", ContinuousChain, "states effects entry dying clock")
-register("markov", Markov, "progressive allowed by equal only")
-register("markov chain", MarkovChain, "states allowed")
-register("semi-markov", SemiMarkov, "progressive allowed by equal only memory")
-register("semi-markov chain", SemiMarkovChain, "states effects entry memory variety")
-register("drift", Drift, "kind origin dated periods every scale")
+EMISSION = "priors states outcomes"
 register(
     "count emission",
     CountEmission,
-    "states outcomes dispersed inflated shared by_state drift prior effect_sd ceiling",
+    f"{EMISSION} dispersed inflated predictor trend prior effect_sd ceiling",
 )
 register(
-    "poisson",
-    Poisson,
-    "personal personal_states prior drift shared by_state zero_inflated effect_sd drift_scale "
-    "drift_every",
+    "gaussian emission",
+    GaussianEmission,
+    f"{EMISSION} scales covariance predictor effect_sd mean_sd shrinkage learned_sd",
 )
-register(
-    "negative binomial",
-    NegativeBinomial,
-    "personal personal_states prior drift shared by_state zero_inflated effect_sd drift_scale "
-    "drift_every",
-)
-register("log-normal rates", LogNormalRates, "precision lower upper median remission")
-register("gamma rates", GammaRates, "")
-register(
-    "shiftable counts",
-    ShiftableCounts,
-    "states outcomes dispersed inflated shared by_state drift prior effect_sd ceiling",
-)
-register("gaussian emission", GaussianEmission, "states outcomes structure priors")
-register(
-    "gaussian",
-    Gaussian,
-    "covariance by_state shared personal personal_states personal_mean personal_sd effect_sd "
-    "mean_sd shrinkage",
-)
-register("gaussian priors", Priors, "penalty shrinkage fixed_sd common_sd relevance")
 register("gaussian scales", Scales, "centre scale floor")
-register(
-    "gaussian structure",
-    Structure,
-    "outcomes scales offset_states covariance by_state shared personal traits",
-)
-register("categorical emission", CategoricalEmission, "states outcomes scales terms")
-register("categorical", Categorical, "categories shared by_state")
-register("ordinal", Ordinal, "personal personal_states categories shared by_state")
-register("ordinal emission", OrdinalEmission, "states outcomes scales terms")
+register("categorical emission", CategoricalEmission, f"{EMISSION} scales predictor")
+register("ordinal emission", OrdinalEmission, f"{EMISSION} scales predictor")
 register("item scale", Scale, "categories spread")
-register("mixed", Mixed, "groups")
-register("mortal emission", Mortal, "states outcomes living deaths")
-register("observed", Observed, "misclassified exact censored")
-register("observed states", ObservedStates, "states outcomes support exact censored entry")
-register("personal offsets", Offsets, "states outcomes base terms mask")
-register("predictors", Predictors, "shared by_state")
-register("product emission", Product, "states outcomes parts sizes")
+register("observed states", ObservedStates, f"{EMISSION} support exact censored entry")
+register("product emission", Product, f"{EMISSION} parts moved")
+LATENT, TRAITS = "priors predictors", {"traits": Terms()}
+register("drift", Drift, f"{LATENT} kind origin dated periods every scale common")
+register("personal effects", PersonalEffects, f"{LATENT} units terms mask sd", defaults=TRAITS)
+register("personal moves", MoveEffects, f"{LATENT} units terms mask sd moves", defaults=TRAITS)

@@ -8,7 +8,7 @@ from scipy import stats
 
 import sojourn as sj
 from sojourn.analysis.prediction.ensemble import Ensemble
-from sojourn.inference.gibbs import Sampling
+from sojourn.inference.sample.plan import Sampling
 from sojourn.workflows.diary import analyses, headline
 from tests.diaries import dated, diary, draw, spells
 

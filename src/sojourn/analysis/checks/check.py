@@ -8,11 +8,10 @@ from numpy.random import SeedSequence
 
 from sojourn.analysis.checks.discrepancies import discrepancies
 from sojourn.analysis.checks.residuals import completed, marginals_at
-from sojourn.analysis.prediction.mortality import surviving_alike
 from sojourn.arrays import FloatArray
 from sojourn.data.cohort import Cohort
+from sojourn.data.limits import require_count
 from sojourn.inference.beliefs import parameter_sets
-from sojourn.inference.em import require_count
 from sojourn.model.estimate import Estimate
 from sojourn.model.prepared import Prepared
 from sojourn.parallel import parallel_map
@@ -50,7 +49,7 @@ def check(
     size = max(BATCH_CELLS // data.values.size, 1)
     batches = [sets[start : start + size] for start in range(0, copies, size)]
     seeds = SeedSequence([seed, 5]).spawn(len(batches))
-    discrete = [each.discrete for each in marginals_at(estimate.model, sets[0], prepared.rows)]
+    discrete = [each.discrete for each in marginals_at(prepared, sets[0])]
     measure = partial(_measure_batch, prepared, discrete)
     simulated = np.hstack(parallel_map(measure, list(zip(batches, seeds, strict=True)), "Checking"))
     real = _measure(data, discrete, data.values[None])
@@ -74,7 +73,7 @@ def _chosen(estimate: Estimate, copies: int, seed: int) -> list[Params]:
 
 def _simulate(prepared: Prepared, sets: list[Params], seed: SeedSequence) -> FloatArray:
     rng = np.random.default_rng(seed)
-    values = np.stack([surviving_alike(prepared, params, rng) for params in sets])
+    values = np.stack([prepared.simulate(params, rng, same_deaths=True)[1] for params in sets])
     return np.where(np.isnan(prepared.data.values), np.nan, values)
 
 

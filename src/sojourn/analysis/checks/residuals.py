@@ -1,7 +1,6 @@
 """Pseudo-residuals: where each value falls in its distribution given the rows before it."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,11 +10,10 @@ from sojourn.analysis.patients import by_block
 from sojourn.analysis.prediction.forecast import mixtures
 from sojourn.arrays import FloatArray
 from sojourn.data.cohort import Cohort
+from sojourn.data.limits import require_count
 from sojourn.inference.beliefs import beliefs
-from sojourn.inference.em import require_count
 from sojourn.model.estimate import Estimate
 from sojourn.model.families.marginals import Marginal, Mixture
-from sojourn.model.model import Model
 from sojourn.model.prepared import Prepared
 from sojourn.parameters import Params
 
@@ -69,10 +67,9 @@ def spans(estimate: Estimate, data: Cohort, seed: int = 0) -> FloatArray:
     return found
 
 
-def marginals_at(model: Model, params: Params, rows: Any) -> list[Marginal]:
-    """Each outcome's distribution by line and state, at one draw of any latent effects."""
-    drawn = model.emission.with_latent(params, rows, np.random.default_rng(0), fresh=False)
-    return model.emission.marginals(drawn, rows)
+def marginals_at(prepared: Prepared, params: Params) -> list[Marginal]:
+    """Each outcome's distribution by row and state, at one draw of any latent effects."""
+    return prepared.marginals(prepared.with_latents(params, np.random.default_rng(0), fresh=False))
 
 
 def completed(estimate: Estimate, data: Cohort, seed: int) -> Cohort:
@@ -80,18 +77,17 @@ def completed(estimate: Estimate, data: Cohort, seed: int) -> Cohort:
 
     Blanks would not do, since only some states are censored and the rest would be a biased sample.
     """
-    prepared, emission = Prepared(estimate.model, data), estimate.model.emission
-    coded, lines = np.zeros(data.values.shape, bool), prepared.rows.codes
-    for column, marginal in enumerate(marginals_at(estimate.model, estimate.point, prepared.rows)):
+    prepared = Prepared(estimate.model, data)
+    coded = np.zeros(data.values.shape, bool)
+    for column, marginal in enumerate(marginals_at(prepared, estimate.point)):
         if marginal.discrete:
-            values = np.zeros((lines.max() + 1, 1))
-            values[lines, 0] = np.nan_to_num(data.values[:, column])
-            coded[:, column] = marginal.log_density(values).max(axis=1)[lines] == -np.inf
+            values = np.nan_to_num(data.values[:, column, None])
+            coded[:, column] = marginal.log_density(values).max(axis=1) == -np.inf
     if not (coded := coded & np.isfinite(data.values)).any():
         return data
     rng = np.random.default_rng([seed, 6])
-    params = emission.with_latent(estimate.point, prepared.rows, rng, fresh=False)
-    drawn = emission.draw(params, prepared.rows, prepared.sample_path(params, rng), rng)
+    params = prepared.with_latents(estimate.point, rng, fresh=False)
+    drawn = prepared.draw(params, prepared.sample_path(params, rng), rng)
     return replace(data, values=np.where(coded, drawn, data.values))
 
 

@@ -15,9 +15,9 @@ from sojourn.arrays import FloatArray, IntArray
 from sojourn.data.cells.dates import parse_date
 from sojourn.data.clock import DAYS
 from sojourn.data.cohort import Cohort
+from sojourn.data.limits import require_count
 from sojourn.data.options import counted
 from sojourn.errors import DataError
-from sojourn.inference.em import require_count
 from sojourn.parallel import parallel_map
 
 Verdict: TypeAlias = Literal["fewer", "more", "unclear"]

@@ -6,7 +6,8 @@ import numpy as np
 
 from sojourn.arrays import FloatArray
 from sojourn.data.cohort import Cohort
-from sojourn.inference.gibbs import Sampling, sample
+from sojourn.inference.sample.gibbs import sample
+from sojourn.inference.sample.plan import Sampling
 from sojourn.model.families.counts.options import NegativeBinomial
 from sojourn.model.families.counts.priors import LogNormalRates
 from sojourn.model.model import Description

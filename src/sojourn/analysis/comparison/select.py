@@ -11,9 +11,10 @@ import pandas as pd
 from sojourn.analysis.comparison.score import score
 from sojourn.arrays import FloatArray, IntArray
 from sojourn.data.cohort import Cohort
+from sojourn.data.limits import require_count
 from sojourn.errors import DataError
-from sojourn.inference.em import Search, require_count
 from sojourn.inference.fit import optimise
+from sojourn.inference.optimise.search import Search
 from sojourn.model.model import Description
 from sojourn.parallel import parallel_map
 from sojourn.parameters import blend

@@ -47,7 +47,7 @@ def has_converged(estimate: Estimate) -> bool:
     """Whether every row of `diagnose` would pass."""
     if estimate.uncertainty != "posterior":
         return estimate.converged
-    return all(_passes(*_mixing(chains)) for _, chains in traces(estimate))
+    return estimate.converged and all(_passes(*_mixing(chains)) for _, chains in traces(estimate))
 
 
 def traces(estimate: Estimate) -> Iterator[tuple[str, FloatArray]]:

@@ -11,11 +11,13 @@ from sojourn.analysis.checks.residuals import by_outcome, cdf_span, predictive, 
 from sojourn.analysis.prediction.moving_average import moving_average
 from sojourn.arrays import FloatArray, IntArray
 from sojourn.data.cohort import Cohort
+from sojourn.data.limits import require_count
 from sojourn.errors import DataError
-from sojourn.inference.em import Search, require_count
 from sojourn.inference.fit import optimise
-from sojourn.inference.gibbs import Sampling, sample
 from sojourn.inference.integrate.particles import PARTICLES, can_filter, update
+from sojourn.inference.optimise.search import Search
+from sojourn.inference.sample.gibbs import sample
+from sojourn.inference.sample.plan import Sampling
 from sojourn.model.estimate import Estimate
 from sojourn.model.families.counts.mass import CountMarginal
 from sojourn.model.families.counts.priors import prior_sd

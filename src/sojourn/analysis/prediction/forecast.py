@@ -32,13 +32,9 @@ def mixtures(
     prepared: Prepared, components: Iterable[Belief], chosen: IntArray, subset: Cohort
 ) -> list[Mixture]:
     """Each outcome's distribution in the `chosen` rows, which `subset` holds on their own."""
-    emission = prepared.model.emission
-    rows = emission.prepare(subset)
+    own = prepared if subset is prepared.data else Prepared(prepared.model, subset)
     parts = [
-        [
-            Mixture(prepared.by_state(inner), type(marginal)(*(x[rows.codes] for x in marginal)))
-            for marginal in emission.marginals(params, rows)
-        ]
+        [Mixture(prepared.by_state(inner), marginal) for marginal in own.marginals(params)]
         for params, inner in (belief.at(chosen) for belief in components)
     ]
     joined = [Mixture.join(outcome) for outcome in zip(*parts, strict=True)]
@@ -128,7 +124,7 @@ def assumptions(estimate: Estimate, data: Cohort, future: Any) -> tuple[str, ...
     """What a forecast takes for granted, as sentences."""
     model = estimate.model
     stated = set() if future is None else set(future)
-    used = {*model.emission.covariates, *model.transition.covariates}
+    used = set(model.covariates)
     held = [_held(data, name) for name in data.covariates if name in used - stated]
     notes = ["The forecast assumes that the patient is still followed."]
     if model.transition.deaths:

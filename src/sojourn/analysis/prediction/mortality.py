@@ -1,7 +1,6 @@
 """What deaths mean for forecasts and replicates."""
 
 import numpy as np
-from numpy.random import Generator
 
 from sojourn.arrays import FloatArray, IntArray
 from sojourn.data.ahead import Ahead
@@ -12,7 +11,6 @@ from sojourn.model.estimate import Estimate
 from sojourn.model.families.marginals import Mixture
 from sojourn.model.model import Model
 from sojourn.model.prepared import Prepared
-from sojourn.parameters import Params
 
 
 def survivors(model: Model, data: Cohort) -> IntArray:
@@ -42,13 +40,3 @@ def death_risk(estimate: Estimate, ahead: Ahead, draws: int) -> FloatArray:
     components = beliefs(estimate, Prepared(estimate.model, ahead.data), "filtered", draws)
     dead = sum(belief.inner[ahead.coming.ravel(), estimate.model.living :] for belief in components)
     return np.asarray(np.minimum(np.sum(dead, axis=1), 1.0))
-
-
-def surviving_alike(prepared: Prepared, params: Params, rng: Generator) -> FloatArray:
-    """New values on a fresh path, for patients who live and die just when the real ones did."""
-    if prepared.model.transition.deaths is None:
-        return prepared.simulate(params, rng)[1]
-    path = prepared.sample_path(params, rng, np.where(prepared.rows.possible, 0.0, -np.inf))
-    emission = prepared.model.emission
-    params = emission.with_latent(params, prepared.rows, rng, fresh=True)
-    return emission.draw(params, prepared.rows, path, rng)

@@ -8,9 +8,9 @@ import numpy as np
 
 from sojourn.data.clock import Clock
 from sojourn.data.cohort import Cohort
+from sojourn.data.limits import require_count
 from sojourn.data.options import shown
 from sojourn.errors import DataError
-from sojourn.inference.em import require_count
 from sojourn.model.estimate import Estimate
 from sojourn.model.model import Model
 from sojourn.model.prepared import Prepared
@@ -33,7 +33,7 @@ def blank_cohort(
     clock = model.clock or Clock()
     step = clock.step or 1.0
     name = (clock.unit or "time") if clock.dated else clock.name
-    used, constants = {*model.emission.covariates, *model.transition.covariates}, constants or {}
+    used, constants = set(model.covariates), constants or {}
     held = _usual_values(model, sorted(used - {name, AFTER_BASELINE, *constants}))
     values = np.full((patients * steps, len(outcomes)), np.nan)
     data = Cohort.of(values, [steps] * patients, outcomes, levels=model.levels)

@@ -10,8 +10,7 @@ from sojourn.arrays import FloatArray
 from sojourn.data.cohort import Cohort
 from sojourn.inference.beliefs import beliefs
 from sojourn.model.estimate import Estimate
-from sojourn.model.families.counts.drift import Drift
-from sojourn.model.families.counts.emission import CountEmission
+from sojourn.model.latents.drift import Drift
 from sojourn.model.prepared import Prepared
 from sojourn.parameters import Params, stack
 
@@ -42,8 +41,8 @@ class Drifting:
 
 def drifting(estimate: Estimate, diary: Cohort) -> Drifting | None:
     """The fitted drift over a diary, or None for a model without any."""
-    emission = estimate.model.emission
-    if not isinstance(emission, CountEmission) or emission.drift is None:
+    emission, drift = estimate.model.emission, estimate.model.drift
+    if drift is None:
         return None
     prepared = Prepared(estimate.model, diary)
     components = list(beliefs(estimate, prepared, "smoothed", DRAWS))
@@ -52,7 +51,7 @@ def drifting(estimate: Estimate, diary: Cohort) -> Drifting | None:
         [prepared.by_state(inner[diary.observed]).mean(axis=0) for _, inner in components]
     )
     weights = joint.sum(axis=1)
-    paths = _paths(emission.drift, draws, diary)
+    paths = _paths(drift, draws, diary)
     between = _variance(np.maximum(emission.level(draws), -60), joint / weights[:, None])
     within = paths[:, diary.observed].var(axis=1)
     share = quantiles(within / np.maximum(within + between, 1e-300), weights, [0.5])[0]

@@ -1,35 +1,21 @@
 """95% intervals by the delta method, on a scale that keeps them within range."""
 
 from collections.abc import Callable
-from typing import Literal, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from scipy import special
 
 from sojourn.arrays import BoolArray, FloatArray
-from sojourn.inference.information import standard_error
-from sojourn.inference.surface import Packing
+from sojourn.inference.uncertainty.information import standard_error
+from sojourn.model.constraints import Scale
 from sojourn.model.estimate import Estimate
 from sojourn.parameters import Params
 
-# "signed" is the log of the size, for the negative diagonal of an intensity matrix too.
-Scale: TypeAlias = Literal["plain", "signed", "logit", "covariance"]
 # Takes a stack of parameters.
 Quantity: TypeAlias = Callable[[Params], FloatArray]
 
 NORMAL_975 = 1.959963984540054
-
-_SCALES: dict[Scale, tuple[str, ...]] = {
-    "logit": ("transition", "initial", "misclassification", "probability", "zero"),
-    "signed": ("intensity", "rate", "size", "sd", "variance"),
-    "covariance": ("covariance",),
-}
-
-
-def scale_of(parameter: str) -> Scale:
-    """The scale for a parameter. In a model of mixed outcomes, a column's name may come first."""
-    word = parameter.rpartition("_")[2]
-    return next((scale for scale, names in _SCALES.items() if word in names), "plain")
 
 
 def delta_interval(
@@ -69,8 +55,8 @@ def _logged(value: FloatArray, scale: Scale) -> BoolArray:
 
 def _fixed(estimate: Estimate, quantity: Quantity, value: FloatArray) -> BoolArray:
     """Where the value stays the same even if estimates on a boundary are moved well off it."""
-    packing = Packing(estimate.model, estimate.point)
-    elsewhere = np.clip(packing.pack(estimate.point), -5, 5)
+    model = estimate.model
+    elsewhere = np.clip(model.pack(estimate.point), -5, 5)
     elsewhere += 0.3 * np.sin(np.arange(1, len(elsewhere) + 1))
-    other = quantity(packing.unpack_all(elsewhere[None]))[0]
+    other = quantity(model.unpack(elsewhere[None]))[0]
     return np.asarray(np.isclose(other, value, rtol=1e-12, atol=0))

@@ -11,8 +11,8 @@ from sojourn.analysis.states.course import Course
 from sojourn.analysis.states.summary import interval
 from sojourn.arrays import FloatArray
 from sojourn.data.ahead import MAX_STEPS
+from sojourn.data.limits import require_count
 from sojourn.errors import DataError
-from sojourn.inference.em import require_count
 from sojourn.model.estimate import Estimate
 from sojourn.parameters import Params
 

@@ -88,7 +88,7 @@ def remaining(estimate: Estimate, data: Cohort, steps: int) -> pd.DataFrame:
     prepared = Prepared(estimate.model, ahead.data)
     lasting = np.zeros((data.patients, steps + 1, estimate.model.states))
     for params, inner in beliefs(estimate, prepared, "filtered", MOST_DRAWS):
-        _, matrices, moves = estimate.model.transition.staying(params, prepared.moves)
+        _, matrices, moves = estimate.model.transition.staying(params, prepared.given(params).moves)
         masses = _staying(inner[ahead.coming[:, 0] - 1], matrices, moves[ahead.coming])
         lasting += prepared.by_state(masses)
     flat = lasting.reshape(-1, estimate.model.states)

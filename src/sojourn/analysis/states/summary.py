@@ -7,8 +7,9 @@ from operator import itemgetter
 import numpy as np
 import pandas as pd
 
-from sojourn.analysis.states.intervals import Quantity, Scale, delta_interval, scale_of
+from sojourn.analysis.states.intervals import Quantity, delta_interval
 from sojourn.arrays import FloatArray
+from sojourn.model.constraints import Scale
 from sojourn.model.estimate import Estimate
 
 
@@ -40,7 +41,7 @@ def interval(
 
 def parameter_interval(estimate: Estimate, name: str) -> dict[str, FloatArray]:
     """`interval` of a parameter."""
-    return interval(estimate, itemgetter(name), scale_of(name))
+    return interval(estimate, itemgetter(name), estimate.model.parameters[name].constraint.scale)
 
 
 def summary(estimate: Estimate) -> pd.DataFrame:

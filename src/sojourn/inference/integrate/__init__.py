@@ -1,1 +1,1 @@
-"""Ways to integrate latent effects out."""
+"""Integrating the latents out, in a way that is chosen by what they are."""

@@ -1,15 +1,15 @@
-"""A particle filter for counts under a plain Markov chain.
+"""A particle filter for one record.
 
 A particle is a set of parameters with a path of any drift. Its states are summed over exactly, its
 drift walks on at random, and each count reweighs it. Started from a posterior's draws, the filter
 updates them with newer rows. Started from one set, it gives the likelihood with the drift
-integrated out.
+integrated out. The first needs counts under a plain Markov chain, which take many sets at once.
 """
 
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.random import Generator
@@ -18,13 +18,11 @@ from scipy import special
 from sojourn.arrays import FloatArray, IntArray
 from sojourn.data.cohort import Cohort
 from sojourn.kernels.forward import forward
-from sojourn.model.chains.markov import MarkovChain
 from sojourn.model.estimate import Estimate
-from sojourn.model.families.counts.drift import Drift
-from sojourn.model.families.counts.emission import CountEmission
 from sojourn.model.families.counts.mass import CountMarginal
-from sojourn.model.families.counts.rows import COUNT, DESIGN, LOG_BASE, NODE
+from sojourn.model.families.counts.rows import COUNT, DESIGN, LOG_BASE
 from sojourn.model.families.marginals import Mixture
+from sojourn.model.latents.drift import FRESH, Drift
 from sojourn.model.model import Model
 from sojourn.model.prepared import Prepared
 from sojourn.parallel import checkpoint
@@ -41,6 +39,10 @@ MEMORY = 400
 BLOCK = 128
 # A likelihood comes from independent filters, whose spread is its Monte Carlo error.
 FILTERS, FILTER_PARTICLES = 8, 1000
+
+# For some rows: the counts' distribution, if they are plain ones; (sets, rows, states)
+# log-densities; transition matrices; and (sets, rows), the matrix that leads on from each row.
+Batch: TypeAlias = tuple[CountMarginal, FloatArray, FloatArray, IntArray]
 
 
 class Block(NamedTuple):
@@ -62,14 +64,7 @@ class Updated(NamedTuple):
 
 def can_filter(model: Model, data: Cohort) -> bool:
     """Whether these are one patient's counts under a plain Markov chain."""
-    plain = type(model.emission) is CountEmission and type(model.transition) is MarkovChain
-    return plain and data.patients == 1
-
-
-def random_drift(model: Model) -> Drift | None:
-    """The model's drift, if it is a random process."""
-    drift = model.emission.drift if isinstance(model.emission, CountEmission) else None
-    return drift if drift and drift.latent else None
+    return "gibbs" in model.offers and data.patients == 1
 
 
 def update(estimate: Estimate, data: Cohort, fitted: int, seed: int) -> Updated:
@@ -77,8 +72,8 @@ def update(estimate: Estimate, data: Cohort, fitted: int, seed: int) -> Updated:
     sets, weights = estimate.sets()
     sets = _picked(sets, systematic(weights, PARTICLES))
     if estimate.uncertainty == "posterior":
-        sets = estimate.model.emission.tamed(sets)
-    drift = random_drift(estimate.model)
+        sets = estimate.model.emission.capped(sets)
+    drift = estimate.model.random_drift
     particles = _Particles(Prepared(estimate.model, data), sets, np.random.default_rng(seed))
     known = min(fitted, drift.periods) if drift else fitted
     for rows in _blocks(np.arange(max(known - MEMORY, 0), known)):
@@ -128,13 +123,15 @@ class _Particles:
 
     def __init__(self, prepared: Prepared, sets: Params, rng: Generator) -> None:
         self.prepared, self.sets, self.rng = prepared, sets, rng
-        self.states = sets["initial"]
+        self.states = sets.get("initial", np.empty(0))
+        if "gibbs" not in prepared.model.offers:
+            initial = prepared.chain(_first(sets)).initial
+            self.states = np.tile(initial, (len(sets["drift"]), 1))
         self.log_weights = np.full(len(self.states), -np.log(len(self.states)))
 
     def run(self, rows: IntArray) -> Iterator[tuple[Block, FloatArray, FloatArray]]:
         """Block by block: the log weights before each row, and its log mass given the past."""
-        drift, laid_out = random_drift(self.prepared.model), self.prepared.rows
-        nodes = laid_out.lines[laid_out.codes, NODE]
+        drift, nodes = self.prepared.model.random_drift, _nodes(self.prepared)
         for same_node in np.split(rows, np.flatnonzero(np.diff(nodes[rows])) + 1):
             while drift and self.sets["drift"].shape[1] <= nodes[same_node[0]]:
                 self._walk(drift)
@@ -164,46 +161,66 @@ class _Particles:
 def forward_each(prepared: Prepared, sets: Params, start: FloatArray, rows: IntArray) -> Block:
     """The forward algorithm for each set, from its own probabilities `start` of the first row."""
     checkpoint()
-    used, codes = np.unique(prepared.rows.codes[rows], return_inverse=True)
-    lines = prepared.rows.lines[used]
-    marginal = _marginal(prepared, sets, lines)
-    table = np.where(lines[:, COUNT, None] >= 0, marginal.log_density(lines[:, COUNT, None]), 0.0)
-    if prepared.pins is not None:
-        table += prepared.pins[used]
+    batch = _each_set if "gibbs" in prepared.model.offers else _one_set
+    marginal, table, matrices, onward = batch(prepared, sets, rows)
     count, states = start.shape
     # The kernel takes one initial distribution for all its series. So each set's series opens with
     # an extra row, whose density is `start`, and reaches the first real row without moving.
     with np.errstate(divide="ignore"):
-        table = np.concatenate([table, np.log(start)[:, None]], axis=1)
-    own = np.arange(count)[:, None]
-    moves = np.where(np.arange(len(rows) + 1) > 1, own, count)
+        table = np.concatenate([np.log(start)[:, None], table], axis=1)
+    moves = np.column_stack([np.full((count, 2), len(matrices)), onward[:, :-1]])
     log_predictive, predicted, filtered = forward(
         table.reshape(-1, states),
-        (own * (len(used) + 1) + np.append(len(used), codes)).ravel(),
+        np.arange(moves.size),
         np.full(states, 1 / states),
-        np.concatenate([sets["transition"], np.eye(states)[None]]),
+        np.concatenate([matrices, np.eye(states)[None]]),
         moves.ravel(),
-        (own.ravel() + 1) * (len(rows) + 1),
+        np.arange(1, count + 1) * (len(rows) + 1),
     )
     last = np.nan_to_num(filtered.reshape(count, -1, states)[:, -1])
     return Block(
-        marginal._replace(mean=marginal.mean[:, codes]),
+        marginal,
         np.fmax(log_predictive.reshape(count, -1)[:, 1:], -np.inf),
         np.nan_to_num(predicted.reshape(count, -1, states)[:, 1:]),
-        np.einsum("si,sij->sj", last, sets["transition"]),
+        (last[:, None] @ (matrices[onward[:, -1]] if len(matrices) > 1 else matrices))[:, 0],
     )
 
 
-def _marginal(prepared: Prepared, sets: Params, lines: FloatArray) -> CountMarginal:
-    """(sets, lines, states): the distribution of a count."""
-    emission, shared = prepared.model.emission, prepared.rows.shared
-    assert isinstance(emission, CountEmission)
+def _nodes(prepared: Prepared) -> IntArray:
+    drift = prepared.model.random_drift
+    return prepared.designs[drift].node if drift else np.zeros(len(prepared.data), np.int64)
+
+
+def _first(sets: Params) -> Params:
+    return {name: value[0, ...] for name, value in sets.items()}
+
+
+def _one_set(prepared: Prepared, sets: Params, rows: IntArray) -> Batch:
+    """For any model, where the sets differ in their drift alone."""
+    count, levels = len(sets["drift"]), sets["drift"][:, _nodes(prepared)[rows]]
+    params = _first(sets) | {FRESH: levels.ravel()}
+    copies, (_, matrices, moves) = (
+        prepared.shifted(params, np.tile(rows, count), rows),
+        prepared.chain(params),
+    )
+    table = copies.inner_table(copies.log_density(params)).reshape(count, len(rows), -1)
+    used, onward = np.unique(moves.take(rows + 1, mode="clip"), return_inverse=True)
+    return CountMarginal(*np.empty((3, 0))), table, matrices[used], np.tile(onward, (count, 1))
+
+
+def _each_set(prepared: Prepared, sets: Params, rows: IntArray) -> Batch:
+    """For counts under a plain Markov chain. Rows that are alike share their work."""
+    emission, shared, nodes = prepared.model.counts, prepared.rows.shared, _nodes(prepared)[rows]
+    key = prepared.codes[rows] + len(prepared.rows.lines) * nodes
+    _, chosen, codes = np.unique(key, return_index=True, return_inverse=True)
+    used = prepared.codes[rows[chosen]]
+    lines = prepared.rows.lines[used]
     vectors, states, design = emission.pack(sets), emission.states, lines[:, DESIGN:]
     common, own = np.split(vectors[:, states : emission.regression], [shared], axis=1)
     offset = lines[:, LOG_BASE] + common @ design[:, :shared].T
-    if random_drift(prepared.model):
+    if prepared.model.random_drift:
         # A blank tail lies past the last node.
-        offset += np.take(sets["drift"], lines[:, NODE].astype(np.int64), axis=1, mode="clip")
+        offset += np.take(sets["drift"], nodes[chosen], axis=1, mode="clip")
     log_mean = vectors[:, None, :states] + offset[..., None]
     if own.size:
         log_mean += np.einsum("lt,skt->slk", design[:, shared:], own.reshape(len(own), states, -1))
@@ -211,7 +228,17 @@ def _marginal(prepared: Prepared, sets: Params, lines: FloatArray) -> CountMargi
         np.reshape(sets.get(name, absent), (-1, 1, 1))
         for name, absent in (("size", np.inf), ("zero", 0.0))
     )
-    return CountMarginal(np.exp(log_mean), size, zero)
+    marginal, counts = CountMarginal(np.exp(log_mean), size, zero), lines[:, COUNT, None]
+    table = np.where(counts >= 0, marginal.log_density(counts), 0.0)
+    if prepared.pins is not None:
+        table += prepared.pins[used]
+    onward = np.arange(len(vectors))[:, None].repeat(len(rows), axis=1)
+    return (
+        marginal._replace(mean=marginal.mean[:, codes]),
+        table[:, codes],
+        sets["transition"],
+        onward,
+    )
 
 
 def condensed(mixture: Mixture, count: int) -> Mixture:

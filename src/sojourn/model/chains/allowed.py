@@ -1,16 +1,18 @@
-"""Which moves between states a model allows."""
+"""The options that all chains take: which moves can happen, what drives them, and deaths."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
-from sojourn.arrays import BoolArray
-from sojourn.data.cohort import Cohort
+from sojourn.data.cohort import UNKNOWN, Cohort
+from sojourn.data.deaths import Deaths
 from sojourn.data.pairs import pair_matrix, stated_pairs
-from sojourn.errors import ModelError
+from sojourn.errors import DataError, ModelError
 from sojourn.model.chains.base import TransitionOptions
 from sojourn.model.chains.effects import Effects, Restrictions
+from sojourn.model.predictor import EffectPriors, require_effect_priors, require_terms
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,6 +27,14 @@ class MoveOptions(TransitionOptions):
         equal: For a term of `by`, the moves that share one effect: "all", or a group such as
             "1-2, 2-3", or several groups such as "1-2, 2-3; 2-1, 3-2".
         only: For a term of `by`, the only moves on which it acts, such as "1-2, 2-3".
+        effect_sd: For named terms of `by`, the sd of a normal prior on the effect, or a `Cauchy`
+            prior, per unit of the term. Other terms get an sd of 1 per standard deviation.
+        death: The last state, if it is death, or the last few for several causes. It is never
+            left, has no outcomes, and is entered at the row that records it.
+        death_code: The value of an outcome that marks such a row, or one for each cause. Not
+            needed with `Observed`, or where `known_state` gives the deaths.
+        alive_code: The value of an outcome that marks a row at which the patient was alive but
+            not examined, such as the end of follow-up.
     """
 
     progressive: bool = False
@@ -32,24 +42,65 @@ class MoveOptions(TransitionOptions):
     by: str | None = None
     equal: Any = None
     only: Any = None
+    effect_sd: EffectPriors = field(default_factory=dict, hash=False)
+    death: Any = None
+    death_code: Any = None
+    alive_code: float | None = None
 
     def __post_init__(self) -> None:
+        require_effect_priors(self.effect_sd)
         if self.allowed is not None:
             object.__setattr__(self, "allowed", stated_pairs(self.allowed, "allowed"))
         for option in ("equal", "only"):
             if (value := getattr(self, option)) is not None:
                 object.__setattr__(self, option, _by_term(value, option))
+        for option, kind, cast in (("death", Integral, int), ("death_code", Real, float)):
+            if (value := getattr(self, option)) is not None:
+                values = np.ravel(value).tolist()
+                if not all(isinstance(x, kind) and not isinstance(x, bool) for x in values):
+                    raise ModelError(f"`{option}` must be a number, or a list, not {value!r}.")
+                object.__setattr__(self, option, tuple(map(cast, values)))
+        if self.death_code and len(set(self.death_code)) != len(self.death or ()):
+            raise ModelError("`death_code` needs one distinct code for each state in `death`.")
+        if self.alive_code is not None and not (
+            self.death
+            and isinstance(self.alive_code, Real)
+            and self.alive_code not in (self.death_code or ())
+        ):
+            raise ModelError("`alive_code` needs `death`, and a number that does not mark one.")
 
-    def allowed_moves(self, states: int) -> BoolArray:
-        """(states, states), with a true diagonal."""
-        allowed = np.ones((states, states), bool)
+    def deaths(self, states: int) -> Deaths | None:
+        """Which states are deaths."""
+        if not self.death:
+            return None
+        living = states - len(self.death)
+        if living < 1 or self.death != tuple(range(living + 1, states + 1)):
+            raise ModelError(
+                f"`death` must be the last of the {states} states, or the last few in order, "
+                "and leave at least one for the living."
+            )
+        return Deaths(living, self.death_code or (), self.alive_code)
+
+    def learned(self, data: Cohort | None, states: int) -> dict[str, Any]:
+        """The fields that every chain on regressions has, learned from any data."""
+        allowed, deaths = np.ones((states, states), bool), self.deaths(states)
         if self.allowed is not None:
             allowed = pair_matrix(self.allowed, states, "allowed") | np.eye(states, dtype=bool)
-        return np.triu(allowed) if self.progressive else allowed
-
-    def effects(self, data: Cohort | None, allowed: BoolArray) -> Effects:
-        """The terms of `by` on these moves, learned from the data if there are any."""
-        return Effects.of(allowed, self.by, data, self.equal or (), self.only or ())
+        allowed = np.triu(allowed) if self.progressive else allowed
+        if deaths:
+            allowed[deaths.living :] = np.eye(states, dtype=bool)[deaths.living :]
+        if deaths and data is not None:
+            data = deaths.marked(data)
+            if (deaths.states(data) == UNKNOWN).all():
+                raise DataError(
+                    "No row records a death. Give the outcome's value that marks one with "
+                    "{--death-code}, or mark them in the known states.",
+                    code="no-deaths",
+                )
+        effects = Effects.of(allowed, self.by, data, self.equal or (), self.only or ())
+        require_terms(self.effect_sd, effects.terms.names)
+        priors = dict(self.effect_sd)
+        return {"states": states, "effects": effects, "deaths": deaths, "effect_sd": priors}
 
 
 def _by_term(value: Any, option: str) -> Restrictions:

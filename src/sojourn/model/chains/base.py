@@ -1,15 +1,18 @@
 """The protocol between a transition model and the engines. It mirrors that of emissions."""
 
 from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.random import Generator
 
 from sojourn.arrays import BoolArray, FloatArray, IntArray
-from sojourn.data.cohort import Cohort
-from sojourn.data.deaths import Deaths
-from sojourn.parameters import Layout, Params, Statistics
+from sojourn.data.cohort import UNKNOWN, Cohort
+from sojourn.data.deaths import Deaths, after
+from sojourn.model.latents.base import Latent
+from sojourn.model.piece import OffsetMoments, Piece
+from sojourn.parameters import Params, Statistics, unstack
 from sojourn.terms.design import Terms
 
 Rows = TypeVar("Rows")
@@ -23,7 +26,8 @@ class Chain(NamedTuple):
     moves: IntArray
 
 
-class Transition(ABC, Generic[Rows]):
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Transition(Piece, Generic[Rows]):
     """How states follow one another.
 
     The chain may run on more, inner, states than the user sees. `first` and `counts` are the
@@ -31,18 +35,9 @@ class Transition(ABC, Generic[Rows]):
     """
 
     states: int
+    deaths: Deaths | None = None
     # Whether it moves at any time, or once a period.
     continuous: ClassVar[bool] = False
-
-    @property
-    @abstractmethod
-    def layout(self) -> Layout:
-        """The parameters' names, axes and labels."""
-
-    @property
-    @abstractmethod
-    def labels_fixed(self) -> bool:
-        """Whether the allowed moves tell states apart, so that they must not be sorted."""
 
     @property
     @abstractmethod
@@ -61,28 +56,12 @@ class Transition(ABC, Generic[Rows]):
 
     @property
     def covariates(self) -> tuple[str, ...]:
-        """The columns that the terms use."""
         return self.terms.variables
-
-    @property
-    def deaths(self) -> Deaths | None:
-        """Which states are deaths, if any are."""
-        return None
-
-    @property
-    def one_start(self) -> bool:
-        """Whether the chain tells the states apart so well that the best guess is start enough."""
-        return False
 
     @property
     def cells_per_row(self) -> int:
         """About how many numbers a row adds to the chain, from which blocks get their size."""
         return 0
-
-    @property
-    def notes(self) -> tuple[str, ...]:
-        """What binding decided that a reader of the parameters must know, as sentences."""
-        return ()
 
     def at(self, values: FloatArray) -> Self:
         """The chain whose `generator`, `mean_stay` and `survivor` are at these values of `terms`.
@@ -102,6 +81,17 @@ class Transition(ABC, Generic[Rows]):
     @abstractmethod
     def chain(self, params: Params, rows: Rows) -> Chain:
         """The matrices for these rows."""
+
+    def chains(self, sets: Params, rows: Rows, count: int) -> Chain:
+        """`chain` for a stack of `count` sets of parameters: all but `moves` gain its axis."""
+        initial, matrices, moves = zip(
+            *(self.chain(x, rows) for x in unstack(sets, count)), strict=True
+        )
+        return Chain(np.array(initial), np.array(matrices), moves[0])
+
+    def initial(self, params: Params) -> FloatArray:
+        """The distribution of first states."""
+        return params["initial"]
 
     def unforeseen(self, rows: Rows) -> Rows | None:
         """The rows as they stood beforehand, if what happened in any of them shapes its matrix.
@@ -123,17 +113,54 @@ class Transition(ABC, Generic[Rows]):
 
         Nothing is learned after the last of a patient's `visits`, neither death nor survival.
         """
+        if self.deaths is None:
+            return data
+        seen = np.cumsum(visits)
+        followed = seen - visits < seen[data.ends - 1][data.patient]
+        dead = (path >= self.deaths.living) & followed
+        kept = np.flatnonzero(~after(data, dead))
+        dying = kept[dead[kept]]
+        values, known = data.values.copy(), data.known_state
+        if self.deaths.codes:
+            values[dying, 0] = np.take(self.deaths.codes, path[dying] - self.deaths.living)
+        if known is not None or not self.deaths.codes:
+            known = np.where(dead, path, UNKNOWN if known is None else known)
+        timed = self.timed(params, data, path, dying, rng)
+        whole = replace(timed, values=values, known_state=known)
+        return whole.rows(kept, np.bincount(data.patient[kept]), np.arange(data.patients))
+
+    def timed(
+        self, params: Params, data: Cohort, path: IntArray, dying: IntArray, rng: Generator
+    ) -> Cohort:
+        """The data with the rows at which patients are `dying` moved to the times of death."""
         return data
 
     @abstractmethod
     def statistics(
         self, params: Params, rows: Rows, first: FloatArray, counts: FloatArray
     ) -> Statistics:
-        """What `update` needs, as sums over patients."""
+        """What `score` and `update` need, as sums over patients."""
 
-    @abstractmethod
-    def update(self, params: Params, statistics: Statistics) -> Params:
-        """This piece's next parameters: the maximiser, or a Newton step that EM may halve."""
+    def shifted(self, rows: Rows, index: IntArray, offset: FloatArray) -> Rows:
+        """The rows at `index`, each with a matrix of its own, with (index, moves) offsets."""
+        raise NotImplementedError
+
+    def offset_moments(self, params: Params, rows: Rows, counts: FloatArray) -> OffsetMoments:
+        """The derivatives of each shifted row's expected log-probability in its offsets."""
+        raise NotImplementedError
+
+    def corners(self) -> list[Params]:
+        """The distribution of first states at each of its extremes, if that is estimated."""
+        living = np.eye(self.states)[: self.deaths.living if self.deaths else None]
+        return [{"initial": corner} for corner in living] if "initial" in self.layout else [{}]
+
+    def leaving(self, states: BoolArray) -> BoolArray:
+        """The packed coordinates that only moves out of these states can tell of."""
+        found = np.zeros(self.size, bool)
+        for each, place in self.coordinates:
+            if each.name != "initial":
+                found[place] = states[np.unravel_index(each.cells, each.shape)[0]]
+        return found
 
     @abstractmethod
     def survivor(self, params: Params, steps: int) -> FloatArray:
@@ -147,28 +174,6 @@ class Transition(ABC, Generic[Rows]):
     def generator(self, params: Params) -> FloatArray:
         """The rates of moving between inner states, per period. In discrete time, P - I."""
 
-    @abstractmethod
-    def validate(self, params: Params) -> None:
-        """Raise ModelError for given values outside their range."""
-
-    @abstractmethod
-    def pack(self, params: Params) -> FloatArray:
-        """The free parameters as one unconstrained vector, each on a scale of about 1."""
-
-    @abstractmethod
-    def unpack(self, vector: FloatArray) -> Params:
-        """The inverse of `pack`, also for a stack."""
-
-    @abstractmethod
-    def score(self, params: Params, statistics: Statistics) -> FloatArray:
-        """The gradient of the expected log-probability of the path with respect to `pack`."""
-
-    def gradient(
-        self, params: Params, rows: Rows, first: FloatArray, counts: FloatArray
-    ) -> FloatArray:
-        """`score` for one block of patients."""
-        return self.score(params, self.statistics(params, rows, first, counts))
-
 
 class TransitionOptions(ABC):
     """What the user asks for."""
@@ -176,3 +181,7 @@ class TransitionOptions(ABC):
     @abstractmethod
     def bind(self, data: Cohort | None, states: int) -> Transition[Any]:
         """The transition model for these data, or for given parameters where there are none."""
+
+    def latents(self, transition: Transition[Any], data: Cohort | None) -> list[Latent]:
+        """Those that it asks for on the transition model that it made."""
+        return []

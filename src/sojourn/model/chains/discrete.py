@@ -5,8 +5,7 @@ from numpy.random import Generator
 
 from sojourn.arrays import BoolArray, FloatArray
 from sojourn.data.cohort import Cohort
-from sojourn.errors import DataError, ModelError
-from sojourn.parameters import require_distribution
+from sojourn.errors import DataError
 
 
 def require_grid(data: Cohort) -> None:
@@ -16,13 +15,6 @@ def require_grid(data: Cohort) -> None:
             f"The times in `{data.clock.name}` are irregular. Put them on a grid with --step "
             "(step= in Python), or use --continuous (ContinuousTime in Python)."
         )
-
-
-def require_matrix(transition: FloatArray, allowed: BoolArray) -> None:
-    """Refuse anything but a transition matrix over the allowed moves."""
-    require_distribution("transition", transition)
-    if transition[~allowed].any():
-        raise ModelError("`transition` must be 0 for each move that the model does not allow.")
 
 
 def starting_matrix(allowed: BoolArray, rng: Generator, attempt: int) -> FloatArray:

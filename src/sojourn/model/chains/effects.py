@@ -2,23 +2,24 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sojourn.arrays import BoolArray, FloatArray, IntArray
 from sojourn.data.cohort import Cohort
 from sojourn.data.limits import within
 from sojourn.data.pairs import Pairs, pair_matrix
 from sojourn.errors import ModelError
+from sojourn.model.constraints import FIXED
 from sojourn.terms.design import Terms, distance
 
 # Each is a term's name and a group of moves.
 Restrictions: TypeAlias = tuple[tuple[str, Pairs], ...]
 
 MOST_COEFFICIENTS = 3000
-NONE = -1
-LOG_RANGE = 200.0  # no product of two such factors overflows
+LOG_RANGE, MAX_OFFSET = 200.0, 50.0  # no product of such factors overflows
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,11 +50,7 @@ class Effects:
         only: Restrictions,
     ) -> Self:
         """The effects of a formula, learned from the rows that a move leaves."""
-        if data is None or not formula:
-            terms = Terms.assume(formula, role="by")
-        else:
-            filled = _carried(data, tuple(data.covariates.columns))
-            terms = Terms.learn(formula, filled, role="by", needed=_left(data))
+        terms = learned_before(formula, data, "by")
         moves = allowed & ~np.eye(len(allowed), dtype=bool)
         count = int(moves.sum()) * (1 + len(terms.names))
         within(count, MOST_COEFFICIENTS, "coefficients", "Allow fewer moves, or simplify `by`.")
@@ -67,7 +64,7 @@ class Effects:
     @cached_property
     def size(self) -> int:
         """The number of coefficients."""
-        return int(self.slots.max(initial=NONE)) + 1
+        return int(self.slots.max(initial=FIXED)) + 1
 
     @property
     def restricted(self) -> bool:
@@ -86,12 +83,7 @@ class Effects:
 
     def design(self, data: Cohort) -> FloatArray:
         """(rows, terms): the values that drive the move into each row."""
-        if not self.terms.names:
-            return np.empty((len(data), 0))
-        filled = _carried(data, self.terms.variables)
-        design = np.roll(self.terms.matrix(filled, _left(data)), 1, axis=0)
-        design[data.starts] = self.terms.centre
-        return design
+        return design_before(self.terms, data)
 
     def standardised(self, values: FloatArray) -> FloatArray:
         """A column of ones, then the terms on the scale of the coefficients."""
@@ -103,41 +95,22 @@ class Effects:
         logs = np.einsum("...ijt,...t->...ij", by, values - self.reference)
         return np.asarray(np.exp(np.clip(logs, -LOG_RANGE, LOG_RANGE)))
 
-    def pack(self, weights: FloatArray, by: FloatArray) -> FloatArray:
-        """The coefficients for (states, states) weights and (states, states, terms) effects."""
-        own = by[self.moves]
-        vector = np.zeros(self.size + 1)  # the last place takes what has no slot
-        vector[self.slots[:, 1:]] = own * self.terms.scale
-        logs = np.log(np.maximum(weights[self.moves], 1e-300))
-        vector[: len(own)] = logs + own @ self.distance
-        return vector[:-1]
+    def by_cell(self, own: NDArray[Any], filler: float = 0) -> NDArray[Any]:
+        """Values by move as (states, states, ...)."""
+        cells = np.full((*self.allowed.shape, *own.shape[1:]), filler, own.dtype)
+        cells[self.moves] = own
+        return cells
 
-    def unpack(self, vector: FloatArray) -> tuple[FloatArray, FloatArray]:
-        """The inverse of `pack`, also for a stack. Cells that are no move hold 0."""
-        lead, moves = vector.shape[:-1], len(self.slots)
-        slots, (sources, targets) = self.slots[:, 1:], self.moves
-        own = vector[..., slots] * ((slots != NONE) / self.terms.scale)
-        logs = vector[..., :moves] - own @ self.distance
-        weights = np.zeros((*lead, *self.allowed.shape))
-        by = np.zeros((*weights.shape, slots.shape[1]))
-        weights[..., sources, targets] = np.exp(np.minimum(logs, LOG_RANGE)) * (
-            logs > -3 * LOG_RANGE
-        )
-        by[..., sources, targets, :] = own
-        return weights, by
+    def shift(self, offset: FloatArray | None) -> FloatArray | float:
+        """What multiplies each row's weights, for (rows, moves) offsets."""
+        if offset is None:
+            return 1.0
+        return np.moveaxis(self.by_cell(np.exp(offset.clip(-MAX_OFFSET, MAX_OFFSET)).T, 1), -1, 0)
 
     @cached_property
     def selection(self) -> FloatArray:
         """(moves, 1 + terms, coefficients): `slots` as a linear map."""
         return np.asarray(self.slots[..., None] == np.arange(self.size), dtype=float)
-
-    def validate(self, by: FloatArray) -> None:
-        """Refuse effects that the model cannot have."""
-        if not np.allclose(self.unpack(self.pack(np.ones(self.allowed.shape), by))[1], by, atol=0):
-            raise ModelError(
-                "`by` must be 0 for staying and for each move that is barred or left out by "
-                "`only`, and the same for moves that `equal` ties together."
-            )
 
 
 def distinct(table: FloatArray) -> tuple[FloatArray, IntArray]:
@@ -148,6 +121,23 @@ def distinct(table: FloatArray) -> tuple[FloatArray, IntArray]:
     places = np.empty(len(table), np.int64)
     places[order] = np.cumsum(new) - 1
     return ordered[new], places
+
+
+def learned_before(formula: str | None, data: Cohort | None, role: str, **options: Any) -> Terms:
+    """A formula's terms, learned from the rows that a move leaves."""
+    if data is None or not formula:
+        return Terms.assume(formula, role=role, **options)
+    filled = _carried(data, tuple(data.covariates.columns))
+    return Terms.learn(formula, filled, role=role, needed=_left(data), **options)
+
+
+def design_before(terms: Terms, data: Cohort) -> FloatArray:
+    """(rows, terms): their values in the row before, which the move into each row leaves."""
+    if not terms.names:
+        return np.empty((len(data), 0))
+    design = np.roll(terms.matrix(_carried(data, terms.variables), _left(data)), 1, axis=0)
+    design[data.starts] = terms.centre
+    return design
 
 
 def _left(data: Cohort) -> BoolArray:
@@ -184,9 +174,9 @@ def _slots(
         for column in _columns(names, term, "only"):
             kept[column] = kept.get(column, False) | _chosen(moves, group, "only")
     for column, chosen in kept.items():
-        labels[column, ~chosen] = NONE
-    used = np.unique(labels[labels != NONE])
-    return np.where(labels == NONE, NONE, np.searchsorted(used, labels)).T.copy()
+        labels[column, ~chosen] = FIXED
+    used = np.unique(labels[labels != FIXED])
+    return np.where(labels == FIXED, FIXED, np.searchsorted(used, labels)).T.copy()
 
 
 def _chosen(moves: BoolArray, group: Pairs, option: str) -> BoolArray:

@@ -6,16 +6,25 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from sojourn.arrays import BoolArray, FloatArray, IntArray
+from sojourn.arrays import FloatArray, IntArray
 from sojourn.data.clock import DAYS, Clock
 from sojourn.data.cohort import UNKNOWN, Cohort
-from sojourn.data.deaths import Deaths, after
+from sojourn.data.deaths import after
 from sojourn.errors import DataError, ModelError
 from sojourn.kernels.exponential import exponential_gradients, exponentials
 from sojourn.model.chains.base import Chain
 from sojourn.model.chains.effects import distinct
 from sojourn.model.chains.regression import Regression
+from sojourn.model.constraints import NON_NEGATIVE, Tied
+from sojourn.model.parameter import Axes, Parameter
+from sojourn.model.piece import OffsetMoments
+from sojourn.model.priors import Normal
 from sojourn.parameters import Params, Statistics
+
+# For `sample`: intensities within a factor of 20 of what the visits could show.
+LOG_INTENSITY_SD = 1.5
+# Any interval is then over many times, and the matrix exponential still ends quickly.
+MAX_INTENSITY = 1e80
 
 
 class Intervals(NamedTuple):
@@ -29,6 +38,14 @@ class Intervals(NamedTuple):
     fatal: IntArray  # the intervals that end in a death
     cause: IntArray  # the state of each of those deaths
     moves: IntArray  # the interval that leads into each row
+    offset: FloatArray | None = None  # (groups, moves)
+
+
+def usual_intensity(data: Cohort) -> float:
+    """A rate of leaving that lies between one move in a record and one in five intervals."""
+    times = data.clock.numbers(data.times)
+    followed = (times[data.ends - 1] - times[data.starts]).sum()
+    return float(np.sqrt(data.patients * max(len(data) - data.patients, 1) / 5) / (followed or 1))
 
 
 def unit_days(clock: Clock | None) -> float | None:
@@ -42,23 +59,21 @@ def unit_days(clock: Clock | None) -> float | None:
 class ContinuousChain(Regression[Intervals]):
     """Parameters `intensity`, per unit of the `clock`'s times, `by` and `initial`.
 
-    `by` holds log hazard ratios. Dates count in days.
+    `by` holds log hazard ratios. Dates count in days. `usual` centres the intensities' prior.
     """
 
-    dying: Deaths | None = None
     clock: Clock | None = None
+    usual: float = 1.0
     matrix: ClassVar[str] = "intensity"
     continuous: ClassVar[bool] = True
 
-    @property
-    def deaths(self) -> Deaths | None:
-        return self.dying
+    def declare_matrix(self, axes: Axes) -> Parameter:
+        moves = self.effects.by_cell(np.ones(len(self.effects.slots), bool))
+        prior = Normal(float(np.log(self.usual)), LOG_INTENSITY_SD)
+        return Parameter(self.matrix, axes, Tied.masked(NON_NEGATIVE, moves), prior)
 
-    @property
-    def one_start(self) -> bool:
-        # The two states are "at first" and "later", which is how the best guess splits the rows.
-        begins = self.entry is not None and bool(self.entry[0] == 1)
-        return begins and self.progressive and int(self.living.sum()) == 2
+    def completed(self, weights: FloatArray) -> FloatArray:
+        return _with_diagonal(weights)
 
     @property
     def cells_per_row(self) -> int:
@@ -92,9 +107,9 @@ class ContinuousChain(Regression[Intervals]):
 
     def prepare(self, data: Cohort) -> Intervals:
         cause = np.full(len(data), UNKNOWN)
-        if self.dying:
-            data = self.dying.marked(data)
-            cause = self.dying.states(data)
+        if self.deaths:
+            data = self.deaths.marked(data)
+            cause = self.deaths.states(data)
             cause[after(data, cause != UNKNOWN)] = UNKNOWN  # a death that is merely repeated
         length = np.diff(data.clock.numbers(data.times), prepend=0) * self._pace(data.clock)
         length[data.starts] = 0
@@ -105,23 +120,30 @@ class ContinuousChain(Regression[Intervals]):
         causes = table[fatal, -1].astype(np.int64)
         return Intervals(values, design, ends, group, table[:, -2].copy(), fatal, causes, moves)
 
+    def shifted(self, rows: Intervals, index: IntArray, offset: FloatArray) -> Intervals:
+        own, each = rows.moves[index], np.arange(len(index))
+        cause = np.full(len(rows.length), UNKNOWN)
+        cause[rows.fatal] = rows.cause
+        group, fatal = rows.group[own], np.flatnonzero(cause[own] != UNKNOWN)
+        terms, dying = (rows.values[group], rows.design[group]), (fatal, cause[own[fatal]])
+        return Intervals(*terms, each + 1, each, rows.length[own], *dying, each, offset)
+
     def start(self, data: Cohort, rng: Generator, attempt: int) -> Params:
-        times = data.clock.numbers(data.times)
-        followed = (times[data.ends - 1] - times[data.starts]).sum()
-        # Between one move in a record and one in five intervals.
-        leaving = np.sqrt(data.patients * max(len(data) - data.patients, 1) / 5) / (followed or 1)
         moves = self.effects.allowed & ~np.eye(self.states, dtype=bool)
-        rates = leaving * moves / np.maximum(moves.sum(axis=1, keepdims=True), 1)
+        rates = usual_intensity(data) * moves / np.maximum(moves.sum(axis=1, keepdims=True), 1)
         if attempt:
             rates *= np.exp(rng.normal(0, 0.7) + rng.normal(0, 0.5, rates.shape))
         return self.starting(_with_diagonal(rates))
 
-    def intensities(self, params: Params, values: FloatArray) -> FloatArray:
+    def intensities(
+        self, params: Params, values: FloatArray, offset: FloatArray | None = None
+    ) -> FloatArray:
         """The intensity matrix at these values of the terms. Either may be a stack."""
-        return _with_diagonal(params["intensity"] * self.effects.factors(self.by(params), values))
+        factors = self.effects.factors(self.by(params), values) * self.effects.shift(offset)
+        return _with_diagonal(np.minimum(params["intensity"] * factors, MAX_INTENSITY))
 
     def chain(self, params: Params, rows: Intervals) -> Chain:
-        intensity = self.intensities(params, rows.values)
+        intensity = self.intensities(params, rows.values, rows.offset)
         matrices = exponentials(intensity, rows.ends, rows.length)
         if len(rows.fatal):
             # Alive in any state until that moment, then the rate of dying from it.
@@ -131,53 +153,44 @@ class ContinuousChain(Regression[Intervals]):
         return Chain(self.initial(params), matrices, rows.moves)
 
     def unforeseen(self, rows: Intervals) -> Intervals | None:
-        return rows._replace(fatal=rows.fatal[:0], cause=rows.cause[:0]) if self.dying else None
+        return rows._replace(fatal=rows.fatal[:0], cause=rows.cause[:0]) if self.deaths else None
 
     def staying(self, params: Params, rows: Intervals) -> Chain:
-        intensity = self.intensities(params, rows.values)[rows.group]
+        intensity = self.intensities(params, rows.values, rows.offset)[rows.group]
         diagonal = np.eye(self.states)
         matrices = np.exp(intensity * diagonal * rows.length[:, None, None]) * diagonal
         return Chain(self.initial(params), matrices, rows.moves)
 
-    def statistics(
-        self, params: Params, rows: Intervals, first: FloatArray, counts: FloatArray
-    ) -> Statistics:
-        intensity = self.intensities(params, rows.values)
+    def offset_moments(self, params: Params, rows: Intervals, counts: FloatArray) -> OffsetMoments:
+        """By group, which in shifted rows is by row."""
+        intensity = self.intensities(params, rows.values, rows.offset)
         jumps, dwell = _expected_paths(intensity, rows, counts)
         sources, targets = self.effects.moves
         expected = intensity[:, sources, targets] * dwell[:, sources]
-        slopes = (jumps[:, sources, targets] - expected).T @ rows.design
+        return OffsetMoments.diagonal(jumps[:, sources, targets] - expected, expected)
+
+    def statistics(
+        self, params: Params, rows: Intervals, first: FloatArray, counts: FloatArray
+    ) -> Statistics:
+        score, expected, _, _ = self.offset_moments(params, rows, counts)
+        slopes = score.T @ rows.design
         curves = (expected.T[:, None] * rows.design.T) @ rows.design
         selection = self.effects.selection
         flat = selection.reshape(slopes.size, self.effects.size)
         information = flat.T @ (curves @ selection).reshape(flat.shape)
         return {"first": first, "score": slopes.ravel() @ flat, "information": information}
 
-    def recorded(
-        self, params: Params, data: Cohort, path: IntArray, visits: BoolArray, rng: Generator
+    def timed(
+        self, params: Params, data: Cohort, path: IntArray, dying: IntArray, rng: Generator
     ) -> Cohort:
-        if self.dying is None:
-            return data
-        seen = np.cumsum(visits)
-        followed = seen - visits < seen[data.ends - 1][data.patient]
-        dead = (path >= self.dying.living) & followed
-        kept = np.flatnonzero(~after(data, dead))
-        dying = kept[dead[kept]]
         rows = self.prepare(replace(data, known_state=None))
         intervals = rows.moves[dying]
         intensity = self.intensities(params, rows.values)[rows.group[intervals]]
         share = _time_of_entry(intensity, rows.length[intervals], path[dying - 1], path[dying], rng)
         times = data.times.astype("datetime64[s]" if data.clock.dated else float)
         times[dying] -= (times[dying] - times[dying - 1]) * (1 - share)
-        values, known = data.values.copy(), data.known_state
-        if self.dying.codes:
-            values[dying, 0] = np.take(self.dying.codes, path[dying] - self.dying.living)
-        if known is not None or not self.dying.codes:
-            known = np.where(dead, path, UNKNOWN if known is None else known)
         # Without a grid, a period is one unit of time.
-        clock = replace(data.clock, step=None)
-        whole = replace(data, values=values, times=times, known_state=known, clock=clock)
-        return whole.rows(kept, np.bincount(data.patient[kept]), np.arange(data.patients))
+        return replace(data, times=times, clock=replace(data.clock, step=None))
 
     def generator(self, params: Params) -> FloatArray:
         return self.intensities(params, self.effects.typical) * self.period
@@ -193,23 +206,12 @@ class ContinuousChain(Regression[Intervals]):
             return 1 / self._leaving(params)
 
     def validate(self, params: Params) -> None:
-        super().validate(params)
         intensity = params["intensity"]
-        if (intensity[self.effects.moves] < 0).any() or intensity[~self.effects.allowed].any():
-            raise ModelError(
-                "`intensity` must be 0 or more for a move, and 0 if it is not allowed."
-            )
+        super().validate(params | {"intensity": intensity * (1 - np.eye(self.states))})
+        if intensity[~self.effects.allowed].any():
+            raise ModelError("`intensity` must be 0 for a move that is not allowed.")
         if not np.allclose(intensity, _with_diagonal(intensity), rtol=1e-4, atol=0):
             raise ModelError("Each row of `intensity` must sum to 0: the diagonal is negative.")
-        if self.initial(params)[~self.living].any():
-            raise ModelError("`initial` must be 0 for death.")
-
-    def coefficients(self, params: Params) -> FloatArray:
-        return self.effects.pack(params["intensity"], self.by(params))
-
-    def from_coefficients(self, vector: FloatArray) -> Params:
-        rates, by = self.effects.unpack(vector)
-        return {"intensity": _with_diagonal(rates), "by": by}
 
 
 def _with_diagonal(rates: FloatArray) -> FloatArray:

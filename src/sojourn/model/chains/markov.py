@@ -1,6 +1,8 @@
 """A Markov chain in discrete time, with one transition matrix."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,37 +11,30 @@ from numpy.random import Generator
 from sojourn.arrays import BoolArray, FloatArray, IntArray
 from sojourn.data.cohort import Cohort
 from sojourn.kernels.compile import in_place
-from sojourn.model.chains.allowed import MoveOptions
 from sojourn.model.chains.base import Chain, Transition
 from sojourn.model.chains.discrete import (
     geometric_stay,
     geometric_survivor,
     require_grid,
-    require_matrix,
     starting_matrix,
 )
 from sojourn.model.chains.driven import DrivenChain
-from sojourn.parameters import (
-    Layout,
-    Params,
-    Statistics,
-    from_logits,
-    logit_gradient,
-    numbered,
-    require_distribution,
-    to_logits,
-)
+from sojourn.model.chains.personal import PersonalMoveOptions
+from sojourn.model.constraints import Simplex
+from sojourn.model.parameter import Axes, Parameter
+from sojourn.model.priors import Dirichlet
+from sojourn.parameters import Params, Statistics, numbered
 
 
 @dataclass(frozen=True, kw_only=True)
-class Markov(MoveOptions):
+class Markov(PersonalMoveOptions):
     """The next state depends on the present one alone."""
 
     def bind(self, data: Cohort | None, states: int) -> Transition[Any]:
-        effects = self.effects(data, self.allowed_moves(states))
-        if effects.terms.names:
-            return DrivenChain(states=states, effects=effects)
-        return MarkovChain(states, effects.allowed)
+        chain = DrivenChain(**self.learned(data, states))
+        if chain.terms.names or self.personal or chain.deaths:
+            return chain
+        return MarkovChain(states=states, allowed=chain.effects.allowed)
 
 
 @in_place
@@ -56,17 +51,27 @@ def normalise(counts: FloatArray, probability: FloatArray) -> None:
                 probability[row, column] = share if share > 1e-60 else 0.0
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class MarkovChain(Transition[IntArray]):
-    """Parameters `initial` and `transition`."""
+    """Parameters `transition` and `initial`, whose M-steps and conditionals have closed forms."""
 
-    states: int
     allowed: BoolArray
 
+    @cached_property
+    def _simplices(self) -> tuple[Simplex, Simplex]:
+        return Simplex.rows(self.allowed), Simplex.rows(np.ones(self.states, bool))
+
+    def declare(self) -> Sequence[Parameter]:
+        state: Axes = {"state": numbered(self.states)}
+        rows, first = self._simplices
+        return [
+            Parameter("transition", state | {"to": state["state"]}, rows, Dirichlet(rows)),
+            Parameter("initial", state, first, Dirichlet(first)),
+        ]
+
     @property
-    def layout(self) -> Layout:
-        labels = numbered(self.states)
-        return {"transition": {"state": labels, "to": labels}, "initial": {"state": labels}}
+    def offers(self) -> tuple[str, ...]:
+        return "fused", "gibbs"
 
     @property
     def labels_fixed(self) -> bool:
@@ -100,6 +105,9 @@ class MarkovChain(Transition[IntArray]):
     def chain(self, params: Params, rows: IntArray) -> Chain:
         return Chain(params["initial"], params["transition"][None], rows)
 
+    def chains(self, sets: Params, rows: IntArray, count: int) -> Chain:
+        return Chain(sets["initial"], sets["transition"][:, None], rows)
+
     def statistics(
         self, params: Params, rows: IntArray, first: FloatArray, counts: FloatArray
     ) -> Statistics:
@@ -119,15 +127,7 @@ class MarkovChain(Transition[IntArray]):
     def generator(self, params: Params) -> FloatArray:
         return params["transition"] - np.eye(self.states)
 
-    def validate(self, params: Params) -> None:
-        require_distribution("initial", params["initial"])
-        require_matrix(params["transition"], self.allowed)
-
-    def pack(self, params: Params) -> FloatArray:
-        return to_logits(self.table(params), self.support)
-
-    def unpack(self, vector: FloatArray) -> Params:
-        return self.from_table(from_logits(vector, self.support))
-
     def score(self, params: Params, statistics: Statistics) -> FloatArray:
-        return logit_gradient(self.table(params), self.support, statistics["moves"])
+        (rows, first), counts = self._simplices, statistics["moves"]
+        moving = rows.score(params["transition"], counts[1:])
+        return np.append(moving, first.score(params["initial"], counts[0]))

@@ -1,7 +1,8 @@
-"""What the chains whose moves are regressions share: packing, and the Newton step."""
+"""What the chains whose moves are regressions share: their parameters, and the Newton step."""
 
 from abc import abstractmethod
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import ClassVar, Self
 
@@ -10,45 +11,78 @@ import numpy as np
 from sojourn.arrays import BoolArray, FloatArray
 from sojourn.model.chains.base import Rows, Transition
 from sojourn.model.chains.effects import Effects
-from sojourn.parameters import (
-    Layout,
-    Params,
-    Statistics,
-    from_logits,
-    logit_gradient,
-    numbered,
-    require_distribution,
-    to_logits,
-)
+from sojourn.model.constraints import FIXED, REAL, Simplex, Tied
+from sojourn.model.newton import newton_step
+from sojourn.model.parameter import Axes, Parameter
+from sojourn.model.predictor import EffectPriors, EffectScale
+from sojourn.model.priors import Dirichlet
+from sojourn.parameters import Params, Statistics, numbered
 from sojourn.terms.design import Terms
 
-LONGEST_STEP = 2.0
-DAMPING = 0.5
+# A sevenfold change in a hazard for one standard deviation of a term is at the prior's edge.
+EFFECT_SD = 1.0
+# A weight this small stands for an exact 0, which has no logarithm to be packed as.
+ZERO = 1e-250
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Regression(Transition[Rows]):
-    """The packed vector is the coefficients, then the log-odds of `initial`.
+    """Each move's log weight is a linear predictor.
 
-    Its statistics are `first`, and the `score` and `information` of the coefficients were the
+    Its statistics are `first`, and the `score` and `information` of the other parameters were the
     path known. `entry` is the distribution of first states where that is not estimated.
     """
 
-    states: int
     effects: Effects
     entry: FloatArray | None = None
+    effect_sd: EffectPriors = field(default_factory=dict)
     # The name of the parameter that holds the moves' weights.
     matrix: ClassVar[str]
 
-    @property
-    def layout(self) -> Layout:
-        moves = {"state": numbered(self.states), "to": numbered(self.states)}
-        layout: Layout = {self.matrix: {**moves}}
-        if self.effects.terms.names:
-            layout["by"] = {**moves, "term": self.effects.terms.names}
-        if self.entry is None:
-            layout["initial"] = {"state": moves["state"]}
-        return layout
+    @abstractmethod
+    def declare_matrix(self, axes: Axes) -> Parameter:
+        """That parameter."""
+
+    @abstractmethod
+    def completed(self, weights: FloatArray) -> FloatArray:
+        """The matrix, or a stack of them, that has these weights."""
+
+    def declare(self) -> Sequence[Parameter]:
+        axes: Axes = {"state": numbered(self.states), "to": numbered(self.states)}
+        slots = self.effects.slots[:, 1:]
+        slots = self.effects.by_cell(np.where(slots == FIXED, FIXED, slots - len(slots)), FIXED)
+        requirement = (
+            "be 0 for staying and for each move that is barred or left out by `only`, and the "
+            "same for moves that `equal` ties together"
+        )
+        scale = EffectScale("on the log hazard or log-odds", EFFECT_SD, self.priors, self.effect_sd)
+        first = Parameter("initial", {"state": axes["state"]}, self._first, Dirichlet(self._first))
+        return [
+            self.declare_matrix(axes),
+            scale.declare("by", axes, self.terms, Tied(REAL, slots.ravel(), 0.0, requirement)),
+            *[first][: self.entry is None],
+        ]
+
+    @cached_property
+    def _first(self) -> Simplex:
+        return Simplex.rows(self.living)
+
+    @cached_property
+    def _regressed(self) -> BoolArray:
+        """The packed coordinates other than those of `initial`."""
+        return self.leaving(np.ones(self.states, bool))
+
+    def centred(self, params: Params) -> Params:
+        if not self.terms.names:
+            return params
+        factors = self.effects.factors(params["by"], self.terms.centre)
+        return params | {self.matrix: params[self.matrix] * factors}
+
+    def uncentred(self, params: Params) -> Params:
+        weights = params[self.matrix] * (params[self.matrix] > ZERO)
+        if self.terms.names:
+            weights = weights / self.effects.factors(params["by"], self.terms.centre)
+        return params | {self.matrix: self.completed(weights)}
 
     @cached_property
     def living(self) -> BoolArray:
@@ -86,7 +120,6 @@ class Regression(Transition[Rows]):
         return replace(self, effects=replace(self.effects, typical=values))
 
     def initial(self, params: Params) -> FloatArray:
-        """The distribution of first states."""
         return params["initial"] if self.entry is None else self.entry
 
     def by(self, params: Params) -> FloatArray:
@@ -103,43 +136,20 @@ class Regression(Transition[Rows]):
     def _own(self, params: Params) -> Params:
         return {name: params[name] for name in self.layout if name in params}
 
-    @abstractmethod
-    def coefficients(self, params: Params) -> FloatArray:
-        """The packed vector without `initial`."""
-
-    @abstractmethod
-    def from_coefficients(self, vector: FloatArray) -> Params:
-        """The inverse of `coefficients`, also for a stack."""
-
     def update(self, params: Params, statistics: Statistics) -> Params:
-        score, information = statistics["score"], statistics["information"]
-        # Where a coefficient runs to a boundary its step stays short, and holds back no other.
-        ridge = np.diag(1e-10 * np.diag(information) + 1e-12 + DAMPING * np.abs(score))
-        step = np.linalg.solve(information + ridge, score)
-        step *= LONGEST_STEP / np.abs(step).max(initial=LONGEST_STEP)
+        vector, own = self.pack(params), self._regressed
+        gradient, precision = self.penalty_moments(params)
+        score = statistics["score"] + gradient[own]
+        vector[own] += newton_step(score, statistics["information"], precision[own])
         first = statistics["first"] / statistics["first"].sum()
         initial = np.where(first > 1e-60, first, 0.0)  # spares the kernels their slow path
-        moved = self.from_coefficients(self.coefficients(params) + step)
-        return self._own(moved | {"initial": initial})
-
-    def validate(self, params: Params) -> None:
-        self.effects.validate(self.by(params))
-        require_distribution("initial", self.initial(params))
-
-    def pack(self, params: Params) -> FloatArray:
-        if self.entry is not None:
-            return self.coefficients(params)
-        return np.append(self.coefficients(params), to_logits(params["initial"], self.living))
-
-    def unpack(self, vector: FloatArray) -> Params:
-        if self.entry is not None:
-            return self._own(self.from_coefficients(vector))
-        split = vector.shape[-1] - (int(self.living.sum()) - 1)
-        initial = from_logits(vector[..., split:], self.living)
-        return self._own(self.from_coefficients(vector[..., :split]) | {"initial": initial})
+        return self._own(self.unpack(vector) | {"initial": initial})
 
     def score(self, params: Params, statistics: Statistics) -> FloatArray:
-        if self.entry is not None:
-            return statistics["score"]
-        first = logit_gradient(params["initial"], self.living, statistics["first"])
-        return np.append(statistics["score"], first)
+        score = np.empty(self.size)
+        score[self._regressed] = statistics["score"]
+        if self.entry is None:
+            score[self.places["initial"]] = self._first.score(
+                params["initial"], statistics["first"]
+            )
+        return score

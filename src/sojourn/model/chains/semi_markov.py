@@ -1,6 +1,6 @@
 """Stays of negative binomial length, whose chance of ending depends on their age."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral
@@ -18,12 +18,17 @@ from sojourn.model.chains.allowed import MoveOptions
 from sojourn.model.chains.base import Chain, Transition
 from sojourn.model.chains.driven import DrivenChain, Patterns, choice_moments
 from sojourn.model.chains.effects import distinct
-from sojourn.parameters import Layout, Params, Statistics, numbered
+from sojourn.model.constraints import POSITIVE, Tied
+from sojourn.model.parameter import Parameter
+from sojourn.model.priors import Normal
+from sojourn.parameters import Params, Statistics, numbered
 
 MOST_INNER_STATES = 1000
 MOST_CELLS = 100_000_000
 # Beyond this, stays cannot be told from Poisson ones, and below it from a mix of 1 and forever.
 LOG_SIZE_RANGE = (-12.0, 14.0)
+# For `sample`: sizes from 1/20 to 20, around the Markov chain's 1.
+LOG_SIZE_SD = 1.5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,13 +45,12 @@ class SemiMarkov(MoveOptions):
         if not isinstance(self.memory, Integral) or int(self.memory) < 2:
             raise ModelError(f"`memory` must be a whole number from 2, not {self.memory!r}.")
         within(states * self.memory, MOST_INNER_STATES, "states times `memory`", "Lower either.")
-        effects = self.effects(data, self.allowed_moves(states))
-        variety = 0.0
+        learned, variety = self.learned(data, states), 0.0
+        effects = learned["effects"]
         if effects.terms.names:
             patterns = 1 if data is None else len(distinct(effects.design(data))[0]) / len(data)
             variety = float(patterns)
-        memory = int(self.memory)
-        return SemiMarkovChain(states=states, effects=effects, memory=memory, variety=variety)
+        return SemiMarkovChain(**learned, memory=int(self.memory), variety=variety)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -60,9 +64,14 @@ class SemiMarkovChain(DrivenChain):
     memory: int
     variety: float = 0.0
 
-    @property
-    def layout(self) -> Layout:
-        return super().layout | {"stay_size": {"state": numbered(self.states)}}
+    def declare(self) -> Sequence[Parameter]:
+        sizes, prior = Tied.masked(POSITIVE, self.ending, 1.0), Normal(0.0, LOG_SIZE_SD)
+        size = Parameter("stay_size", {"state": numbered(self.states)}, sizes, prior)
+        return *super().declare(), size
+
+    def uncentred(self, params: Params) -> Params:
+        size = np.clip(params["stay_size"], *np.exp(LOG_SIZE_RANGE))
+        return super().uncentred(params) | {"stay_size": size}
 
     @property
     def owners(self) -> IntArray:
@@ -106,7 +115,7 @@ class SemiMarkovChain(DrivenChain):
     def chain(self, params: Params, rows: Patterns) -> Chain:
         ages = stays.ages(self.odds(params).sum(axis=-1), params["stay_size"], self.memory)
         initial = (params["initial"][:, None] * ages).ravel()
-        return Chain(initial, self._expanded(params, rows.values), rows.moves)
+        return self._linked(initial, self._expanded(params, rows.values), rows)
 
     def statistics(
         self, params: Params, rows: Patterns, first: FloatArray, counts: FloatArray
@@ -116,7 +125,10 @@ class SemiMarkovChain(DrivenChain):
         leaving, odds = self._leaving(params, rows.values), self.odds(params)
         chance = leaving / (1 + leaving.sum(axis=-1, keepdims=True))
         shapes = odds.sum(axis=-1), params["stay_size"], self.memory
-        bend, entering = _log_slopes(stays.ageing, *shapes), _log_slopes(stays.ages, *shapes)
+        ageing_slopes, entering = (
+            _log_slopes(stays.ageing, *shapes),
+            _log_slopes(stays.ages, *shapes),
+        )
         ages, design = stays.ages(*shapes), np.repeat(rows.design, self.memory, axis=0)
         size = self.effects.size + int(self.ending.sum())
         score, information = np.zeros(size), np.zeros((size, size))
@@ -124,7 +136,7 @@ class SemiMarkovChain(DrivenChain):
             to, loadings = self._loadings(odds, state)
             made = counts[:, state].reshape(len(design), -1)
             moments = choice_moments(
-                np.column_stack([design, np.tile(bend[state], (len(counts), 1))]),
+                np.column_stack([design, np.tile(ageing_slopes[state], (len(counts), 1))]),
                 loadings,
                 chance[:, state].reshape(len(design), -1)[:, to],
                 made[:, to * self.memory],
@@ -161,19 +173,6 @@ class SemiMarkovChain(DrivenChain):
         typical, inner = self.effects.typical, len(self.owners)
         matrices = self._expanded(params, np.atleast_2d(typical))
         return np.asarray(matrices.reshape(*typical.shape[:-1], inner, inner) - np.eye(inner))
-
-    def validate(self, params: Params) -> None:
-        super().validate(params)
-        if not (params["stay_size"] > 0).all():
-            raise ModelError("`stay_size` must be positive.")
-
-    def coefficients(self, params: Params) -> FloatArray:
-        return np.append(super().coefficients(params), np.log(params["stay_size"][self.ending]))
-
-    def from_coefficients(self, vector: FloatArray) -> Params:
-        size = np.ones((*vector.shape[:-1], self.states))
-        size[..., self.ending] = np.exp(np.clip(vector[..., self.effects.size :], *LOG_SIZE_RANGE))
-        return super().from_coefficients(vector[..., : self.effects.size]) | {"stay_size": size}
 
 
 def _log_slopes(

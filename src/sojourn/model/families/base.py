@@ -1,11 +1,11 @@
 """The protocol between an emission and the engines.
 
 The user states options (`Poisson(...)`). Binding them to data fixes what the data decide: outcome
-names, spline knots, the scale of priors. The bound `Emission` is immutable, can be saved, holds
-nothing about any one patient, and is all that an engine sees.
+names, spline knots, the scale of priors. The bound `Emission` is all that an engine sees.
 """
 
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
 
 import numpy as np
@@ -14,7 +14,10 @@ from numpy.random import Generator
 from sojourn.arrays import FloatArray, IntArray
 from sojourn.data.cohort import Cohort
 from sojourn.model.families.marginals import Marginal
-from sojourn.parameters import Layout, Params, Statistics, stack
+from sojourn.model.latents.base import Latent
+from sojourn.model.latents.personal import PersonalOptions
+from sojourn.model.piece import OffsetMoments, Piece
+from sojourn.parameters import Params, Statistics, blend, relabel, unstack
 
 
 class PreparedRows(Protocol):
@@ -31,35 +34,15 @@ class PreparedRows(Protocol):
 Rows = TypeVar("Rows", bound=PreparedRows)
 
 
-class Emission(ABC, Generic[Rows]):
-    """The distribution of a row's outcomes in each state.
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Emission(Piece, Generic[Rows]):
+    """The distribution of a row's outcomes in each of the living `states`.
 
-    `params` may hold other pieces' parameters too. `weights` is (lines, states): the summed state
-    probabilities of the rows that share each line.
+    `weights` is (lines, states): the summed state probabilities of the rows that share each line.
     """
 
     states: int
     outcomes: tuple[str, ...]
-
-    @property
-    @abstractmethod
-    def layout(self) -> Layout:
-        """The parameters' names, axes and labels."""
-
-    @property
-    def labels_fixed(self) -> bool:
-        """Whether the options tell states apart, so that they must not be sorted."""
-        return False
-
-    @property
-    def personal(self) -> bool:
-        """Whether each patient has effects of their own, which densities find in `params`."""
-        return False
-
-    @property
-    def covariates(self) -> tuple[str, ...]:
-        """The columns that the terms use."""
-        return ()
 
     @property
     def levels(self) -> dict[str, tuple[str, ...]]:
@@ -67,14 +50,19 @@ class Emission(ABC, Generic[Rows]):
         return {}
 
     @property
-    def notes(self) -> tuple[str, ...]:
-        """What binding decided that a reader of the parameters must know, as sentences."""
-        return ()
+    def predictors(self) -> tuple[str, ...]:
+        """A label for each linear predictor that a latent can move."""
+        return self.outcomes
 
     @property
-    def starts(self) -> int:
-        """How many starting points it takes to find the best fit on ordinary data."""
-        return 10
+    def units(self) -> FloatArray:
+        """The typical size of each predictor: 1 on a log scale."""
+        return np.ones(len(self.predictors))
+
+    @property
+    def enough_starts(self) -> int | None:
+        """How many starting points will do, where the data all but show the states."""
+        return None
 
     @abstractmethod
     def prepare(self, data: Cohort) -> Rows:
@@ -84,32 +72,22 @@ class Emission(ABC, Generic[Rows]):
     def start(self, data: Cohort, rng: Generator, attempt: int, progressive: bool) -> Params:
         """A starting point. Attempt 0 is the best guess, and later ones spread out."""
 
+    def start_within(self, data: Cohort, rng: Generator, attempt: int, progressive: bool) -> Params:
+        """A start that leaves part of the spread between rows to patients' own levels."""
+        start = self.start(data, rng, attempt, progressive)
+        return blend(start, relabel(start, self.layout, np.arange(self.states)[::-1]), 0.2)
+
     @abstractmethod
     def log_density(self, params: Params, rows: Rows) -> FloatArray:
         """(lines, states), with missing outcomes marginalised."""
 
+    def log_densities(self, sets: Params, rows: Rows, count: int) -> FloatArray:
+        """`log_density` for each of a stack of `count` sets of parameters."""
+        return np.array([self.log_density(params, rows) for params in unstack(sets, count)])
+
     @abstractmethod
     def statistics(self, params: Params, rows: Rows, weights: FloatArray) -> Statistics:
-        """What `update` needs, as sums over rows."""
-
-    @abstractmethod
-    def update(self, params: Params, statistics: Statistics) -> Params:
-        """This emission's next parameters: the maximiser, or a Newton step that EM may halve."""
-
-    def log_prior(self, params: Params) -> float:
-        """The penalty that `update` maximises along with the likelihood."""
-        return 0.0
-
-    def prior_gradient(self, params: Params) -> FloatArray:
-        """The gradient of `log_prior` with respect to `pack`. By default, from differences."""
-        vector, step = self.pack(params), 1e-4
-        if not self.log_prior(params):
-            return np.zeros(len(vector))
-        above, below = (
-            np.array([self.log_prior(self.unpack(row)) for row in vector + nudges])
-            for nudges in (step * np.eye(len(vector)), -step * np.eye(len(vector)))
-        )
-        return np.asarray((above - below) / (2 * step))
+        """What `score` and `update` need, as sums over rows."""
 
     @abstractmethod
     def level(self, params: Params) -> FloatArray:
@@ -127,46 +105,28 @@ class Emission(ABC, Generic[Rows]):
         )
         return np.column_stack([marginal.draw(rng) for marginal in picked])
 
-    def with_latent(self, params: Params, rows: Rows, rng: Generator, fresh: bool) -> Params:
-        """`params` with the drift or personal effects that these rows need drawn from the prior.
+    def shifted(self, rows: Rows, index: IntArray, offset: FloatArray) -> Rows:
+        """The rows at `index`, each on a line of its own, with (index, predictors) offsets."""
+        raise NotImplementedError
 
-        That is all of them if `fresh`, as for a replicate, and otherwise only those not yet there.
-        """
-        return params
+    def offset_moments(self, params: Params, rows: Rows, weights: FloatArray) -> OffsetMoments:
+        """The derivatives of the weighted log-density of each shifted row in its offsets."""
+        raise NotImplementedError
 
-    def tamed(self, draws: Params) -> Params:
+    def capped(self, draws: Params) -> Params:
         """A stack of posterior draws with values that no data support pulled in, for prediction."""
         return draws
-
-    def stated(self, given: dict[str, Any]) -> dict[str, Any]:
-        """Given values, with any that may be stated in several shapes put in the layout's."""
-        return given
-
-    @abstractmethod
-    def validate(self, params: Params) -> None:
-        """Raise ModelError for given values outside their range."""
-
-    @abstractmethod
-    def pack(self, params: Params) -> FloatArray:
-        """The free parameters as one unconstrained vector, each on a scale of about 1."""
-
-    @abstractmethod
-    def unpack(self, vector: FloatArray) -> Params:
-        """The inverse of `pack`."""
-
-    def unpack_all(self, vectors: FloatArray) -> Params:
-        """A stack of parameters, one set for each row."""
-        return stack([self.unpack(vector) for vector in vectors])
-
-    @abstractmethod
-    def gradient(self, params: Params, rows: Rows, weights: FloatArray) -> FloatArray:
-        """The gradient of sum(weights * log_density) with respect to `pack`."""
 
 
 class EmissionOptions(ABC):
     """What the user asks for. With `one_outcome`, several columns get an emission each."""
 
     one_outcome: ClassVar[bool] = False
+
+    @property
+    def has_latents(self) -> bool:
+        """Whether it asks for any."""
+        return False
 
     def covering(self, data: Cohort) -> Self:
         """These options with every category in the data declared, as a part may lack some."""
@@ -179,3 +139,27 @@ class EmissionOptions(ABC):
     @abstractmethod
     def assume(self, given: dict[str, Any], states: int) -> Emission[Any]:
         """The emission that the user's parameter values imply, where there are no data."""
+
+    def latents(self, emission: Emission[Any], data: Cohort | None) -> list[Latent]:
+        """Those that it asks for on the emission that it made."""
+        return []
+
+
+@dataclass(frozen=True, kw_only=True)
+class RegressionOptions(PersonalOptions, EmissionOptions):
+    """The options of every family that has a linear predictor.
+
+    Attributes:
+        shared: A formula for terms with one effect in every state.
+        by_state: A formula for terms with their own effect in each state.
+    """
+
+    shared: str | None = None
+    by_state: str | None = None
+
+    @property
+    def has_latents(self) -> bool:
+        return bool(self.personal)
+
+    def latents(self, emission: Emission[Any], data: Cohort | None) -> list[Latent]:
+        return self.personal_effects(emission.states, emission.predictors, emission.units, data)

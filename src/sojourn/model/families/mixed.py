@@ -4,16 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-import numpy as np
-
 from sojourn.data.cohort import Cohort
 from sojourn.data.options import flag
 from sojourn.errors import DataError, ModelError
 from sojourn.model.families.base import Emission, EmissionOptions
-from sojourn.model.families.integrable import Integrable
-from sojourn.model.families.naming import Naming, prefix
+from sojourn.model.families.naming import prefix
 from sojourn.model.families.product import Product
-from sojourn.parameters import Params, shaped
+from sojourn.model.latents.base import Latent
 
 
 @dataclass(frozen=True)
@@ -63,27 +60,32 @@ class Mixed(EmissionOptions):
             )
         if len(self.groups) == 1:
             return self.groups[0][1].bind(data, states)
-        parts, starts = [], []
+        parts = []
         for names, options in self.groups:
             own = data.select(names)
             if not own.observed.any():
                 raise DataError(f"Column `{names[0]}` is blank in every row. Leave it out.")
             parts.append(options.bind(own, states))
-            _require_mixable(parts[-1], options)
-            starts.append(parts[-1].start(own, np.random.default_rng(0), 0, False))
-        return _product(data.outcomes, parts, starts)
+        return self._product(data.outcomes, parts)
 
     def assume(self, given: dict[str, Any], states: int) -> Emission[Any]:
         parts = [_assumed(names, options, given, states) for names, options in self.groups]
-        if len(parts) == 1:
-            return parts[0]
-        naming = Naming(parts)
-        own = {name: value for name, value in given.items() if name in naming.layout}
-        values = naming.split(shaped(own, naming.layout))
-        for part, params, (_, options) in zip(parts, values, self.groups, strict=True):
-            _require_mixable(part, options)
-            part.validate(params)
-        return _product(self.columns, parts, values)
+        return parts[0] if len(parts) == 1 else self._product(self.columns, parts)
+
+    def _product(self, outcomes: tuple[str, ...], parts: Sequence[Emission[Any]]) -> Product:
+        if any("relevance" in part.offers for part in parts):
+            raise ModelError('effect_sd="relevance" needs one Gaussian() for all the outcomes.')
+        moved = tuple(at for at, (_, options) in enumerate(self.groups) if options.has_latents)
+        return Product(states=parts[0].states, outcomes=outcomes, parts=tuple(parts), moved=moved)
+
+    def latents(self, emission: Emission[Any], data: Cohort | None) -> list[Latent]:
+        parts = emission.parts if isinstance(emission, Product) else (emission,)
+        found: dict[type, Latent] = {}
+        for (names, options), part in zip(self.groups, parts, strict=True):
+            for latent in options.latents(part, data and data.select(names)):
+                kind = type(latent)
+                found[kind] = found[kind].joined(latent) if kind in found else latent
+        return list(found.values())
 
 
 def _assumed(
@@ -99,26 +101,3 @@ def _assumed(
         )
     named: Emission[Any] = replace(part, outcomes=names)
     return named
-
-
-def _require_mixable(part: Emission[Any], options: EmissionOptions) -> None:
-    kind = type(options).__name__
-    if "drift" in part.layout:
-        raise ModelError(
-            f"{kind} with AR(1) or CAR drift cannot share a model with other outcomes. "
-            'Use drift="quadratic", or fit that outcome on its own.'
-        )
-    if part.personal and not isinstance(part, Integrable):
-        raise ModelError(
-            f"{kind} with personal terms cannot share a model with other kinds of outcome. "
-            "Leave out personal=, or fit those outcomes on their own."
-        )
-
-
-def _product(
-    outcomes: tuple[str, ...], parts: Sequence[Emission[Any]], values: Sequence[Params]
-) -> Product:
-    if len({part.layout["personal_sd"]["term"] for part in parts if part.personal}) > 1:
-        raise ModelError("The outcomes that have personal terms must all have the same ones.")
-    sizes = tuple(len(part.pack(own)) for part, own in zip(parts, values, strict=True))
-    return Product(states=parts[0].states, outcomes=outcomes, parts=tuple(parts), sizes=sizes)

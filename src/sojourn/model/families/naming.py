@@ -8,15 +8,12 @@ import numpy as np
 from sojourn.model.families.base import Emission
 from sojourn.parameters import Layout, Params
 
-# Parameters that mean the same in every kind that has them in the same shape.
-JOINED = ("personal_sd",)
-
 
 class Alias(NamedTuple):
-    """A part's parameter is the model's `name`, or else these `outcomes` of it along an `axis`."""
+    """A part's parameter is the model's `name`, or else one of its `outcomes` along an `axis`."""
 
     name: str
-    outcomes: int | range | None = None
+    outcomes: int | None = None
     axis: int = -1
 
 
@@ -40,25 +37,24 @@ class Naming:
             first, *others = (part.layout[name] for part in users.values())
             single = all(len(part.outcomes) == 1 for part in users.values())
             alike = single and "outcome" not in first and all(each == first for each in others)
-            if others and (alike or name in JOINED):
+            if others and alike:
                 self._join(name, users, first)
                 continue
             for at, part in users.items():
-                alias = self.aliases[at][name] = Alias(prefix(part.outcomes) * bool(others) + name)
+                alias = self.aliases[at][name] = Alias(
+                    (prefix(part.outcomes) if others else "") + name
+                )
                 self.layout[alias.name] = part.layout[name]
 
     def _join(
         self, name: str, users: dict[int, Emission[Any]], own: dict[str, Sequence[Any]]
     ) -> None:
-        outcomes: list[str] = []
+        outcomes = tuple(part.outcomes[0] for part in users.values())
         states = {axis: own[axis] for axis in own if axis == "state"}
         axes = states | {"outcome": outcomes} | own
-        for at, part in users.items():
-            start = len(outcomes)
-            outcomes += part.outcomes
-            index = range(start, len(outcomes)) if "outcome" in own else start
-            self.aliases[at][name] = Alias(name, index, len(states) - len(axes))
-        self.layout[name] = axes | {"outcome": tuple(outcomes)}
+        for place, at in enumerate(users):
+            self.aliases[at][name] = Alias(name, place, len(states) - len(axes))
+        self.layout[name] = axes
 
     def split(self, params: Params) -> list[Params]:
         """Each part's parameters under its own names. Also takes a stack."""
@@ -75,7 +71,7 @@ class Naming:
         joined: Params = {}
         for params, aliases in zip(parts, self.aliases, strict=True):
             for own, (name, index, axis) in aliases.items():
-                value = np.expand_dims(params[own], axis) if isinstance(index, int) else params[own]
+                value = params[own] if index is None else np.expand_dims(params[own], axis)
                 joined[name] = (
                     np.concatenate([joined[name], value], axis) if name in joined else value
                 )

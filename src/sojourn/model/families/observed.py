@@ -1,6 +1,8 @@
 """An outcome that is the state itself, perhaps misread."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -11,20 +13,14 @@ from sojourn.arrays import BoolArray, FloatArray, IntArray
 from sojourn.data.cohort import UNKNOWN, Cohort
 from sojourn.data.pairs import pair_matrix, stated_pairs
 from sojourn.errors import DataError, ModelError
+from sojourn.model.constraints import Simplex
 from sojourn.model.families.base import Emission, EmissionOptions
 from sojourn.model.families.choice import Choice
 from sojourn.model.families.lines import distinct_rows
 from sojourn.model.families.marginals import Marginal
-from sojourn.parameters import (
-    Layout,
-    Params,
-    Statistics,
-    from_logits,
-    logit_gradient,
-    numbered,
-    require_distribution,
-    to_logits,
-)
+from sojourn.model.parameter import Parameter
+from sojourn.model.priors import Dirichlet
+from sojourn.parameters import Params, Statistics, numbered
 from sojourn.terms.values import Covariates
 
 
@@ -80,7 +76,13 @@ class Observed(EmissionOptions):
                     f"`censored` must take a code that is no state to living states from 1 to "
                     f"{states}, not {code} to {list(among)}."
                 )
-        return ObservedStates(states, outcomes, support, self.exact, self.censored or ())
+        return ObservedStates(
+            states=states,
+            outcomes=outcomes,
+            support=support,
+            exact=self.exact,
+            censored=self.censored or (),
+        )
 
 
 class ObservedRows(NamedTuple):
@@ -93,7 +95,7 @@ class ObservedRows(NamedTuple):
     entering: IntArray  # the state of a first row where it is certain, and otherwise -1
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class ObservedStates(Emission[ObservedRows]):
     """Parameter `misclassification`, if the `support` allows any.
 
@@ -101,8 +103,6 @@ class ObservedStates(Emission[ObservedRows]):
     its own term, which makes the likelihood conditional on it.
     """
 
-    states: int
-    outcomes: tuple[str, ...]
     support: BoolArray
     exact: str | None = None
     censored: tuple[tuple[float, tuple[int, ...]], ...] = ()
@@ -113,17 +113,26 @@ class ObservedStates(Emission[ObservedRows]):
         """Whether a state can be misread."""
         return bool(self.support.sum() > self.states)
 
+    @cached_property
+    def _simplex(self) -> Simplex:
+        return Simplex.rows(self.support)
+
+    def declare(self) -> Sequence[Parameter]:
+        axes = {"state": numbered(self.states), "to": numbered(self.states)}
+        # Readings that are right more often than not are what gives the states their numbers.
+        prior = Dirichlet(self._simplex, first=4.0)
+        return [Parameter("misclassification", {**axes}, self._simplex, prior)][: self.hidden]
+
     @property
-    def layout(self) -> Layout:
-        labels = numbered(self.states)
-        return {"misclassification": {"state": labels, "to": labels}} if self.hidden else {}
+    def predictors(self) -> tuple[str, ...]:
+        return ()
 
     @property
     def labels_fixed(self) -> bool:
         return True
 
     @property
-    def starts(self) -> int:
+    def enough_starts(self) -> int:
         return 3 if self.hidden else 1
 
     def _seen(self, data: Cohort) -> BoolArray:
@@ -160,6 +169,7 @@ class ObservedStates(Emission[ObservedRows]):
         known = np.full(len(chosen), UNKNOWN)
         if data.known_state is not None:
             known = data.known_state[chosen]
+            known = np.where((known >= 0) & (known < self.states), known, UNKNOWN)  # the living
         misread = ~exact & (known == UNKNOWN) & (seen.sum(axis=1) == 1)
         pinned = (known[:, None] == UNKNOWN) | (known[:, None] == np.arange(self.states))
         possible = (seen | (misread | (~exact & (known != UNKNOWN)))[:, None]) & pinned
@@ -212,21 +222,5 @@ class ObservedStates(Emission[ObservedRows]):
         chance = np.where(rows.exact[:, None, None], np.eye(self.states), self._matrix(params))
         return [Choice(chance, np.broadcast_to(np.arange(1.0, self.states + 1), chance.shape))]
 
-    def validate(self, params: Params) -> None:
-        require_distribution("misclassification", self._matrix(params))
-        if self._matrix(params)[~self.support].any():
-            raise ModelError("`misclassification` must be 0 wherever `misclassified` is.")
-
-    def pack(self, params: Params) -> FloatArray:
-        return to_logits(self._matrix(params), self.support) if self.hidden else np.empty(0)
-
-    def unpack(self, vector: FloatArray) -> Params:
-        return {"misclassification": from_logits(vector, self.support)} if self.hidden else {}
-
-    def unpack_all(self, vectors: FloatArray) -> Params:
-        return self.unpack(vectors)
-
-    def gradient(self, params: Params, rows: ObservedRows, weights: FloatArray) -> FloatArray:
-        if not self.hidden:
-            return np.empty(0)
-        return logit_gradient(self._matrix(params), self.support, weights.T @ rows.reading)
+    def score(self, params: Params, statistics: Statistics) -> FloatArray:
+        return self._simplex.score(self._matrix(params), statistics["readings"])

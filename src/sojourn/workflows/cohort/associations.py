@@ -54,12 +54,10 @@ def associations(
     `paired` gives, for a dose, examinations of the same visits off medication.
     """
     rows = typical_rows(data)
-    if AFTER_BASELINE in estimate.model.emission.covariates and data.position[rows].any():
+    if AFTER_BASELINE in estimate.model.outcome_covariates and data.position[rows].any():
         rows = rows[data.position[rows] > 0]
     names = [
-        name
-        for name in dict.fromkeys(estimate.model.emission.covariates)
-        if name in data.covariates
+        name for name in dict.fromkeys(estimate.model.outcome_covariates) if name in data.covariates
     ]
     tables = [
         _associations(estimate, data, rows, probability[rows], contrast, paired.get(name))

@@ -12,7 +12,6 @@ import numpy as np
 
 from sojourn.analysis.comparison.select import Folds
 from sojourn.data.cohort import Cohort
-from sojourn.inference.resample import some_patients
 from sojourn.model.model import Model
 
 COMPARING, SEARCHING, POLISHING, RESAMPLING, FORECASTING = 50.0, 25.0, 30.0, 15.0, 6.0
@@ -41,7 +40,7 @@ class Cost:
         width = model.states * len(data.outcomes) + 4 * inner + 10 * model.transition.cells_per_row
         cells = len(data) / data.patients * width
         factor = 1.0
-        if model.emission.personal:
+        if model.personal:
             factor = 6.0 if "mean" in model.layout else 20.0
         return cls(2e-3 * factor, 1e-8 * cells * factor)
 
@@ -59,7 +58,7 @@ def folds_for(models: Sequence[Model], data: Cohort, seed: int) -> Folds:
     """Five folds of everyone if there is time; else fewer of the five, and then fewer patients."""
     costs = [Cost.of(model, data) for model in models]
     cost = Cost(sum(each.fixed for each in costs), sum(each.each for each in costs) * 0.8)
-    sample = some_patients(data, cost.patients(COMPARING, FOLD_ITERATIONS, data.patients), seed)
+    sample = data.sample(cost.patients(COMPARING, FOLD_ITERATIONS, data.patients), seed)
     affordable = COMPARING // cost.seconds(sample.patients, FOLD_ITERATIONS)
     folds = Folds.deal(sample, FOLDS, seed)
     needed = np.ceil(FEWEST_PATIENTS / sample.patients)
@@ -87,6 +86,6 @@ def refits(model: Model, data: Cohort) -> tuple[int, int]:
 def forecast_draws(model: Model, data: Cohort, steps: int) -> int:
     """How many draws of the parameters a forecast can weigh, or 0 to use the estimate alone."""
     cells = data.patients * steps * model.states * len(data.outcomes)
-    each = Cost.of(model, data).seconds(data.patients, 3 if model.emission.personal else 1)
-    draws = int(FORECASTING / (each + 1e-6 * cells * (4 if model.emission.personal else 1)))
+    each = Cost.of(model, data).seconds(data.patients, 3 if model.personal else 1)
+    draws = int(FORECASTING / (each + 1e-6 * cells * (4 if model.personal else 1)))
     return min(draws, 1000) if draws >= FEWEST_DRAWS else 0

@@ -9,7 +9,7 @@ from sojourn.analysis.checks.prescribing import follows_outcomes
 from sojourn.analysis.states.decode import state_probabilities
 from sojourn.arrays import BoolArray, FloatArray
 from sojourn.data.cohort import Cohort
-from sojourn.inference.resample import ENOUGH_PATIENTS
+from sojourn.inference.uncertainty.bootstrap import ENOUGH_PATIENTS
 from sojourn.model.estimate import Estimate
 from sojourn.workflows.cohort.expected import measures
 from sojourn.workflows.cohort.result import Check

@@ -16,8 +16,8 @@ from sojourn.analysis.comparison.select import (
 )
 from sojourn.data.cohort import Cohort
 from sojourn.errors import DataError
-from sojourn.inference.em import Search
 from sojourn.inference.fit import optimise
+from sojourn.inference.optimise.search import Search
 from sojourn.model.model import Description
 from sojourn.workflows.cohort import budget
 from sojourn.workflows.cohort.result import HeldOut, Remark

@@ -19,7 +19,7 @@ from sojourn.data.ahead import require_steps
 from sojourn.data.cohort import UNKNOWN, Cohort
 from sojourn.data.options import words
 from sojourn.errors import DataError
-from sojourn.inference.resample import ENOUGH_PATIENTS
+from sojourn.inference.uncertainty.bootstrap import ENOUGH_PATIENTS
 from sojourn.model.estimate import Estimate
 from sojourn.workflows.cohort import states
 from sojourn.workflows.cohort.associations import associations
@@ -56,7 +56,7 @@ def describe(
     require_steps(steps)
     model = estimate.model
     data = model.conform(data)
-    dose = dose or dose_in(model.emission.covariates + model.transition.covariates, data)
+    dose = dose or dose_in(model.covariates, data)
     remarks: list[Remark] = []
     if new:
         data, wild = screened(estimate, data)
@@ -99,7 +99,7 @@ def describe(
         patients=patients,
         outliers=outliers,
         paths=paths,
-        personal=personal(estimate, data) if model.emission.personal else None,
+        personal=personal(estimate, data) if model.personal else None,
         forecast=outlook,
         forecast_notes=assumptions,
         checks=checks(estimate, data, dose, dead),

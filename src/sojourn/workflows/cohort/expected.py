@@ -13,6 +13,7 @@ from sojourn.analysis.checks.residuals import marginals_at
 from sojourn.arrays import BoolArray, FloatArray, IntArray
 from sojourn.data.cohort import Cohort
 from sojourn.model.model import Model
+from sojourn.model.prepared import Prepared
 from sojourn.parameters import Params
 from sojourn.terms.values import with_baseline
 
@@ -66,17 +67,17 @@ class Scenario:
         for name, value in values.items():
             covariates[name] = value
         self.model, self.data = model, replace(visits, covariates=covariates)
-        self.rows = model.emission.prepare(self.data)
+        self.prepared = Prepared(model, self.data)
 
     def moments(self, params: Params, varying: BoolArray | bool = False) -> FloatArray:
         """(2, visits, states, measures): means and variances.
 
         They are for typical patients, but for the `varying` personal terms.
         """
-        if self.model.emission.personal:
-            params = params | {n: x * varying for n, x in params.items() if "personal_sd" in n}
+        for each in self.model.personal:
+            params = params | {each.name: params[each.name] * (0 if each.on_moves else varying)}
         columns = []
-        marginals = marginals_at(self.model, params, self.rows)
+        marginals = marginals_at(self.prepared, params)
         for name, marginal in zip(self.data.outcomes, marginals, strict=True):
             mean, variance = marginal.moments()
             if name not in self.data.levels:
@@ -84,11 +85,11 @@ class Scenario:
             for code in range(len(self.data.levels.get(name, ()))):
                 chance = np.exp(marginal.log_density(np.full(mean.shape, float(code))))
                 columns.append((chance, chance * (1 - chance)))
-        return np.asarray(np.stack(columns, axis=-1)[:, self.rows.codes])
+        return np.asarray(np.stack(columns, axis=-1))
 
 
 def continuous_outcomes(model: Model, data: Cohort, params: Params | None = None) -> BoolArray:
     """Which outcomes the model takes to be measurements, and not counts or categories."""
-    params = params or model.emission.start(data, np.random.default_rng(0), 0, False)
-    rows = model.emission.prepare(data.take(0))
-    return ~np.array([marginal.discrete for marginal in marginals_at(model, params, rows)])
+    params = params or model.start(data, np.random.default_rng(0), 0)
+    first = Prepared(model, data.take(0))
+    return ~np.array([marginal.discrete for marginal in marginals_at(first, params)])

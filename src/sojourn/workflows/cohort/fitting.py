@@ -9,9 +9,13 @@ from sojourn.analysis.states.decode import state_probabilities
 from sojourn.arrays import BoolArray
 from sojourn.data.cohort import Cohort
 from sojourn.inference import fit as engines
-from sojourn.inference.bootstrap import parametric_bootstrap, refit_search
-from sojourn.inference.em import Search
-from sojourn.inference.resample import ENOUGH_PATIENTS, patient_bootstrap, some_patients
+from sojourn.inference.optimise.search import Search
+from sojourn.inference.uncertainty.bootstrap import (
+    ENOUGH_PATIENTS,
+    parametric_bootstrap,
+    patient_bootstrap,
+    refit_search,
+)
 from sojourn.model.estimate import Estimate
 from sojourn.model.model import Description, Model
 from sojourn.workflows.cohort import budget
@@ -54,7 +58,7 @@ def _fit(
     model: Model, data: Cohort, bootstrap: int | None, seed: int
 ) -> tuple[Estimate, list[Remark]]:
     search, remarks = Search(seed=seed, tol=TOL), []
-    sample = some_patients(data, budget.search_patients(model, data), seed)
+    sample = data.sample(budget.search_patients(model, data), seed)
     if sample.patients < data.patients:
         found = engines.optimise(model, sample, replace(search, tol=REFIT_TOL))
         most = budget.polishing_iterations(model, data)

@@ -88,7 +88,7 @@ def survivor(estimate: Estimate, data: Cohort) -> pd.DataFrame:
 def profiles(estimate: Estimate, data: Cohort) -> pd.DataFrame:
     """Each state's expected outcomes under the same covariates, with `attrs["zeroed"]` at 0."""
     model = estimate.model
-    used = [name for name in dict.fromkeys(model.emission.covariates) if name in data.covariates]
+    used = [name for name in dict.fromkeys(model.outcome_covariates) if name in data.covariates]
     zeroed = [name for name in used if (data.covariates[name][data.observed] == 0).any()]
     scenario = Scenario(model, data, typical_rows(data), dict.fromkeys(zeroed, 0.0))
     mean, variance = scenario.moments(estimate.point).mean(axis=1)[:, : model.living]

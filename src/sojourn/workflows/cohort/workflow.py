@@ -11,9 +11,10 @@ from sojourn.analysis.checks.screening import beyond_the_rest, mended
 from sojourn.analysis.comparison.select import with_states
 from sojourn.data.ahead import extend, require_steps
 from sojourn.data.cohort import Cohort
+from sojourn.data.limits import require_count
 from sojourn.errors import DataError
-from sojourn.inference.em import Search, require_count
 from sojourn.inference.fit import MAX_REFITS
+from sojourn.inference.optimise.search import Search
 from sojourn.model.model import Description
 from sojourn.wording import listed
 from sojourn.workflows.cohort.associations import pair
@@ -46,7 +47,7 @@ def study(
     counts = [models[0].states] if states is None else list(states)
     forms = [with_states(model, counts) for model in models]
     first = forms[0][-1].bind(data)
-    dose = dose or dose_in(first.emission.covariates, data)
+    dose = dose or dose_in(first.outcome_covariates, data)
     _require_dose(data, dose, paired)
     if future is not None:
         extend(data, steps, future)

@@ -13,9 +13,9 @@ from sojourn.analysis.states.decode import decode
 from sojourn.analysis.states.stays import durations, sojourn
 from sojourn.analysis.states.summary import summary
 from sojourn.data.cohort import Cohort
-from sojourn.inference.em import Search
 from sojourn.inference.fit import fit
-from sojourn.inference.gibbs import Sampling
+from sojourn.inference.optimise.search import Search
+from sojourn.inference.sample.plan import Sampling
 from sojourn.model.estimate import Estimate
 from sojourn.model.families.counts.options import Poisson
 from sojourn.model.families.counts.priors import GammaRates, LogNormalRates

@@ -13,7 +13,8 @@ from sojourn.analysis.prediction.ensemble import Ensemble
 from sojourn.arrays import BoolArray, FloatArray
 from sojourn.data.cohort import Cohort
 from sojourn.inference.evidence import log_evidence
-from sojourn.inference.gibbs import Sampling, sample
+from sojourn.inference.sample.gibbs import sample
+from sojourn.inference.sample.plan import Sampling
 from sojourn.model.estimate import Estimate
 from sojourn.model.prepared import Prepared
 from sojourn.parallel import parallel_map

@@ -10,7 +10,7 @@ from sojourn.analysis.states.drifting import Drifting
 from sojourn.analysis.states.stays import durations, remaining
 from sojourn.analysis.states.summary import quantiles
 from sojourn.data.cohort import Cohort
-from sojourn.inference.gibbs import Sampling
+from sojourn.inference.sample.plan import Sampling
 from sojourn.model.estimate import Estimate
 from sojourn.workflows.diary.analyses import thinned
 from sojourn.workflows.diary.candidates import Candidate
@@ -44,7 +44,7 @@ def spells(headline: Analysis, diary: Cohort, drift: Drifting | None) -> pd.Data
     states = np.arange(1, estimate.model.states + 1)
     draws, weights = estimate.sets()
     supported = ~np.isin(states, estimate.unsupported)
-    rates = np.where(supported, draws["rate"], estimate.model.emission.tamed(draws)["rate"])
+    rates = np.where(supported, draws["rate"], estimate.model.emission.capped(draws)["rate"])
     rate, lower, upper = quantiles(rates, weights, (0.5, 0.025, 0.975))
     now = quantiles(rates * np.exp(draws["drift"][:, -1:]), weights, [0.5])[0] if drift else rate
     lasting = estimate.model.transition.survivor(draws, spell_periods(headline, diary))[..., -1]

@@ -16,9 +16,8 @@ from sojourn.analysis.prediction import backtest
 from sojourn.analysis.prediction.ensemble import Ensemble
 from sojourn.analysis.states.drifting import drifting
 from sojourn.data.cohort import UNKNOWN, Cohort
-from sojourn.data.limits import within
+from sojourn.data.limits import require_count, within
 from sojourn.errors import DataError
-from sojourn.inference.em import require_count
 from sojourn.parallel import parallel_map
 from sojourn.wording import Message
 from sojourn.workflows.diary import analyses, headline

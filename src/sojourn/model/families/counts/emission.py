@@ -1,27 +1,37 @@
-"""Counts whose log mean is a state's log rate, plus exposure, terms and drift."""
+"""Counts whose log mean is a linear predictor, plus the log of the exposure."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 from numpy.random import Generator
 from scipy import special
 
-from sojourn.arrays import FloatArray
+from sojourn.arrays import FloatArray, IntArray
 from sojourn.data.cohort import Cohort
-from sojourn.errors import DataError, ModelError
+from sojourn.errors import DataError
+from sojourn.model.constraints import NON_NEGATIVE, POSITIVE, PROBABILITY
 from sojourn.model.families.base import Emission
 from sojourn.model.families.counts import rows as arithmetic
-from sojourn.model.families.counts.drift import Drift
+from sojourn.model.families.counts.conditional import EXTRA_VARIATION
+from sojourn.model.families.counts.log_rates import on_log_rates
 from sojourn.model.families.counts.mass import CountMarginal
 from sojourn.model.families.counts.priors import GammaRates, LogNormalRates
-from sojourn.model.families.counts.rows import BASE, DESIGN, LOG_BASE, NODE, CountRows
+from sojourn.model.families.counts.rows import BASE, COUNT, DESIGN, LOG_BASE, CountRows
 from sojourn.model.families.lines import distinct_rows
 from sojourn.model.families.marginals import Marginal
-from sojourn.model.families.predictors import Predictors
-from sojourn.parameters import Layout, Params, Statistics, numbered
-from sojourn.terms.design import Terms, distance
+from sojourn.model.latents.drift import Drift
+from sojourn.model.parameter import Parameter
+from sojourn.model.piece import OffsetMoments
+from sojourn.model.predictor import EffectPriors, EffectScale, Predictor
+from sojourn.model.priors import Cauchy, Exponential, Uniform
+from sojourn.parameters import Params, Statistics, numbered
 
+# A sevenfold change in the rate for one standard deviation of a term is at the prior's edge.
+EFFECT_SD = 1.0
+# Far beyond any real offset to a log rate, and short of overflow.
+MAX_OFFSET = 200.0
 MAX_COUNT = 1e9
 
 
@@ -38,78 +48,95 @@ def checked_counts(data: Cohort) -> FloatArray:
     return counts
 
 
-def shifted(rows: CountRows, offset: FloatArray) -> CountRows:
-    """The same rows with `offset` added to each line's log mean."""
-    lines = rows.lines.copy()
-    lines[:, LOG_BASE] += offset
-    lines[:, BASE] = np.exp(lines[:, LOG_BASE])
-    return rows._replace(lines=lines)
-
-
 @dataclass(frozen=True, eq=False, kw_only=True)
 class CountEmission(Emission[CountRows]):
-    """Parameters `rate` and, as the model has them, `shared`, `by_state`, `size`, `zero` and drift.
+    """Parameters `rate` and, as the model has them, `shared`, `trend`, `by_state`, `size`, `zero`.
 
-    `ceiling` is the highest rate that the fitted data could support.
+    `trend` is a quadratic drift. `ceiling` is the highest rate that the fitted data could support.
     """
 
-    states: int
-    outcomes: tuple[str, ...]
     dispersed: bool = False
     inflated: bool = False
-    shared: Terms = field(default_factory=Terms)
-    by_state: Terms = field(default_factory=Terms)
-    drift: Drift | None = None
+    predictor: Predictor = field(default_factory=Predictor)
+    trend: Drift | None = None
     prior: LogNormalRates | GammaRates = field(default_factory=LogNormalRates)
-    effect_sd: dict[str, float] = field(default_factory=dict)
+    effect_sd: EffectPriors = field(default_factory=dict)
     ceiling: float = np.inf
 
-    @cached_property
-    def layout(self) -> Layout:
-        states = numbered(self.states)
-        layout: Layout = {"rate": {"state": states}}
-        if self.shared.names:
-            layout["shared"] = {"term": self.shared.names}
-        if self.by_state.names:
-            layout["by_state"] = {"state": states, "term": self.by_state.names}
-        if self.dispersed:
-            layout["size"] = {}
-        if self.inflated:
-            layout["zero"] = {}
-        return layout | (self.drift.layout if self.drift else {})
+    def declare(self) -> Sequence[Parameter]:
+        scale = EffectScale("on the log rate", EFFECT_SD, self.priors, self.effect_sd)
+        shared, by_state = self.predictor.declare(self.states, {}, scale)
+        size = Parameter("size", {}, POSITIVE, Exponential(EXTRA_VARIATION, power=-0.5))
+        return [
+            Parameter(
+                "rate", {"state": numbered(self.states)}, NON_NEGATIVE, on_log_rates(self.prior)
+            ),
+            shared,
+            *(replace(self.trend, priors=self.priors).declare() if self.trend else ()),
+            by_state,
+            *[size][: self.dispersed],
+            *[Parameter("zero", {}, PROBABILITY, Uniform())][: self.inflated],
+        ]
+
+    @property
+    def offers(self) -> tuple[str, ...]:
+        heavy = any(isinstance(prior, Cauchy) for prior in self.effect_sd.values())
+        return ("counts",) if heavy else ("counts", "fused", "gibbs")
 
     @property
     def covariates(self) -> tuple[str, ...]:
-        return self.shared.variables + self.by_state.variables
+        return self.predictor.variables
 
     @property
     def notes(self) -> tuple[str, ...]:
-        notes = [*Predictors(self.shared, self.by_state).notes("rate")]
-        if self.drift and self.drift.latent and self.drift.every > 1:
-            notes.append(f"The drift takes one step every {self.drift.every} periods.")
-        return tuple(notes)
+        return self.predictor.notes("rate")
 
-    def prepare(self, data: Cohort) -> CountRows:
-        counts, node = checked_counts(data), np.zeros(len(data))
-        standard = [
-            (terms.matrix(data) - terms.centre) / terms.scale
-            if terms.names
-            else np.empty((len(data), 0))
-            for terms in (self.shared, self.by_state)
+    @cached_property
+    def regression(self) -> int:
+        """How many places of the packed vector hold log rates and coefficients."""
+        return self.size - self.dispersed - self.inflated
+
+    def effect_precision(self) -> FloatArray:
+        """The precision of each packed coefficient's normal prior."""
+        prior = self.prior_gradient
+        return (prior(np.zeros(self.size)) - prior(np.ones(self.size)))[
+            self.states : self.regression
         ]
-        keys = [counts, data.exposure]
-        if self.drift and self.drift.latent:
-            node = (self.drift.period(data) // self.drift.every).astype(float)
-            keys += [node, data.patient.astype(float)]
-        elif self.drift:
-            standard.insert(1, self.drift.curve(self.drift.period(data)))
-        design = np.hstack(standard)
+
+    def _moved(self, params: Params, direction: int) -> Params:
+        if not self.predictor.names:
+            return params
+        centring = self.predictor.centring(params, (*params["rate"].shape, 1))
+        return params | {"rate": params["rate"] * np.exp(direction * np.asarray(centring)[..., 0])}
+
+    def centred(self, params: Params) -> Params:
+        return self._moved(params, 1)
+
+    def uncentred(self, params: Params) -> Params:
+        return self._moved(params, -1)
+
+    def _vector(self, params: Params) -> FloatArray:
+        """The packed vector as the kernels take it, in which a rate of 0 is exact."""
+        vector = self.pack(params)
+        vector[: self.states][params["rate"] == 0] = -np.inf
+        return vector
+
+    def prepare(self, data: Cohort, node: IntArray | None = None) -> CountRows:
+        """With each row's `node` of a random drift, only rows of one node share a line."""
+        counts, own = checked_counts(data), self.predictor.own
+        keys, design = [counts, data.exposure], np.empty((len(data), 0))
+        if self.predictor.names or self.trend:
+            terms = self.predictor.design(data)
+            curve = self.trend.curve(self.trend.period(data)) if self.trend else design
+            design = np.hstack([terms[:, own:], curve, terms[:, 1:own]])
+        if node is not None:
+            keys += [node.astype(float), data.patient.astype(float)]
         codes, chosen = distinct_rows(data, [*keys, *design.T])
         counts, exposure = counts[chosen], data.exposure[chosen]
         log_factorial = special.gammaln(np.fmax(counts, 0) + 1)
-        columns = counts, log_factorial, exposure, np.log(exposure), node[chosen], design[chosen]
-        shared = design.shape[1] - len(self.by_state.names)
-        lines = np.ascontiguousarray(np.column_stack(columns))
+        nodes = np.zeros(len(chosen)) if node is None else node[chosen]
+        columns = counts, log_factorial, exposure, np.log(exposure), nodes, design[chosen]
+        lines, shared = np.ascontiguousarray(np.column_stack(columns)), design.shape[1] - own + 1
         return CountRows(codes, lines, self.states, shared, self.dispersed, self.inflated)
 
     def start(self, data: Cohort, rng: Generator, attempt: int, progressive: bool) -> Params:
@@ -123,37 +150,38 @@ class CountEmission(Emission[CountRows]):
             vector[-1] = rng.uniform(-3, 0) if attempt else -2.0
         return self.unpack(vector)
 
-    def _drifted(self, params: Params, rows: CountRows) -> CountRows:
-        if "fresh_drift" in params:
-            return shifted(rows, params["fresh_drift"])
-        if "drift" in params:
-            return shifted(rows, params["drift"][rows.lines[:, NODE].astype(np.int64)])
-        return rows
-
     def log_density(self, params: Params, rows: CountRows) -> FloatArray:
         table = np.empty((len(rows.lines), self.states))
-        self._drifted(params, rows).fill_log_density(self.pack(params), table)
+        rows.fill_log_density(self._vector(params), table)
         return table
+
+    def log_densities(self, sets: Params, rows: CountRows, count: int) -> FloatArray:
+        tables = np.empty((count, len(rows.lines), self.states))
+        for vector, table in zip(self.pack(sets), tables, strict=True):
+            rows.fill_log_density(vector, table)
+        return tables
 
     def statistics(self, params: Params, rows: CountRows, weights: FloatArray) -> Statistics:
         score, information = np.empty(self.size), np.empty((self.size, self.size))
-        arithmetic.fill_moments(rows, self.pack(params), weights, score, information)
+        arithmetic.fill_moments(rows, self._vector(params), weights, score, information)
         return {"score": score, "information": information}
+
+    def score(self, params: Params, statistics: Statistics) -> FloatArray:
+        return statistics["score"]
 
     def update(self, params: Params, statistics: Statistics) -> Params:
         vector = np.maximum(self.pack(params), arithmetic.LEAST_LOG_RATE)
-        score, information = statistics["score"].copy(), statistics["information"].copy()
-        arithmetic.newton_step(
-            vector, score, information, self.states, self.dispersed, self.inflated
-        )
+        gradient, precision = self.penalty_moments(params)
+        moments = statistics["score"] + gradient, statistics["information"] + np.diag(precision)
+        arithmetic.newton_step(vector, *moments, self.states, self.dispersed, self.inflated)
         return self.unpack(vector)
 
     def level(self, params: Params) -> FloatArray:
-        return self.pack(params)[..., : self.states]
+        return self.parameters["rate"].pack(self.centred(params)["rate"])
 
     def means(self, params: Params, rows: CountRows) -> FloatArray:
         """(lines, states): the mean count, structural zeros aside."""
-        lines, vector = self._drifted(params, rows).lines, self.pack(params)
+        lines, vector = rows.lines, self._vector(params)
         log_mean = vector[: self.states] + lines[:, LOG_BASE, None]
         if lines.shape[1] > DESIGN:
             shared, own = np.split(vector[self.states : self.regression], [rows.shared])
@@ -161,101 +189,35 @@ class CountEmission(Emission[CountRows]):
             log_mean += lines[:, DESIGN + rows.shared :] @ own.reshape(self.states, -1).T
         return np.exp(log_mean)
 
+    def _shape(self, params: Params) -> tuple[float, float]:
+        size = float(params["size"]) if self.dispersed else np.inf
+        return size, float(params["zero"]) if self.inflated else 0.0
+
     def marginals(self, params: Params, rows: CountRows) -> list[Marginal]:
-        mean = self.means(params, rows)
-        size, zero = params.get("size", np.inf), params.get("zero", 0.0)
+        mean, (size, zero) = self.means(params, rows), self._shape(params)
         return [CountMarginal(mean, np.full(mean.shape, size), np.full(mean.shape, zero))]
 
-    def with_latent(self, params: Params, rows: CountRows, rng: Generator, fresh: bool) -> Params:
-        if not (self.drift and self.drift.latent):
-            return params
-        node = rows.lines[:, NODE].astype(np.int64)
-        if not fresh:
-            return params | {"drift": self.drift.continued(params, node.max() + 1, rng)}
-        record = np.cumsum(np.diff(node, prepend=0) < 0)  # nodes fall only at a new patient
-        paths = self.drift.fresh(params, record[-1] + 1, node.max() + 1, rng)
-        return params | {"fresh_drift": paths[record, node]}
+    def shifted(self, rows: CountRows, index: IntArray, offset: FloatArray) -> CountRows:
+        lines = rows.lines.take(rows.codes[index], axis=0)
+        lines[:, LOG_BASE] += offset[:, 0].clip(-MAX_OFFSET, MAX_OFFSET)
+        lines[:, BASE] = np.exp(lines[:, LOG_BASE])
+        return rows._replace(codes=np.arange(len(index)), lines=lines)
 
-    def tamed(self, draws: Params) -> Params:
-        """An empty state's rate follows its prior, whose mean may be infinite. Cap it."""
+    def offset_moments(self, params: Params, rows: CountRows, weights: FloatArray) -> OffsetMoments:
+        mean, (size, zero) = self.means(params, rows), self._shape(params)
+        count = rows.lines[:, COUNT, None]
+        weights, count = weights * (count >= 0) / (1 + mean / size), np.fmax(count, 0)
+        if zero:  # a structural zero says nothing of the mean
+            log_none = -mean if size == np.inf else -size * np.log1p(mean / size)
+            weights *= np.where(count, 1.0, special.expit(log_none - special.logit(zero)))
+        information = weights * mean * (1 + count / size) / (1 + mean / size)
+        sums = (x.sum(axis=1, keepdims=True) for x in (weights * (count - mean), information))
+        return OffsetMoments.diagonal(*sums)
+
+    def capped(self, draws: Params) -> Params:
+        """An empty state's rate follows its prior, whose mean may be infinite."""
         excess = np.maximum(self.level(draws) - np.log(self.ceiling), 0)
         return draws | {"rate": draws["rate"] * np.exp(-excess)}
-
-    def validate(self, params: Params) -> None:
-        if (params["rate"] < 0).any():
-            raise ModelError("`rate` cannot be negative.")
-        for name in ("size", "drift_sd"):
-            if not params.get(name, 1) > 0:
-                raise ModelError(f"`{name}` must be positive.")
-        if not 0 <= params.get("zero", 0) < 1 or not -1 < params.get("drift_rho", 0) < 1:
-            raise ModelError("`zero` must lie in [0, 1), and `drift_rho` in (-1, 1).")
-
-    @cached_property
-    def regression(self) -> int:
-        """How many places of the packed vector hold log rates and coefficients."""
-        trend = 2 * ("trend" in self.layout)
-        return self.states * (1 + len(self.by_state.names)) + len(self.shared.names) + trend
-
-    @property
-    def size(self) -> int:
-        """The length of the packed vector."""
-        return self.regression + self.dispersed + self.inflated
-
-    def effect_precision(self) -> FloatArray:
-        """The prior precision of each packed coefficient."""
-        shared, own = (
-            [
-                (self.effect_sd[name] * scale) ** -2 if name in self.effect_sd else 1.0
-                for name, scale in zip(terms.names, terms.scale, strict=True)
-            ]
-            for terms in (self.shared, self.by_state)
-        )
-        return np.array(shared + [1.0, 1.0] * ("trend" in self.layout) + own * self.states)
-
-    def _centring(self, params: Params) -> FloatArray | float:
-        """The log rate at the terms' means, less that at which `rate` is reported."""
-        shift: FloatArray | float = 0.0
-        if self.shared.names:
-            shift = shift + (params["shared"] @ distance(self.shared))[..., None]
-        if self.by_state.names:
-            shift = shift + params["by_state"] @ distance(self.by_state)
-        return shift
-
-    def pack(self, params: Params) -> FloatArray:
-        """Also takes a stack."""
-        lead = params["rate"].shape[:-1]
-        with np.errstate(divide="ignore"):
-            parts = [np.log(params["rate"]) + self._centring(params)]
-        if self.shared.names:
-            parts.append(params["shared"] * self.shared.scale)
-        if "trend" in self.layout:
-            parts.append(params["trend"])
-        if self.by_state.names:
-            parts.append((params["by_state"] * self.by_state.scale).reshape(*lead, -1))
-        if self.dispersed:
-            parts.append(np.log(params["size"])[..., None])
-        if self.inflated:
-            parts.append(special.logit(params["zero"])[..., None])
-        return np.concatenate(parts, axis=-1)
-
-    def unpack(self, vector: FloatArray) -> Params:
-        """Also takes a stack."""
-        params, at = {}, self.states + len(self.shared.names)
-        if self.shared.names:
-            params["shared"] = vector[..., self.states : at] / self.shared.scale
-        if "trend" in self.layout:
-            params["trend"], at = vector[..., at : at + 2].copy(), at + 2
-        if self.by_state.names:
-            own = vector[..., at : self.regression].reshape(*vector.shape[:-1], self.states, -1)
-            params["by_state"] = own / self.by_state.scale
-        if self.dispersed:
-            params["size"] = np.asarray(np.exp(vector[..., self.regression]))
-        if self.inflated:
-            params["zero"] = np.asarray(special.expit(vector[..., -1]))
-        return {"rate": np.exp(vector[..., : self.states] - self._centring(params))} | params
-
-    def gradient(self, params: Params, rows: CountRows, weights: FloatArray) -> FloatArray:
-        return self.statistics(params, rows, weights)["score"]
 
 
 def _starting_rates(

@@ -7,28 +7,25 @@ import numpy as np
 
 from sojourn.data.cohort import Cohort
 from sojourn.errors import ModelError
-from sojourn.model.families.base import Emission, EmissionOptions
-from sojourn.model.families.counts.drift import Drift, DriftKind
+from sojourn.model.families.base import Emission, RegressionOptions
 from sojourn.model.families.counts.emission import CountEmission, checked_counts
 from sojourn.model.families.counts.priors import GammaRates, LogNormalRates
-from sojourn.model.families.counts.shiftable import ShiftableCounts
 from sojourn.model.families.mixed import Mixed
-from sojourn.model.families.personal_options import PersonalOptions
-from sojourn.model.families.predictors import Predictors
+from sojourn.model.latents.base import Latent
+from sojourn.model.latents.drift import Drift, DriftKind
+from sojourn.model.predictor import EffectPriors, Predictor, require_effect_priors, require_terms
 
 
 @dataclass(frozen=True, kw_only=True)
-class CountOptions(EmissionOptions, PersonalOptions):
+class CountOptions(RegressionOptions):
     """What Poisson and negative binomial counts have in common.
 
     Attributes:
         prior: On the rates, for `sample`: `LogNormalRates(...)` or `GammaRates()`.
         drift: A change over time in every state's log rate: "quadratic", "ar1" or "car".
-        shared: A formula for terms with one effect on the log rate in every state.
-        by_state: A formula for terms with their own effect in each state.
         zero_inflated: Whether a count may also be 0 whatever the rate.
-        effect_sd: For `sample`, the sd of the normal prior on named terms' effects, per unit of
-            the term. Other terms get 1 per standard deviation.
+        effect_sd: For named terms, the sd of a normal prior on the effect, or a `Cauchy` prior,
+            per unit of the term. Other terms get an sd of 1 per standard deviation.
         drift_scale: The scale of the half-normal prior on the sd of one period's drift step.
         drift_every: The periods to each step of AR(1) or CAR drift. By default 1, or as few as
             keep a long diary to 260 steps.
@@ -39,45 +36,49 @@ class CountOptions(EmissionOptions, PersonalOptions):
 
     prior: LogNormalRates | GammaRates = field(default_factory=LogNormalRates)
     drift: DriftKind | None = None
-    shared: str | None = None
-    by_state: str | None = None
     zero_inflated: bool = False
-    effect_sd: dict[str, float] = field(default_factory=dict)
+    effect_sd: EffectPriors = field(default_factory=dict)
     drift_scale: float = 0.5
     drift_every: int | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.personal and self.drift:
-            raise ModelError(
-                "`drift` describes one diary and `personal` many patients, so they cannot be "
-                "combined. Give each patient a trend of their own by naming time in `personal`."
-            )
+        require_effect_priors(self.effect_sd)
         if self.drift not in (None, *get_args(DriftKind)):
             raise ModelError(f'`drift` must be "quadratic", "ar1" or "car", not {self.drift!r}.')
         if not isinstance(self.prior, LogNormalRates | GammaRates):
             raise ModelError("`prior` must be LogNormalRates(...) or GammaRates().")
-        scales = [*self.effect_sd.values(), self.drift_scale, self.drift_every or 1]
-        if not all(0 < scale < np.inf for scale in scales):
-            raise ModelError("`effect_sd`, `drift_scale` and `drift_every` must be positive.")
+        if not (0 < self.drift_scale < np.inf and 0 < (self.drift_every or 1) < np.inf):
+            raise ModelError("`drift_scale` and `drift_every` must be positive.")
+
+    @property
+    def has_latents(self) -> bool:
+        return bool(self.personal) or self.drift in ("ar1", "car")
+
+    def latents(self, emission: Emission[Any], data: Cohort | None) -> list[Latent]:
+        drift = self._drift(data)
+        return super().latents(emission, data) + ([drift] if drift and drift.latent else [])
+
+    def _drift(self, data: Cohort | None) -> Drift | None:
+        if self.drift is None or data is None:
+            return None
+        return Drift.learn(self.drift, data, self.drift_scale, self.drift_every)
 
     def bind(self, data: Cohort, states: int) -> Emission[Any]:
         if len(data.outcomes) > 1:
             return Mixed.of({data.outcomes: self}).bind(data, states)
         counts, exposure = checked_counts(data)[data.observed], data.exposure[data.observed]
         usual, highest = max(counts.sum(), 0.5) / exposure.sum(), (counts / exposure).max()
-        prior, drift = self.prior, None
+        prior, drift = self.prior, self._drift(data)
         if isinstance(prior, LogNormalRates):
             prior = prior.scaled(float(usual), float(highest), _longest_lull(data))
-        if self.drift is not None:
-            drift = Drift.learn(self.drift, data, self.drift_scale, self.drift_every)
         # Even a record without events leaves room for a rate of about four in its whole length.
         room = max(usual, 4 / exposure.sum())
         return self._emission(
             states,
             data,
             outcomes=data.outcomes,
-            drift=drift,
+            trend=drift if drift and not drift.latent else None,
             prior=prior,
             ceiling=float((counts / exposure + 2 * np.sqrt(counts) / exposure).max() + room),
         )
@@ -91,20 +92,16 @@ class CountOptions(EmissionOptions, PersonalOptions):
         return self._emission(states, None, outcomes=("count",))
 
     def _emission(self, states: int, data: Cohort | None, **learned: Any) -> Emission[Any]:
-        terms = Predictors.of(self.shared, self.by_state, data)
-        shared, by_state = terms.shared, terms.by_state
-        if unknown := sorted(set(self.effect_sd) - {*shared.names, *by_state.names}):
-            raise ModelError(f"`effect_sd` names `{unknown[0]}`, which is not a term of the model.")
-        base = (ShiftableCounts if self.personal else CountEmission)(
+        predictor = Predictor.of(self.shared, self.by_state, data)
+        require_terms(self.effect_sd, predictor.names)
+        return CountEmission(
             states=states,
             dispersed=self.dispersed,
             inflated=bool(self.zero_inflated),
-            shared=shared,
-            by_state=by_state,
+            predictor=predictor,
             effect_sd=dict(self.effect_sd),
             **learned,
         )
-        return self.personalised(base, data)
 
 
 def _longest_lull(data: Cohort) -> float:

@@ -13,10 +13,11 @@ from sojourn.arrays import FloatArray, IntArray
 from sojourn.kernels.compile import allocating, compiled_methods, in_place, inlined, internal
 from sojourn.kernels.linear import factor, solve_lower, solve_upper
 from sojourn.model.families.counts.mass import log_kernel, log_rising, rising_slope
+from sojourn.model.newton import MAX_STEP
 
+# Beyond these a rate is as good as 0, and a size gives only zeros or Poisson counts.
 LEAST_LOG_RATE = -60.0
 LOG_SIZE_RANGE = (-9.0, 18.0)
-LONGEST_STEP = 2.0
 
 # The columns of CountRows.lines. BASE is the mean at a rate of 1: exposure, times any drift.
 COUNT, LOG_FACTORIAL, BASE, LOG_BASE, NODE, DESIGN = range(6)
@@ -36,13 +37,6 @@ class CountRows(NamedTuple):
     def fill_log_density(self, vector: FloatArray, table: FloatArray) -> None:
         """Set `table` to the log mass of each line in each state."""
         fill_log_density(self, vector, table)
-
-    def improve(
-        self, vector: FloatArray, weights: FloatArray, score: FloatArray, information: FloatArray
-    ) -> None:
-        """An M-step on `vector`, in place. The last two arguments are working space."""
-        fill_moments(self, vector, weights, score, information)
-        newton_step(vector, score, information, self.states, self.dispersed, self.inflated)
 
 
 @inlined
@@ -148,8 +142,8 @@ def fill_moments(
             if rows.dispersed:
                 place, slope = last - rows.inflated, _size_score(count, mean, size)
                 score[place] += weight * slope
-                bend = (slope - _size_score(count, mean, size * 1.01)) * 100
-                information[place, place] += weight * bend
+                curvature = (slope - _size_score(count, mean, size * 1.01)) * 100
+                information[place, place] += weight * curvature
                 weight /= 1 + mean / size
             score[state] += weight * (count - mean)
             for term in range(lines.shape[1] - DESIGN):
@@ -170,7 +164,7 @@ def newton_step(
     """Move `vector` uphill, using up the moments. Exact for Poisson rates without terms."""
     terms = len(score) - dispersed - inflated
     for place in range(terms, len(score)):
-        curvature = max(information[place, place], abs(score[place]) / LONGEST_STEP, 1e-300)
+        curvature = max(information[place, place], abs(score[place]) / MAX_STEP, 1e-300)
         vector[place] += score[place] / curvature
     if dispersed:
         vector[terms] = min(max(vector[terms], LOG_SIZE_RANGE[0]), LOG_SIZE_RANGE[1])
@@ -185,11 +179,11 @@ def newton_step(
     factor(information, terms)
     solve_lower(information, score, terms)
     solve_upper(information, score, terms)
-    longest = LONGEST_STEP
+    longest = MAX_STEP
     for place in range(terms):
         longest = max(longest, abs(score[place]))
     for place in range(terms):
-        vector[place] = max(vector[place] + score[place] * LONGEST_STEP / longest, LEAST_LOG_RATE)
+        vector[place] = max(vector[place] + score[place] * MAX_STEP / longest, LEAST_LOG_RATE)
 
 
 @allocating

@@ -42,6 +42,7 @@ from sojourn.model.families.counts.rows import (
     fill_log_density,
     line_mean,
 )
+from sojourn.model.latents.drift import Drift
 from sojourn.parameters import Params
 
 # In standard deviations: wide enough that a settled chain's slices need no stepping out.
@@ -190,10 +191,10 @@ def _redraw_regression(sampler: CountSampler, used: int, steps: int, rng: Genera
 
 
 def start_sampler(
-    emission: CountEmission, rows: CountRows, start: Params, rng: Generator
+    emission: CountEmission, drift: Drift | None, rows: CountRows, start: Params, rng: Generator
 ) -> CountSampler:
     """A chain at `start`, with any drift drawn at random."""
-    states, size, prior, drift = emission.states, emission.size, emission.prior, emission.drift
+    states, size, prior = emission.states, emission.size, emission.prior
     vectors, least, greatest = np.zeros((4, size + states + 2)), -math.inf, math.inf
     vectors[PRECISION, states : emission.regression] = emission.effect_precision()
     vectors[CURRENT, :size] = emission.pack(start)
@@ -208,8 +209,8 @@ def start_sampler(
         least, greatest = math.log(max(prior.lower, 1e-300)), math.log(prior.upper)
         vectors[CURRENT, :states] = vectors[CURRENT, :states].clip(least, greatest)
     path, scale = np.zeros(0), 1.0
-    if drift and drift.latent:
-        nodes, scale = len(drift.layout["drift"]["period"]), drift.scale
+    if drift:
+        nodes, scale = drift.nodes, drift.scale
         sd = scale * rng.uniform(0.1, 1)
         vectors[CURRENT, -2:] = math.log(sd), rng.normal(0, 0.7)
         path = rng.normal(0, sd, nodes)
@@ -224,7 +225,7 @@ def start_sampler(
         zero_place=size - 1 if emission.inflated else -1,
         shapes_place=size,
         gamma=isinstance(prior, GammaRates),
-        stationary=drift is not None and drift.kind == "ar1",
+        stationary=drift is not None and drift.stationary,
         least=least,
         greatest=greatest,
         drift_scale=float(scale),
@@ -239,19 +240,18 @@ def start_sampler(
     )
 
 
-def recorded_width(emission: CountEmission) -> int:
+def recorded_width(emission: CountEmission, drift: Drift | None) -> int:
     """How many numbers `CountSampler.record` writes."""
-    nodes = emission.layout.get("drift", {}).get("period", ())
-    return emission.size + emission.states + 2 + len(nodes)
+    return emission.size + emission.states + 2 + (drift.nodes if drift else 0)
 
 
-def from_records(emission: CountEmission, records: FloatArray) -> Params:
+def from_records(emission: CountEmission, drift: Drift | None, records: FloatArray) -> Params:
     """A stack of parameters from what `CountSampler.record` wrote."""
     place = emission.size + emission.states
     draws = emission.unpack(records[..., : emission.size])
-    if "drift" in emission.layout:
+    if drift:
         draws["drift_sd"] = np.exp(records[..., place])
         draws["drift"] = records[..., place + 2 :].copy()
-    if "drift_rho" in emission.layout:
+    if drift and drift.stationary:
         draws["drift_rho"] = np.tanh(records[..., place + 1])
     return draws

@@ -7,8 +7,7 @@ from numpy.random import Generator
 from scipy import special
 
 from sojourn.arrays import FloatArray
-
-LOG_2PI = float(np.log(2 * np.pi))
+from sojourn.model.priors import LOG_2PI
 
 
 class Normal(NamedTuple):

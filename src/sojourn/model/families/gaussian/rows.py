@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from sojourn.arrays import BoolArray, FloatArray, IntArray
+from sojourn.data.cohort import Cohort
 from sojourn.kernels.dense import whiten
+from sojourn.model.families.gaussian.scales import Scales, checked_values
+from sojourn.model.priors import LOG_2PI
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,22 +46,47 @@ class GaussianRows:
 
     Attributes:
         seen: The row of each visit.
-        ends: One past each patient's last visit.
         constant: What each visit's log-density owes to its units and to 2 pi.
         design: As that of the visits, for every row.
-        personal: (rows, personal terms), scaled but not centred.
-        traits: (patients, terms) on which personal effects are centred.
+        offset: (rows, outcomes): what latents add to the means, and so have taken from the values.
     """
 
     codes: IntArray
-    patient: IntArray
     seen: IntArray
-    ends: IntArray
     visits: Visits
     constant: FloatArray
     design: FloatArray
-    personal: FloatArray
-    traits: FloatArray
+    offset: FloatArray | None = None
+
+    @classmethod
+    def of(cls, data: Cohort, scales: Scales, design: FloatArray) -> Self:
+        """The data in standard units."""
+        seen = np.flatnonzero(data.observed)
+        values = checked_values(data).take(seen, axis=0)
+        values -= scales.centre
+        values /= scales.scale
+        absent = np.isnan(values)
+        visit, item = np.divmod(np.flatnonzero(absent), values.shape[1])
+        values[visit, item] = 0.0
+        units = -0.5 * LOG_2PI - np.log(scales.scale)
+        incomplete = _by_pattern(absent, np.flatnonzero(np.bincount(visit)))
+        visits = Visits(values, absent, design.take(seen, axis=0), incomplete)
+        constant = units.sum() - np.bincount(visit, units[item], len(seen))
+        return cls(np.arange(len(data)), seen, visits, constant, design)
+
+    def shifted(self, index: IntArray, offset: FloatArray) -> Self:
+        """The rows at `index`, with this `offset`."""
+        place = np.full(len(self.codes), -1)
+        place[self.seen] = np.arange(len(self.seen))
+        seen = np.flatnonzero(place[index] >= 0)
+        visit, design = place[index[seen]], self.design.take(index, axis=0)
+        absent = self.visits.absent.take(visit, axis=0)
+        incomplete = self.visits.incomplete
+        if len(incomplete):
+            incomplete = _by_pattern(absent, np.flatnonzero(absent.any(axis=1)))
+        values = self.visits.values.take(visit, axis=0) - offset.take(seen, axis=0)
+        visits = Visits(values, absent, design.take(seen, axis=0), incomplete)
+        return type(self)(np.arange(len(index)), seen, visits, self.constant[visit], design, offset)
 
     def at_visits(self, by_row: FloatArray) -> FloatArray:
         """The rows that have an outcome."""
@@ -71,6 +99,10 @@ class GaussianRows:
         by_row = np.zeros((len(self.codes), *by_visit.shape[1:]))
         by_row[self.seen] = by_visit
         return by_row
+
+
+def _by_pattern(absent: BoolArray, visits: IntArray) -> IntArray:
+    return np.asarray(visits[np.lexsort(np.packbits(absent[visits], axis=1).T)])
 
 
 class Noise(NamedTuple):
@@ -108,12 +140,10 @@ class Standard(NamedTuple):
 
     coefficients: FloatArray  # (states, terms, outcomes)
     noise: Noise
-    personal_sd: FloatArray  # (personal terms, outcomes)
-    personal_mean: FloatArray  # (traits, personal terms, outcomes)
 
-    def expected_effects(self, traits: FloatArray) -> FloatArray:
-        """(patients, personal terms, outcomes): the prior mean of each patient's effects."""
-        return np.tensordot(traits, self.personal_mean, 1)
+    def take(self, states: IntArray) -> "Standard":
+        """Those of these states."""
+        return Standard(self.coefficients[states], self.noise.take(states))
 
 
 class Moments(NamedTuple):

@@ -1,54 +1,64 @@
 """Starting points, from clusters of visits. Neither units nor the patients' order affect them."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.random import Generator
 
 from sojourn.arrays import BoolArray, FloatArray, IntArray
 from sojourn.data.cohort import UNKNOWN, Cohort
 from sojourn.model.families.gaussian.clusters import averages, cluster, merged, tidied
-from sojourn.model.families.gaussian.priors import Priors
 from sojourn.model.families.gaussian.rows import GaussianRows, Noise
 from sojourn.model.families.gaussian.scales import Scales
-from sojourn.model.families.gaussian.structure import Structure
 from sojourn.model.families.gaussian.updates import floored
-from sojourn.parameters import Params
 
+# Enough to place the clusters; EM does the rest.
 CLUSTERED_VISITS = 5000
 # Standard deviations beyond which a value is given a cluster of its own in one attempt only.
 WILD = 8.0
 
 
+class Form(NamedTuple):
+    """The numbers of states and of independent groups of outcomes, and their least variances."""
+
+    states: int
+    groups: int
+    floor: FloatArray
+
+
+class Attempt(NamedTuple):
+    """Which start this is. With `within`, each patient's own level is taken out first."""
+
+    number: int
+    progressive: bool
+    within: bool
+
+
 def start(
-    form: Structure, priors: Priors, data: Cohort, rng: Generator, attempt: int, progressive: bool
-) -> Params:
+    form: Form, data: Cohort, rows: GaussianRows, rng: Generator, which: Attempt
+) -> tuple[FloatArray, FloatArray]:
     """The clusters' means, with one covariance for all.
 
     Attempts differ in what they take out before clustering: the terms, which may hide the states
     or stand in for them, and each patient's own level, of which the same is true.
     """
-    data = representatives(data, form.scales, CLUSTERED_VISITS)
-    rows = form.rows(data)
-    design, present, patient = rows.visits.design, ~rows.visits.absent, rows.patient[rows.seen]
+    attempt, progressive, within = which
+    design, present, patient = rows.visits.design, ~rows.visits.absent, data.patient[rows.seen]
     values = rows.visits.values if attempt == 1 else np.clip(rows.visits.values, -WILD, WILD)
     coefficients = np.zeros((form.states, design.shape[1], values.shape[1]))
     if attempt % 3 != 1:
         coefficients[:, 1:] = np.linalg.lstsq(design, values, rcond=1e-6)[0][1:]
         values = values - design @ coefficients[0]
-    sd = np.full(form.effect_unit.shape, 0.3)
-    if "1" in form.personal.names and attempt % 2 == 0:
+    if within:
         levels = averages(values, present, patient, data.patients)
         values = values - (levels - levels.mean(axis=0))[patient]
-        sd[form.personal.names.index("1")] = np.maximum(levels.std(axis=0), 0.1)
     labels = _partition(form, data, rows, values, rng, attempt, progressive)
     slopes = _slopes_within(rows, values, labels)
     coefficients, values = coefficients + slopes, values - design @ slopes
     coefficients[:, 0] = averages(values, present, labels, form.states)
     # Some of the correlation is that of states which the clusters have yet to part.
     covariance = _noise(form, values - coefficients[labels, 0], present, 0.5).repeat(form.states, 0)
-    if priors.common_sd:
-        sd = (sd * form.effect_unit).mean(axis=1, keepdims=True) / form.effect_unit
-    sd = sd if priors.fixed_sd is None else priors.fixed_sd
-    return form.named(coefficients, covariance, sd, np.zeros((len(form.traits.names), *sd.shape)))
+    return coefficients, covariance
 
 
 def representatives(data: Cohort, scales: Scales, visits: int) -> Cohort:
@@ -65,7 +75,7 @@ def representatives(data: Cohort, scales: Scales, visits: int) -> Cohort:
 
 
 def _partition(
-    form: Structure,
+    form: Form,
     data: Cohort,
     rows: GaussianRows,
     values: FloatArray,
@@ -74,7 +84,7 @@ def _partition(
     progressive: bool,
 ) -> IntArray:
     """A state for each visit."""
-    patient, present, states = rows.patient[rows.seen], ~rows.visits.absent, form.states
+    patient, present, states = data.patient[rows.seen], ~rows.visits.absent, form.states
     known = np.full(len(values), UNKNOWN)
     if data.known_state is not None:
         known = np.where(data.known_state < states, data.known_state, UNKNOWN)[rows.seen]
@@ -87,7 +97,7 @@ def _partition(
     if pinned or min(states, values.shape[1]) == 1 or attempt in (1, 3):
         labels = cluster(values, present, known, states, rng)
     else:
-        labels = _refined(form, rows, values, rng)
+        labels = _refined(form, rows, np.searchsorted(rows.seen, data.ends), values, rng)
     if pinned:
         return labels
     sizes = np.maximum(np.bincount(labels, minlength=states), 1)
@@ -110,18 +120,16 @@ def _slopes_within(rows: GaussianRows, values: FloatArray, labels: IntArray) -> 
     return np.asarray(np.linalg.solve(gram, terms.T @ residuals))
 
 
-def _noise(form: Structure, residuals: FloatArray, present: BoolArray, trust: float) -> FloatArray:
+def _noise(form: Form, residuals: FloatArray, present: BoolArray, trust: float) -> FloatArray:
     """(1, groups, size, size): the residuals' covariance, with its correlations times `trust`."""
     scaled = residuals * present / np.sqrt(present.sum(axis=0) + 1e-9)
     by_group = scaled.reshape(len(scaled), form.groups, -1).swapaxes(0, 1)
     covariance = by_group.mT @ by_group
     covariance *= trust + (1 - trust) * np.eye(covariance.shape[-1])
-    return floored(covariance[None], form.scales.floor)
+    return floored(covariance[None], form.floor)
 
 
-def _whitened(
-    form: Structure, rows: GaussianRows, values: FloatArray, labels: IntArray
-) -> FloatArray:
+def _whitened(form: Form, rows: GaussianRows, values: FloatArray, labels: IntArray) -> FloatArray:
     """The values less the terms, in units of the noise within clusters, with none absent."""
     present = ~rows.visits.absent
     level = values - rows.visits.design @ _slopes_within(rows, values, labels)
@@ -131,7 +139,9 @@ def _whitened(
     return np.asarray((filled.swapaxes(0, 1) @ whitening).swapaxes(0, 1).reshape(level.shape))
 
 
-def _refined(form: Structure, rows: GaussianRows, values: FloatArray, rng: Generator) -> IntArray:
+def _refined(
+    form: Form, rows: GaussianRows, ends: IntArray, values: FloatArray, rng: Generator
+) -> IntArray:
     """Many small clusters reveal the noise, and are merged and then tidied in its units.
 
     EM could not tidy them: with many outcomes a state's own covariance fits its mistakes too.
@@ -144,7 +154,7 @@ def _refined(form: Structure, rows: GaussianRows, values: FloatArray, rng: Gener
             white, cluster(white, np.ones(white.shape, bool), unknown, many, rng), count
         )
     for _ in range(2):
-        labels = tidied(_whitened(form, rows, values, labels), labels, rows.ends)
+        labels = tidied(_whitened(form, rows, values, labels), labels, ends)
     return labels
 
 

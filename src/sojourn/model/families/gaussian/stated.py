@@ -1,15 +1,16 @@
 """A covariance as people state it, in the shape that the model holds."""
 
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from sojourn.arrays import FloatArray
 from sojourn.errors import ModelError
-from sojourn.model.families.gaussian.structure import Covariance
+
+CovarianceKind: TypeAlias = Literal["full", "diagonal", "tied"]
 
 
-def stated_covariance(given: Any, kind: Covariance, states: int, outcomes: int) -> FloatArray:
+def stated_covariance(given: Any, kind: CovarianceKind, states: int, outcomes: int) -> FloatArray:
     """From a number, variances by state and outcome, one matrix, or a matrix for each state."""
     value, identity = np.array(given, dtype=float), np.eye(outcomes)
     stack = (states, outcomes, outcomes)
@@ -36,7 +37,7 @@ def _has_shape(value: FloatArray, shape: tuple[int, ...]) -> bool:
     return value.squeeze().shape == tuple(size for size in shape if size != 1)
 
 
-def _held(matrices: FloatArray, kind: Covariance) -> FloatArray:
+def _held(matrices: FloatArray, kind: CovarianceKind) -> FloatArray:
     if kind == "tied":
         if (matrices != matrices[0]).any():
             raise ModelError('A "tied" `covariance` is the same in every state. Use "full".')

@@ -1,9 +1,10 @@
-"""The M-step, in standard units."""
+"""The M-step and the derivatives, in standard units."""
 
 import numpy as np
 
 from sojourn.arrays import FloatArray
-from sojourn.model.families.gaussian.rows import Moments, Noise
+from sojourn.model.families.gaussian.rows import Moments, Noise, Standard, Visits
+from sojourn.model.piece import OffsetMoments
 
 # Holds a coefficient where it is when no row speaks of it.
 DAMPING = 1e-10
@@ -107,26 +108,20 @@ def floored(covariance: FloatArray, floor: FloatArray) -> FloatArray:
     return np.asarray(relative * unit)
 
 
-def population_step(
-    sums: dict[str, FloatArray],
-    sd: FloatArray,
-    coefficients: FloatArray,
-    penalty: FloatArray,
-    fold: FloatArray,
-) -> tuple[FloatArray, FloatArray]:
-    """Regress the effects' departures from their prior mean on a constant and the traits.
-
-    The constant moves into the coefficients, `fold[term]` for each unit, which changes no
-    prediction and saves EM hundreds of iterations. Returns the (1 + traits, terms, outcomes)
-    regression and the sum of squares that it leaves.
-    """
-    gram, cross = sums["trait_gram"], np.moveaxis(sums["effect_cross"], 0, -1)
-    system = np.broadcast_to(gram + DAMPING * np.eye(len(gram)), (*sd.shape, *gram.shape)).copy()
-    sides = cross.copy()
-    system[..., 0, 0] += sd**2 * np.einsum("qkp,pd->qd", fold**2, penalty)
-    sides[..., 0] -= sd**2 * np.einsum("qkp,kpd->qd", fold, penalty * coefficients)
-    stuck = ~fold.any(axis=(1, 2))
-    system[stuck, :, 0, 1:] = system[stuck, :, 1:, 0] = sides[stuck, :, 0] = 0.0
-    fitted = np.asarray(np.linalg.solve(system, sides[..., None])[..., 0], dtype=float)
-    left = sums["effect_squares"] - (fitted * (2 * cross - fitted @ gram)).sum(axis=-1)
-    return np.moveaxis(fitted, -1, 0), np.maximum(left, 0)
+def offset_moments(visits: Visits, standard: Standard, weights: FloatArray) -> OffsetMoments:
+    """By visit, from the precision of the outcomes that it has."""
+    (coefficients, noise), present = standard, ~visits.absent
+    states, _, size, _ = noise.precision.shape
+    residual = visits.values[:, None] - np.tensordot(visits.design, coefficients, (1, 1))
+    if size == 1:
+        precision = weights[..., None] * noise.precision[..., 0, 0] * present[:, None]
+        return OffsetMoments.diagonal((precision * residual).sum(axis=1), precision.sum(axis=1))
+    score, information = np.empty(present.shape), np.empty((len(present), size * size))
+    changes = np.flatnonzero(np.diff(present[visits.incomplete], axis=0).any(axis=1)) + 1
+    for alike in (np.flatnonzero(present.all(axis=1)), *np.split(visits.incomplete, changes)):
+        both = np.outer(*[present[alike].all(axis=0)] * 2)
+        precision = np.linalg.inv(np.where(both, noise.covariance[:, 0], np.eye(size))) * both
+        pull = (weights[alike, :, None] * residual[alike]).reshape(len(alike), states * size)
+        score[alike] = pull @ precision.reshape(-1, size)
+        information[alike] = weights[alike] @ precision.reshape(states, -1)
+    return OffsetMoments(score, information, *np.divmod(np.arange(size * size), size))

@@ -1,5 +1,6 @@
 """Unordered categories: a softmax of each state's log probabilities plus terms."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -7,57 +8,67 @@ import numpy as np
 from scipy import special
 
 from sojourn.arrays import BoolArray, FloatArray, IntArray
+from sojourn.model.constraints import FIXED, Simplex
 from sojourn.model.families.items.cells import Cells, ItemRows
-from sojourn.model.families.items.emission import PRIOR_COUNT, ItemEmission
-from sojourn.parameters import Layout, Params, Statistics, numbered, require_distribution
+from sojourn.model.families.items.emission import ItemEmission
+from sojourn.model.parameter import Axes, Parameter
+from sojourn.model.piece import OffsetMoments
+from sojourn.model.priors import Dirichlet
+from sojourn.parameters import Params, Statistics, numbered
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class CategoricalEmission(ItemEmission):
     """Parameters `probability` and, as the model has them, `shared` and `by_state`.
 
-    Effects are on the log-odds against an item's first category. An item's coefficients are those
-    of its terms for each category in turn.
+    Each later category's log-odds against the item's first is a predictor. An item's coefficients
+    are those of its terms for each category in turn.
     """
 
     @cached_property
-    def layout(self) -> Layout:
-        states = {"state": numbered(self.states)}
+    def _simplex(self) -> Simplex:
+        cells = np.full((self.states, *self.possible.shape), FIXED)
+        cells[:, self.possible] = np.arange(self.states * self.possible.sum()).reshape(
+            self.states, -1
+        )
+        return Simplex(cells.reshape(-1, cells.shape[-1]), int(cells.max()) + 1)
+
+    def declare(self) -> Sequence[Parameter]:
+        state: Axes = {"state": numbered(self.states)}
+        axes = state | self.axes("category", [scale.labels for scale in self.scales])
         later = self.axes("category", [scale.labels[1:] for scale in self.scales])
-        layout: Layout = {
-            "probability": states | self.axes("category", [each.labels for each in self.scales])
-        }
-        if names := self.terms.shared.names:
-            layout["shared"] = later | {"term": names}
-        if names := self.terms.by_state.names:
-            layout["by_state"] = states | later | {"term": names}
-        return layout
+        prior, words = Dirichlet(self._simplex), self.prior_statement
+        return [
+            Parameter("probability", axes, self._simplex, prior, statement=words),
+            *self.predictor.declare(self.states, later, self.effect_scale),
+        ]
 
     @property
     def notes(self) -> tuple[str, ...]:
-        return self.terms.notes("probability")
+        return self.predictor.notes("probability")
+
+    @property
+    def predictors(self) -> tuple[str, ...]:
+        pairs = zip(self.outcomes, self.scales, strict=True)
+        return tuple(f"{name}: {label}" for name, scale in pairs for label in scale.labels[1:])
 
     @cached_property
-    def _size(self) -> int:
-        """How many coefficients each category has."""
-        return int(self.terms.places(self.states).max()) + 1
-
-    @cached_property
-    def _later(self) -> BoolArray:
+    def offsets(self) -> BoolArray:
         return self.possible & (np.arange(self.possible.shape[1]) > 0)
 
     @cached_property
-    def places(self) -> IntArray:
-        first = np.arange(self.possible.shape[1])[:, None] * self._size
-        return (first + self.terms.places(self.states)[:, None]).reshape(self.states, -1)
+    def local_places(self) -> IntArray:
+        terms = self.predictor.places(self.states)
+        first = np.arange(self.possible.shape[1])[:, None] * (terms.max() + 1)
+        return np.asarray((first + terms[:, None]).reshape(self.states, -1))
 
     @cached_property
-    def free(self) -> BoolArray:
-        return np.repeat(self._later, self._size, axis=1)
-
-    @cached_property
-    def effects(self) -> BoolArray:
-        return np.arange(self.free.shape[1]) % self._size >= self.states
+    def local_slots(self) -> IntArray:
+        slots = np.full((self.states, *self.possible.shape, self.predictor.width), FIXED)
+        own = self.slots("probability").reshape(self.states, -1)
+        slots[:, self.offsets] = self.term_slots(own[:, self.offsets[self.possible]])
+        by_item: IntArray = slots.swapaxes(0, 1).reshape(len(self.outcomes), self.states, -1)
+        return by_item
 
     def _table(self, params: Params) -> FloatArray:
         """(..., states, items, categories) probabilities."""
@@ -66,56 +77,49 @@ class CategoricalEmission(ItemEmission):
         table[..., self.possible] = params["probability"].reshape(*lead, -1)
         return table
 
-    def _padded(self, params: Params, name: str, lead: tuple[int, ...]) -> FloatArray:
-        """(*lead, items, categories, terms) effects, 0 for the first category."""
-        terms = len(self.layout[name]["term"]) if name in self.layout else 0
-        effects = np.zeros((*lead, *self.possible.shape, terms))
-        if terms:
-            effects[..., self._later, :] = params[name].reshape(*lead, -1, terms)
-        return effects
+    def _with(self, params: Params, odds: FloatArray) -> Params:
+        shares = (odds / odds.sum(axis=-1, keepdims=True))[..., self.possible]
+        return params | {"probability": shares.reshape(params["probability"].shape).copy()}
 
-    def coefficients(self, params: Params) -> FloatArray:
-        table = self._table(params)
-        lead = table.shape[:-3]
+    def _moved(self, params: Params, direction: int) -> Params:
+        if not self.predictor.names:
+            return params
+        odds = self._table(params)
+        centring = self.predictor.centring(params, odds[..., self.offsets].shape)
+        odds[..., self.offsets] *= np.exp(direction * centring)
+        return self._with(params, odds)
+
+    def centred(self, params: Params) -> Params:
+        return self._moved(params, 1)
+
+    def uncentred(self, params: Params) -> Params:
+        return self._moved(params, -1)
+
+    def local(self, params: Params) -> FloatArray:
         with np.errstate(divide="ignore"):
-            intercept = np.moveaxis(np.log(table), -3, -1)
-        own = np.moveaxis(self._padded(params, "by_state", table.shape[:-2]), -4, -2)
-        joined = self.terms.join(intercept, self._padded(params, "shared", lead), own)
-        return joined.reshape(*lead, *self.free.shape)
-
-    def from_coefficients(self, coefficients: FloatArray) -> Params:
-        by_category = coefficients.reshape(*self.possible.shape, -1)
-        intercept, shared, own = self.terms.part(by_category, self.states)
-        table = special.softmax(np.where(self.possible[..., None], intercept, -np.inf), axis=1)
-        params = {
-            "probability": table[self.possible].T,
-            "shared": shared[self._later],
-            "by_state": own[self._later].swapaxes(0, 1),
-        }
-        return {
-            name: np.ascontiguousarray(params[name]).reshape([len(each) for each in axes.values()])
-            for name, axes in self.layout.items()
-        }
+            logs = np.log(self._table(params))
+        local = np.zeros((*logs.shape, self.predictor.width))
+        local[..., 0] = logs
+        local[..., self.offsets, :] = self.predictor.coefficients(params, logs[..., self.offsets])
+        return local.reshape(*logs.shape[:-1], -1).swapaxes(-2, -3)
 
     def from_counts(self, counts: FloatArray) -> Params:
-        coefficients = np.zeros((*self.possible.shape, self._size))
-        coefficients[..., : self.states] = np.log(np.maximum(counts, 1e-300)).swapaxes(1, 2)
-        return self.from_coefficients(coefficients)
+        return self._with(self.no_effects(), counts.swapaxes(0, 1) * self.possible)
 
-    def _log_chances(self, local: FloatArray, design: FloatArray) -> FloatArray:
+    def _log_chances(self, local: FloatArray, design: FloatArray, offset: FloatArray) -> FloatArray:
         """(..., states, categories), from (..., states, local) and (..., width)."""
-        local = local.reshape(*local.shape[:-1], -1, self.terms.width)
+        local = local.reshape(*local.shape[:-1], -1, self.predictor.width)
         logits = local[..., 0] + np.einsum("...kct,...t->...kc", local[..., 1:], design[..., 1:])
-        return np.asarray(special.log_softmax(logits, axis=-1))
+        return np.asarray(special.log_softmax(logits + offset[..., None, :], axis=-1))
 
     def chances(self, local: FloatArray, design: FloatArray, offset: FloatArray) -> FloatArray:
-        return np.exp(self._log_chances(local, design[..., None, :]))
+        return np.exp(self._log_chances(local, design[..., None, :], offset))
 
     def log_mass(self, local: FloatArray, cells: Cells) -> FloatArray:
         table = np.empty((len(cells.item), self.states))
         for item, own in enumerate(local):
             chosen = np.flatnonzero(cells.item == item)
-            logs = self._log_chances(own, cells.design[chosen])
+            logs = self._log_chances(own, cells.design[chosen], cells.offset[chosen])
             table[chosen] = logs[np.arange(len(chosen)), :, cells.category[chosen]]
         return table
 
@@ -123,11 +127,12 @@ class CategoricalEmission(ItemEmission):
         self, local: FloatArray, cells: Cells, weights: FloatArray
     ) -> tuple[FloatArray, FloatArray]:
         score, information = np.zeros(local.shape), np.zeros((*local.shape, local.shape[-1]))
-        identity, width = np.eye(self.possible.shape[1]), self.terms.width
+        identity, width = np.eye(self.possible.shape[1]), self.predictor.width
         for item in np.unique(cells.item):
             chosen = cells.item == item
             design, weight = cells.design[chosen], weights[chosen].T[..., None]
-            chance = np.exp(self._log_chances(local[item], design)).swapaxes(0, 1)
+            chance = np.exp(self._log_chances(local[item], design, cells.offset[chosen]))
+            chance = chance.swapaxes(0, 1)
             miss = weight * (identity[cells.category[chosen]] - chance)
             score[item] = (miss.swapaxes(1, 2) @ design).reshape(self.states, -1)
             spread = (chance[..., None] * design[:, None]).reshape(self.states, len(design), -1)
@@ -137,28 +142,34 @@ class CategoricalEmission(ItemEmission):
             information[item] -= weighted @ spread
         return score, information
 
+    def offset_moments(self, params: Params, rows: ItemRows, weights: FloatArray) -> OffsetMoments:
+        assert rows.offset is not None
+        chance = self.chances(self.local(params), rows.design, rows.offset)
+        shown = np.zeros(rows.offset.shape)
+        shown[rows.line, rows.cells.item, rows.cells.category] = 1.0
+        expected = chance * (shown.sum(axis=2)[..., None] * weights[:, None])[..., None]
+        score = shown * weights.sum(axis=1)[:, None, None] - expected.sum(axis=2)
+        information = -np.einsum("rikc,rikd->ricd", expected, chance)
+        np.einsum("ricc->ric", information)[...] += expected.sum(axis=2)
+        item, first, second = np.nonzero(self.offsets[:, :, None] & self.offsets[:, None])
+        place = np.cumsum(self.offsets).reshape(self.offsets.shape) - 1
+        pairs = information[:, item, first, second], place[item, first], place[item, second]
+        return OffsetMoments(score[:, self.offsets], *pairs)
+
     def statistics(self, params: Params, rows: ItemRows, weights: FloatArray) -> Statistics:
-        if self.terms.width > 1:
+        if self.predictor.width > 1 or rows.offset is not None:
             return super().statistics(params, rows, weights)
         counts = np.zeros((*self.possible.shape, self.states))
         np.add.at(counts, (rows.cells.item, rows.cells.category), rows.answers.T @ weights)
         return {"counts": counts.swapaxes(1, 2)}
 
+    def score(self, params: Params, statistics: Statistics) -> FloatArray:
+        if "counts" not in statistics:
+            return super().score(params, statistics)
+        counts = statistics["counts"].swapaxes(0, 1)[:, self.possible]
+        return self._simplex.score(params["probability"], counts)
+
     def update(self, params: Params, statistics: Statistics) -> Params:
         if "counts" in statistics:
-            return self.from_counts(statistics["counts"] + PRIOR_COUNT)
-        # No step on the log-odds could leave a given probability of 0.
-        eased = params | {"probability": np.maximum(params["probability"], 1e-200)}
-        return super().update(eased, statistics)
-
-    def validate(self, params: Params) -> None:
-        require_distribution("probability", self._table(params))
-
-    def pack(self, params: Params) -> FloatArray:
-        by_category = np.maximum(self.coefficients(params), -700).reshape(*self.possible.shape, -1)
-        return np.asarray((by_category - by_category[:, :1])[self._later].ravel())
-
-    def unpack(self, vector: FloatArray) -> Params:
-        coefficients = np.zeros(self.free.shape)
-        coefficients[self.free] = vector
-        return self.from_coefficients(coefficients)
+            return self.from_counts(statistics["counts"] + self.prior_count)
+        return super().update(params, statistics)

@@ -10,7 +10,7 @@ from sojourn.arrays import FloatArray, IntArray
 
 
 class Cells(NamedTuple):
-    """Answers to items. `design` is 1 and the standardised terms; `offset` moves the location."""
+    """Answers to items. `design` is 1 and the standardised terms; `offset` moves the predictors."""
 
     item: IntArray
     category: IntArray
@@ -25,7 +25,7 @@ class ItemRows(NamedTuple):
         design: (lines, 1 + terms).
         answers: (lines, cells), 1 where a line holds a cell.
         stored: For each item, the value that stands for each category in the cohort.
-        offset: (lines, items), where personal effects move the items.
+        offset: (lines, items, width), where latents move the items.
     """
 
     codes: IntArray
@@ -35,7 +35,12 @@ class ItemRows(NamedTuple):
     stored: tuple[FloatArray, ...]
     offset: FloatArray | None = None
 
-    def moved(self, index: IntArray, offset: FloatArray) -> "ItemRows":
+    @property
+    def line(self) -> IntArray:
+        """Each cell's line, once every line has cells of its own."""
+        return np.arange(len(self.design)).repeat(np.diff(self.answers.indptr))
+
+    def shifted(self, index: IntArray, offset: FloatArray) -> "ItemRows":
         """The rows at `index`, each with a line and cells of its own, at this `offset`."""
         lines = self.codes[index]
         held = self.answers[lines]
@@ -60,5 +65,5 @@ def gather(
     chosen[cell] = np.arange(len(cell))
     starts = np.concatenate([[0], np.cumsum(seen.sum(axis=1))])
     answers = sparse.csr_array((np.ones(len(cell)), cell, starts), (len(places), len(chosen)))
-    cells = Cells(item[chosen], category[chosen], design[line[chosen]], np.zeros(len(chosen)))
+    cells = Cells(item[chosen], category[chosen], design[line[chosen]], np.zeros((len(chosen), 1)))
     return cells, answers

@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from sojourn.arrays import FloatArray
+from sojourn.arrays import FloatArray, IntArray
 from sojourn.kernels.compile import compiled, inlined
 from sojourn.model.families.items.cells import Cells
 
@@ -27,10 +27,17 @@ def _bounds(local: FloatArray, cells: Cells, cell: int) -> tuple[float, float]:
 
 @inlined
 def _location(local: FloatArray, cells: Cells, cell: int, state: int) -> float:
-    location: float = cells.offset[cell]
+    location: float = cells.offset[cell, 0]
     for term in range(cells.design.shape[1]):
         location += cells.design[cell, term] * local[cells.item[cell], state, term]
     return location
+
+
+@inlined
+def _tails(location: float, floor: float, ceiling: float) -> tuple[float, float]:
+    """The chances of a higher answer and of a lower one."""
+    odds = math.exp(min(max(location, -FARTHEST), FARTHEST))
+    return odds * ceiling / (1 + odds * ceiling), floor / (odds + floor)
 
 
 @compiled
@@ -64,8 +71,8 @@ def moments(local: FloatArray, cells: Cells, weights: FloatArray) -> tuple[Float
     for cell in range(len(weights)):
         low, high = _bounds(local, cells, cell)
         floor, ceiling = math.exp(low), math.exp(-high)
-        squeeze = 1 / math.expm1(high - low)
-        stiffness = squeeze * (1 + squeeze)
+        gap_score = 1 / math.expm1(high - low)
+        gap_information = gap_score * (1 + gap_score)
         # A cut that does not exist gets nothing but zeros, so any place will do for it.
         item, upper = cells.item[cell], min(terms + cells.category[cell], size - 1)
         lower = terms + cells.category[cell] - 1
@@ -73,20 +80,37 @@ def moments(local: FloatArray, cells: Cells, weights: FloatArray) -> tuple[Float
             weight = weights[cell, state]
             if weight < 1e-14:
                 continue
-            odds = math.exp(min(max(_location(local, cells, cell, state), -FARTHEST), FARTHEST))
-            over, under = odds * ceiling / (1 + odds * ceiling), floor / (odds + floor)
-            bend_over, bend_under = weight * over * (1 - over), weight * under * (1 - under)
-            score[item, state, upper] += weight * (over + squeeze)
-            score[item, state, lower] -= weight * (under + squeeze)
-            information[item, state, upper, upper] += bend_over + weight * stiffness
-            information[item, state, lower, lower] += bend_under + weight * stiffness
-            information[item, state, upper, lower] -= weight * stiffness
+            over, under = _tails(_location(local, cells, cell, state), floor, ceiling)
+            upper_density, lower_density = weight * over * (1 - over), weight * under * (1 - under)
+            score[item, state, upper] += weight * (over + gap_score)
+            score[item, state, lower] -= weight * (under + gap_score)
+            information[item, state, upper, upper] += upper_density + weight * gap_information
+            information[item, state, lower, lower] += lower_density + weight * gap_information
+            information[item, state, upper, lower] -= weight * gap_information
             for term in range(terms):
                 value = cells.design[cell, term]
                 score[item, state, term] += weight * (under - over) * value
-                information[item, state, upper, term] -= bend_over * value
-                information[item, state, lower, term] -= bend_under * value
+                information[item, state, upper, term] -= upper_density * value
+                information[item, state, lower, term] -= lower_density * value
                 for other in range(term + 1):
                     product = value * cells.design[cell, other]
-                    information[item, state, term, other] += (bend_over + bend_under) * product
+                    information[item, state, term, other] += (
+                        upper_density + lower_density
+                    ) * product
+    return score, information
+
+
+@compiled
+def offset_moments(
+    local: FloatArray, cells: Cells, line: IntArray, weights: FloatArray
+) -> tuple[FloatArray, FloatArray]:
+    """By line and item: the score and information of the offset, under the lines' `weights`."""
+    score, information = np.zeros((len(weights), len(local))), np.zeros((len(weights), len(local)))
+    for cell, item in enumerate(cells.item):
+        low, high = _bounds(local, cells, cell)
+        floor, ceiling = math.exp(low), math.exp(-high)
+        for state, weight in enumerate(weights[line[cell]]):
+            over, under = _tails(_location(local, cells, cell, state), floor, ceiling)
+            score[line[cell], item] += weight * (under - over)
+            information[line[cell], item] += weight * (over * (1 - over) + under * (1 - under))
     return score, information

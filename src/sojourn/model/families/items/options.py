@@ -3,37 +3,35 @@
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from sojourn.data.cohort import Cohort
 from sojourn.data.options import listed
 from sojourn.errors import DataError, ModelError
-from sojourn.model.families.base import Emission, EmissionOptions
+from sojourn.model.families.base import Emission, RegressionOptions
 from sojourn.model.families.items.categorical import CategoricalEmission
+from sojourn.model.families.items.emission import ItemEmission
 from sojourn.model.families.items.ordinal import OrdinalEmission
 from sojourn.model.families.items.scale import Scale, checked_categories
-from sojourn.model.families.personal_options import PersonalOptions
-from sojourn.model.families.predictors import Predictors
+from sojourn.model.predictor import Predictor
 
 
 @dataclass(frozen=True, kw_only=True)
-class ItemOptions(EmissionOptions):
+class ItemOptions(RegressionOptions):
     """What ordinal and categorical items have in common.
 
     Attributes:
         categories: Every possible category in order: one list for all items, or a dict of column
             to list. By default, those that each item has in the data.
-        shared: A formula for terms with one effect on each item's log-odds in every state.
-        by_state: A formula for terms with their own effect in each state.
     """
 
+    emission: ClassVar[type[ItemEmission]]
     categories: Sequence[Any] | Mapping[str, Sequence[Any]] | None = None
-    shared: str | None = None
-    by_state: str | None = None
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if isinstance(self.categories, Mapping):
             each = {name: checked_categories(own) for name, own in self.categories.items()}
             object.__setattr__(self, "categories", each)
@@ -76,11 +74,11 @@ class ItemOptions(EmissionOptions):
     def _implied(self, given: dict[str, Any], states: int) -> tuple[int, int]:
         """The numbers of items and of categories that the given values are for."""
 
-    @abstractmethod
     def _emission(
         self, states: int, outcomes: tuple[str, ...], scales: tuple[Scale, ...], data: Cohort | None
     ) -> Emission[Any]:
-        """The emission for these items, with terms learned from the data if there are any."""
+        predictor = Predictor.of(self.shared, self.by_state, data)
+        return self.emission(states=states, outcomes=outcomes, scales=scales, predictor=predictor)
 
 
 def _shape(given: dict[str, Any], name: str, axes: str) -> tuple[int, ...]:
@@ -100,24 +98,18 @@ def _shape(given: dict[str, Any], name: str, axes: str) -> tuple[int, ...]:
 class Categorical(ItemOptions):
     """Unordered categories, with a `probability` for each in each state."""
 
+    emission = CategoricalEmission
+
     def _implied(self, given: dict[str, Any], states: int) -> tuple[int, int]:
         shape = _shape(given, "probability", "(state, outcome, category)")
         return max(1, int(np.prod(shape[:-1])) // states), shape[-1]
 
-    def _emission(
-        self, states: int, outcomes: tuple[str, ...], scales: tuple[Scale, ...], data: Cohort | None
-    ) -> Emission[Any]:
-        terms = Predictors.of(self.shared, self.by_state, data)
-        return CategoricalEmission(states=states, outcomes=outcomes, scales=scales, terms=terms)
-
 
 @dataclass(frozen=True, kw_only=True)
-class Ordinal(ItemOptions, PersonalOptions):
+class Ordinal(ItemOptions):
     """Ordered categories: Pr(item <= c) = expit(cuts[c] - location[state] - terms)."""
 
-    def __post_init__(self) -> None:
-        ItemOptions.__post_init__(self)
-        PersonalOptions.__post_init__(self)
+    emission = OrdinalEmission
 
     def _scales(self, data: Cohort) -> tuple[Scale, ...]:
         for name, levels in data.levels.items():
@@ -133,10 +125,3 @@ class Ordinal(ItemOptions, PersonalOptions):
     def _implied(self, given: dict[str, Any], states: int) -> tuple[int, int]:
         items = max(1, int(np.prod(_shape(given, "location", "(state, outcome)"))) // states)
         return items, int(np.prod(_shape(given, "cuts", "(outcome, between)"))) // items + 1
-
-    def _emission(
-        self, states: int, outcomes: tuple[str, ...], scales: tuple[Scale, ...], data: Cohort | None
-    ) -> Emission[Any]:
-        terms = Predictors.of(self.shared, self.by_state, data)
-        base = OrdinalEmission(states=states, outcomes=outcomes, scales=scales, terms=terms)
-        return self.personalised(base, data)

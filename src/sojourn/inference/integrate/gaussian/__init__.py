@@ -1,0 +1,1 @@
+"""Personal effects on Gaussian outcomes, which are normal given the path."""

@@ -1,0 +1,1 @@
+"""Personal effects with no closed form: a lattice, or importance samples."""

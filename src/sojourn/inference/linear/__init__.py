@@ -1,1 +1,0 @@
-"""Personal effects of Gaussian outcomes, which given a path have an exact normal posterior."""

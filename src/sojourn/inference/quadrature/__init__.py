@@ -1,1 +1,0 @@
-"""Integrating out personal effects that have no closed form: those of counts and ordinal items."""
