@@ -48,8 +48,6 @@ KNOWN_CLASS_TESTS = [
 ]
 KNOWN_GUESSES = [
     "sojourn.analysis.states.occupancy: by",
-    "sojourn.cli.records: intensity",
-    "sojourn.cli.records: rate",
     "sojourn.inference.fit: drift",
     "sojourn.workflows.cohort.budget: mean",
     "sojourn.workflows.cohort.results: rate",

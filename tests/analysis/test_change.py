@@ -74,7 +74,7 @@ def test_three_weeks_give_no_verdict():
         (diary(HALVED), 78, "needs 2 on each side"),
         (diary(HALVED), "2024-05-01", "periods are numbered"),
         (diary(HALVED), [], "must give the date"),
-        (diary(HALVED, lengths=[40, 38]), 20, "--patient"),
+        (diary(HALVED, lengths=[40, 38]), 20, "patient="),
         (replace(diary(HALVED), end_known=False), 53, "end="),
     ],
 )

@@ -6,7 +6,6 @@ import numpy as np
 
 from sojourn.data.clock import Clock
 from sojourn.data.cohort import Cohort
-from sojourn.data.options import flag
 from sojourn.errors import DataError
 from sojourn.model.chains.discrete import require_grid
 from sojourn.model.families.counts.emission import checked_counts
@@ -16,13 +15,17 @@ def require_diary(data: Cohort) -> None:
     """Refuse anything but one patient's counts on a regular grid."""
     if data.patients > 1:
         raise DataError(
-            f"This takes one diary, and the data hold {data.patients} patients. "
-            f"Choose one with {flag('patient')}."
+            "This takes one diary, and the data hold {patients} patients. Choose one with "
+            "{--patient}.",
+            code="several-diaries",
+            patients=data.patients,
         )
     if len(data.outcomes) > 1:
         raise DataError(
-            f"A diary has one column of counts, and the data have {len(data.outcomes)} outcomes. "
-            f"Read them with read_diary, and name the column with {flag('count')}."
+            "A diary has one column of counts, and the data have {outcomes} outcomes. Read them "
+            "with read_diary, and name the column with {--count}.",
+            code="several-outcomes",
+            outcomes=len(data.outcomes),
         )
     if not data.observed.any():
         raise DataError("Every count is missing, so there is nothing to assess.")

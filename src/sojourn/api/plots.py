@@ -16,7 +16,6 @@ from sojourn.analysis.states import drifting
 from sojourn.arrays import FloatArray
 from sojourn.data.clock import Clock
 from sojourn.data.cohort import Cohort
-from sojourn.data.options import listed, shown
 from sojourn.errors import DataError
 from sojourn.inference.beliefs import Kind
 from sojourn.model.estimate import Estimate
@@ -24,6 +23,7 @@ from sojourn.report.axes import draw
 from sojourn.report.diary import diary_charts
 from sojourn.report.figures import chains, checks, patients, states, stays, timeline
 from sojourn.report.words import state_names
+from sojourn.wording import listed, shown
 from sojourn.workflows.cohort import states as state_tables
 from sojourn.workflows.cohort.describe import describe
 from sojourn.workflows.diary.findings import Findings

@@ -15,13 +15,13 @@ from sojourn.data.cells.dates import parse_date
 from sojourn.data.cohort import Cohort
 from sojourn.data.diary.doubts import partial_periods
 from sojourn.data.diary.read import read_diary
-from sojourn.data.options import counted, shown
+from sojourn.data.options import counted
 from sojourn.errors import DataError
 from sojourn.parallel import parallel_map, workers
 from sojourn.report.answers import one_line
 from sojourn.report.diary import index_page
 from sojourn.report.folder import Folder, folder_name
-from sojourn.wording import Message
+from sojourn.wording import Message, shown
 
 ASSESSING = "Assessing the diary (the first run also compiles)"
 MOST_PRINTED = 20

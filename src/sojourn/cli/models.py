@@ -11,7 +11,7 @@ from sojourn.arrays import FloatArray
 from sojourn.cli.given import Given, assignments, column
 from sojourn.data.cohort import Cohort
 from sojourn.data.limits import MAX_STATES
-from sojourn.data.options import choice, listed, several, shown
+from sojourn.data.options import choice, several
 from sojourn.errors import DataError
 from sojourn.inference.uncertainty.bootstrap import ENOUGH_PATIENTS
 from sojourn.model.chains.continuous import ContinuousTime
@@ -25,7 +25,7 @@ from sojourn.terms.design import Terms
 from sojourn.terms.factor import Factor
 from sojourn.terms.syntax import parse
 from sojourn.terms.values import AFTER_BASELINE
-from sojourn.wording import Message
+from sojourn.wording import Message, listed, shown
 from sojourn.workflows.cohort.outcomes import inferred_kind
 from sojourn.workflows.cohort.variants import binds, quoted
 

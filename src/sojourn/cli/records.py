@@ -21,7 +21,7 @@ ROW_ORDER = (Clock("time"), Clock("row"), Clock("row_"))
 def read_for(estimate: Estimate, file: Path, given: Given) -> Cohort:
     """The file's records, with the model's columns and step unless the options name others."""
     model = estimate.model
-    counts = "rate" in model.layout and len(model.emission.outcomes) == 1
+    counts = "counts" in model.emission.offers and len(model.emission.outcomes) == 1
     # The diary workflow samples. Counts fitted otherwise, to many patients, are visits.
     is_diary = counts and (estimate.method == "MCMC" or model.id_name is None)
     reader, other = (read_diary, read) if is_diary else (read, read_diary)
@@ -54,7 +54,7 @@ def _as_diary(model: Model, table: Table) -> Given:
 
 def _as_visits(model: Model, table: Table) -> Given:
     clock = model.clock or Clock()
-    step: float | str | None = None if "intensity" in model.layout else clock.step
+    step: float | str | None = None if model.transition.continuous else clock.step
     if step is not None and clock.unit is not None:
         step = f"{step!r} {clock.unit}s"
     return {

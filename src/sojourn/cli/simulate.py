@@ -9,12 +9,12 @@ from sojourn.cli.given import Given, covariate_values
 from sojourn.cli.records import read_for
 from sojourn.cli.screen import complain
 from sojourn.data.cohort import Cohort
-from sojourn.data.options import listed, shown
 from sojourn.errors import DataError
 from sojourn.model.model import Model
 from sojourn.report.folder import write_new
 from sojourn.report.tables import write_csv
 from sojourn.storage.netcdf import load
+from sojourn.wording import listed, shown
 
 
 def run(given: Given) -> None:

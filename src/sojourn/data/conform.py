@@ -1,6 +1,5 @@
 """Matching new data to the data that a model was fitted on."""
 
-from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -76,10 +75,10 @@ def _coded(data: Cohort, column: pd.Series, levels: tuple[str, ...] | None) -> F
     return coded
 
 
-def refuse_codes(data: Cohort, explained: Collection[float] = ()) -> None:
-    """Refuse an outcome such as 999 that is neither a measurement nor `explained` by the model."""
+def refuse_codes(data: Cohort) -> None:
+    """Refuse an outcome such as 999 that the reader took for a code, if any is left."""
     for name, column in zip(data.outcomes, data.values.T, strict=True):
-        codes = [code for code in data.codes.get(name, ()) if code not in explained]
+        codes = data.codes.get(name, [])
         if (coded := np.flatnonzero(np.isin(column, codes))).size:
             raise DataError(
                 "Column {column:shown} holds {value:g} at {place}, which recurs and looks like a "

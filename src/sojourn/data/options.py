@@ -7,15 +7,8 @@ from typing import SupportsFloat, TypeAlias
 
 from sojourn.errors import DataError
 from sojourn.wording import Option
-from sojourn.wording import listed as listed
-from sojourn.wording import shown as shown
 
 Names: TypeAlias = str | Sequence[str]
-
-
-def flag(name: str, value: object = None) -> str:
-    """An option as the command spells it. `wording.Message` words one for Python too."""
-    return Option(name, value).worded("command")
 
 
 def choice(name: str, value: str | None, allowed: Sequence[str]) -> str | None:

@@ -12,7 +12,7 @@ from numpy.random import Generator
 from sojourn.arrays import BoolArray, FloatArray
 from sojourn.data.clock import Clock
 from sojourn.data.cohort import Cohort
-from sojourn.data.conform import conform
+from sojourn.data.conform import conform, refuse_codes
 from sojourn.data.limits import MAX_STATES, within
 from sojourn.errors import DataError, ModelError
 from sojourn.model.chains.base import Transition, TransitionOptions
@@ -64,6 +64,7 @@ class Description:
         model = self._model(data, {})
         deaths = model.transition.deaths
         known = (deaths.among_living(data) if deaths else data).known_state
+        model.require_explained(data)
         return replace(
             model,
             clock=data.clock,
@@ -254,7 +255,15 @@ class Model(Joint):
     def conform(self, data: Cohort) -> Cohort:
         """New data with its outcomes, categories, units and deaths matched to this model's."""
         matched, deaths = self._matched(data), self.transition.deaths
+        self.require_explained(matched)
         return deaths.marked(matched) if deaths else matched
+
+    def require_explained(self, data: Cohort) -> None:
+        """Refuse codes such as 999, unless they mark deaths or survival."""
+        # Outcomes that are the states' own labels are held to those, and to the censored codes.
+        if data.codes and not self.emission.labels_fixed:
+            deaths = self.transition.deaths
+            refuse_codes(deaths.marked(data) if deaths else data)
 
     def _matched(self, data: Cohort) -> Cohort:
         if self.clock is None:

@@ -194,7 +194,7 @@ def test_a_corrected_count_is_not_forecast_from_the_old_fit(steady):
 @pytest.mark.parametrize(
     ("data", "options", "message"),
     [
-        (diary(STEADY, lengths=[30, 22]), {}, "--patient"),
+        (diary(STEADY, lengths=[30, 22]), {}, "patient="),
         (diary([np.nan] * 5), {}, "Every count is missing"),
         (diary([1, 2.5]), {}, "whole number"),
         (diary(STEADY), {"states": 0}, "`states`"),

@@ -9,13 +9,13 @@ import numpy as np
 from sojourn.data.clock import Clock
 from sojourn.data.cohort import Cohort
 from sojourn.data.limits import require_count
-from sojourn.data.options import shown
 from sojourn.errors import DataError
 from sojourn.model.estimate import Estimate
 from sojourn.model.model import Model
 from sojourn.model.prepared import Prepared
 from sojourn.terms.design import Terms
 from sojourn.terms.values import AFTER_BASELINE
+from sojourn.wording import shown
 
 MAX_CELLS = 200_000_000
 
@@ -68,8 +68,10 @@ def _usual_values(model: Model, names: list[str]) -> dict[str, float]:
     }
     if needed := [name for name in names if name not in means]:
         raise DataError(
-            f"The model needs {shown(needed[0])}. Give --covariate {needed[0]}=VALUE, or data "
-            "that have it with --like (like= in Python)."
+            "The model needs {column:shown}. Give data that have it with {--like}, or give the "
+            "command --covariate {column}=VALUE.",
+            code="no-covariate",
+            column=needed[0],
         )
     return {name: means[name] for name in names}
 

@@ -13,6 +13,7 @@ from sojourn.model.estimate import Estimate
 from sojourn.model.model import Model
 from sojourn.parallel import parallel_map
 from sojourn.parameters import Params
+from sojourn.wording import Message
 
 DRAWS = 1000
 # Each parameter costs a gradient or two: at most, and where the information is taken unasked.
@@ -27,14 +28,14 @@ SINGULAR = 0.02
 # that are then tried.
 WEAK, SHARES = 0.8, tuple(0.7**power for power in range(10))
 
-BOUNDARY = (
+BOUNDARY = Message(
     "Some estimates lie on a boundary, such as a probability of 0, or are not determined by the "
-    "data. They have no interval, and other intervals take them as exact. Use bootstrap= to "
+    "data. They have no interval, and other intervals take them as exact. Use {--bootstrap} to "
     "allow for them."
 )
-NO_MAXIMUM = (
+NO_MAXIMUM = Message(
     "The fit is not at a peak of the likelihood, so the observed information gives no intervals. "
-    "Try more starts or fewer states, or use bootstrap=."
+    "Try more starts or fewer states, or use {--bootstrap}."
 )
 
 

@@ -6,14 +6,18 @@ from numpy.random import Generator
 from sojourn.arrays import BoolArray, FloatArray
 from sojourn.data.cohort import Cohort
 from sojourn.errors import DataError
+from sojourn.wording import Option
 
 
 def require_grid(data: Cohort) -> None:
     """Refuse irregular times, which a discrete-time model would misread as equal steps."""
     if data.clock.step is None:
         raise DataError(
-            f"The times in `{data.clock.name}` are irregular. Put them on a grid with --step "
-            "(step= in Python), or use --continuous (ContinuousTime in Python)."
+            "The times in `{column}` are irregular. Put them on a grid with {--step}, or use "
+            "{continuous}.",
+            code="irregular-times",
+            column=data.clock.name,
+            continuous=Option("continuous", python="ContinuousTime"),
         )
 
 

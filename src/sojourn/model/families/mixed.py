@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from sojourn.data.cohort import Cohort
-from sojourn.data.options import flag
 from sojourn.errors import DataError, ModelError
 from sojourn.model.families.base import Emission, EmissionOptions
 from sojourn.model.families.naming import prefix
@@ -50,13 +49,17 @@ class Mixed(EmissionOptions):
     def bind(self, data: Cohort, states: int) -> Emission[Any]:
         if absent := [name for name in self.columns if name not in data.outcomes]:
             raise DataError(
-                f"The model has an emission for `{absent[0]}`, which is not an outcome of these "
-                f"data. Name it in {flag('outcomes')} when you read them."
+                "The model has an emission for `{absent}`, which is not an outcome of these data. "
+                "Name it in {--outcomes} when you read them.",
+                code="absent-outcome",
+                absent=absent[0],
             )
         if spare := [name for name in data.outcomes if name not in self.columns]:
             raise ModelError(
-                f"The outcome `{spare[0]}` has no emission. Give it one, or leave it out of "
-                f"{flag('outcomes')} when you read the data."
+                "The outcome `{spare}` has no emission. Give it one, or leave it out of "
+                "{--outcomes} when you read the data.",
+                code="spare-outcome",
+                spare=spare[0],
             )
         if len(self.groups) == 1:
             return self.groups[0][1].bind(data, states)

@@ -54,7 +54,8 @@ class Observed(EmissionOptions):
         if len(data.outcomes) != 1 or data.levels:
             raise DataError(
                 "Observed() needs one outcome, which holds the states as numbers from 1. "
-                "Name it with --outcomes (outcomes= in Python)."
+                "Name it with {--outcomes}.",
+                code="one-outcome",
             )
         return self._emission(data.outcomes, states)
 

@@ -9,12 +9,12 @@ import pandas as pd
 from sojourn.analysis.states.summary import quantiles
 from sojourn.arrays import BoolArray, FloatArray, IntArray
 from sojourn.data.cohort import Cohort
-from sojourn.data.options import listed, shown
 from sojourn.errors import DataError
 from sojourn.inference.beliefs import parameter_sets
 from sojourn.model.estimate import Estimate
 from sojourn.parameters import Params
 from sojourn.terms.values import AFTER_BASELINE
+from sojourn.wording import listed, shown
 from sojourn.workflows.cohort.expected import Scenario, continuous_outcomes, measures, typical_rows
 
 DRAWS = 199  # the outermost 2.5% then end exactly at a draw

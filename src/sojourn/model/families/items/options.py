@@ -8,7 +8,6 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from sojourn.data.cohort import Cohort
-from sojourn.data.options import listed
 from sojourn.errors import DataError, ModelError
 from sojourn.model.families.base import Emission, RegressionOptions
 from sojourn.model.families.items.categorical import CategoricalEmission
@@ -16,6 +15,7 @@ from sojourn.model.families.items.emission import ItemEmission
 from sojourn.model.families.items.ordinal import OrdinalEmission
 from sojourn.model.families.items.scale import Scale, checked_categories
 from sojourn.model.predictor import Predictor
+from sojourn.wording import listed
 
 
 @dataclass(frozen=True, kw_only=True)

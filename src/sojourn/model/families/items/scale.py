@@ -11,8 +11,8 @@ import pandas as pd
 from sojourn.arrays import FloatArray, IntArray
 from sojourn.data.cohort import Cohort
 from sojourn.data.limits import MAX_LEVELS, within
-from sojourn.data.options import listed, shown
 from sojourn.errors import DataError, ModelError
+from sojourn.wording import listed, shown
 
 MISSING = -1
 
