@@ -53,7 +53,7 @@ def test_the_manual_names_every_option():
         ("fit d.csv --time week --states 5-2", "--states"),
         ("fit d.csv --time week --kind normal", "--kind"),
         ("fit d.csv --time week --kind poisson --covariance tied", "--covariance"),
-        ("fit d.csv --time week --death 2", "--continuous"),
+        ("fit d.csv --time week --death 2", "--death-code"),
         ("fit d.csv --time week --dose mg", "'mg'"),
         ("fit d.csv --time week --future mg", "dose=300"),
         ("fit d.csv --time week --steps 0", "steps"),
