@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy import special, stats
 
 import sojourn as sj
 from tests.diaries import dated, diary, draw, spells
@@ -86,3 +87,45 @@ def test_what_cannot_be_tested_is_refused(data, at, message):
 def test_the_gamma_globulin_trial_shows_fewer_seizures_an_hour(shared):
     data = sj.read_diary(shared / "data/counts/seizures_ivig_140.csv", exposure="hours")
     assert sj.change(data, at=28).verdict == "fewer"
+
+
+def test_the_posterior_is_the_prior_weighed_by_the_likelihood():
+    counts, count = np.array([2, 7, 8, 1, 6, 2, 1, 2, 0, 5, 1, 1]), 400_000
+    rng, after = np.random.default_rng(0), np.arange(12) >= 6
+    two, moves, sloped = rng.random((3, count, 1)) < 0.5
+    rates = rng.lognormal(np.log(counts.mean()), 1, (count, 2))
+    rates, size = np.where(two, rates, rates[:, :1]), rng.exponential(0.5, (count, 1)) ** -2
+    step, slope = rng.normal(0, 1.5, (count, 1)), 0.6 * sloped * rng.standard_cauchy((count, 1))
+    odds, shift = rng.logistic(size=(count, 2)), moves * rng.normal(0, 1.5, (count, 2))
+    # Intercepts are at the terms' means, and a move takes its terms from the week that it leaves.
+    leaving = [special.expit(odds + shift * (side - after[:-1].mean())) for side in (0, 1)]
+    first = rng.random((count, 1))
+    mass = np.hstack([first, 1 - first])
+    for week, (seen, side) in enumerate(zip(counts, after, strict=True)):
+        trend = (slope * (week - 5.5) * 7 / 365.25).clip(-20, 20)
+        mean = rates * np.exp(step * (side - 0.5) + trend)
+        mass = mass * stats.nbinom.pmf(seen, size, size / (size + mean))
+        moved = mass * leaving[int(side)]
+        mass += moved[:, ::-1] - moved
+    ceiling = 8 + 2 * 8**0.5 + counts.mean()
+    earlier, later = (
+        (np.minimum(rates * np.exp(step * side), ceiling) * own[:, ::-1]).sum(1) / own.sum(1)
+        for side, own in zip((-0.5, 0.5), leaving, strict=True)
+    )
+    weights = np.nan_to_num(mass.sum(axis=1))
+    levels = (0.025, 0.5, 0.975)
+    expected = np.quantile(later / earlier, levels, weights=weights, method="inverted_cdf")
+    found = sj.change(diary(counts), at=7)
+    assert [found.lower, found.rate_ratio, found.upper] == pytest.approx(expected, rel=0.12)
+    # Adapting to the draws that are weighed leaves the evidence for two states about 0.15 low.
+    assert found.probability_spells == pytest.approx(weights @ two[:, 0] / weights.sum(), abs=0.06)
+
+
+def test_an_unclear_verdict_says_what_it_rules_out_and_how_long_to_go_on():
+    counts = draw(np.repeat([3.0, 1.5], [52, 52]), seed=2, size=6)
+    early = sj.change(diary(counts[:58]), at=53)
+    assert early.verdict == "unclear"
+    assert f"rules out a fall of over {1 - early.lower:.0%}" in str(early)
+    assert f"{early.more_periods} more weeks" in str(early)
+    assert 0 < early.more_periods <= 46
+    assert sj.change(diary(draw(np.full(104, 3.0))), at=53).more_periods == 0

@@ -1,11 +1,12 @@
 from itertools import product
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
 import sojourn as sj
-from tests.diaries import diary
+from tests.diaries import diary, draw, spells
 
 RATE, MOVES = np.array([0.2, 4.0]), np.array([[0.85, 0.15], [0.3, 0.7]])
 FIT = sj.HMM(2, sj.Poisson()).given(rate=RATE, transition=MOVES, initial=[0.5, 0.5])
@@ -42,3 +43,31 @@ def test_a_month_follows_the_period(unit, periods):
 def test_many_patients_are_refused():
     with pytest.raises(sj.ModelError, match="one patient"):
         FIT.outlook(sj.Cohort.of([1, 2, 3, 4], [2, 2]))
+
+
+@pytest.mark.parametrize(
+    ("emission", "transitions"),
+    [
+        (sj.Poisson(personal="1"), sj.Markov()),
+        (sj.Poisson(), sj.SemiMarkov()),
+        (sj.NegativeBinomial(), sj.Markov(by="dose")),
+        ({"score": sj.Gaussian(), "falls": sj.Poisson()}, sj.Markov()),
+    ],
+)
+def test_any_count_model_has_an_outlook_that_matches_its_forecast(emission, transitions):
+    rng = np.random.default_rng(0)
+    falls = draw(np.tile(spells(0.4, 3), 2))
+    frame = pd.DataFrame({"id": np.arange(120) // 30, "week": np.arange(120) % 30})
+    frame = frame.assign(score=rng.normal(falls), falls=falls, dose=rng.random(120))
+    outcomes = list(emission) if isinstance(emission, dict) else ["falls"]
+    data = sj.read(frame, id="id", time="week", outcomes=outcomes)
+    fit = sj.HMM(2, emission, transitions).fit(data, starts=1, max_iter=8, tol=0)
+    found, exact = fit.outlook(data.take(0)), fit.forecast(data.take(0)).query("outcome == 'falls'")
+    assert found.total["mean"] == pytest.approx(exact["mean"].sum(), rel=0.01)
+    # A free first week is what the likelihood gives to one more row with a 0 in it.
+    longer = pd.concat([frame.head(30), frame.iloc[[29]].assign(week=30, falls=0, score=np.nan)])
+    scores = [
+        fit.score(sj.read(x, id="id", time="week", outcomes=outcomes)) for x in (longer, frame)
+    ]
+    chance = np.exp(scores[0].iloc[0] - scores[1].iloc[0])
+    assert found.seizure_free["probability"][0] == pytest.approx(chance, abs=0.01)

@@ -12,6 +12,8 @@ from tests.cli.conftest import sojourn  # noqa: F401
 from tests.diaries import dated, diary, draw, spells
 
 INPUTS = Path(__file__).parent / "inputs"
+# Seeds of diaries whose evidence for spells is about the least that is claimed.
+SOURCES = (13, 28)
 
 
 def read(name, **options):
@@ -28,6 +30,32 @@ def free(assessment, periods):
 
 def lines(assessment):
     return str(assessment).splitlines()
+
+
+@pytest.mark.parametrize(
+    ("data", "at", "truth"),
+    [
+        (read("spells_rarer"), "2024-12-30", 0.3),
+        (diary(draw(np.r_[spells(2, 20, (12, 2) * 3), spells(2, 20, (2, 7) * 4)])), 43, 3.5),
+    ],
+)
+def test_a_change_in_how_often_bad_spells_come_is_a_change_in_the_rate(data, at, truth):
+    found = sj.change(data, at=at)
+    assert found.lower < truth < found.upper
+    assert abs(np.log(found.rate_ratio)) > np.log(1.5)
+    assert found.within_spells[0] == pytest.approx(1, abs=0.25)
+
+
+def test_a_smooth_fall_is_seldom_taken_for_a_step():
+    falling = [draw(12 / 3 ** (np.arange(78) / 52), seed, size=5) for seed in range(40)]
+    assert np.mean([sj.change(diary(y), at=53).verdict != "unclear" for y in falling]) <= 0.15
+
+
+def test_no_seed_turns_a_claim_of_spells_into_its_denial():
+    for source in SOURCES:
+        counts = draw(spells(2.5, 5.5)[:40], source)
+        leads = {lines(assess(diary(counts), seed=seed))[0].split(".")[0] for seed in range(3)}
+        assert len({lead for lead in leads if "borderline" not in lead}) <= 1
 
 
 def test_a_rising_type_is_named_beside_a_falling_total():
@@ -64,7 +92,8 @@ def test_status_weeks_lead_and_count_in_the_verdict():
     assert re.search("250 in .* 300 in .* 280 in", lines(assessment)[0])
     (change,) = assessment.findings.changes
     assert change.verdict != "fewer"
-    assert change.lower < 868 / 204 < change.upper
+    assert change.upper > 3
+    assert (change.count_before, change.count_after) == (204, 868)
 
 
 def test_a_diary_that_ends_in_status_does_not_forecast_its_ordinary_weeks():

@@ -128,7 +128,9 @@ def test_a_run_of_zeros_does_not_cross_patients():
         {"who": np.repeat([1, 2], 8), "week": [*range(8)] * 2, "n": [8] * 4 + [0] * 8 + [8] * 4}
     )
     data = sj.read(table, id="who", time="week", outcomes=["n"])
-    assert sj.HMM(2, sj.Poisson()).bind(data).emission.prior.precision == 1
+    # Two sd below the overall rate of 4 is half an event in four weeks, not in eight.
+    sd = sj.HMM(2, sj.Poisson()).bind(data).emission.prior.precision ** -0.5
+    assert 4 * np.exp(-2 * sd) == pytest.approx(0.5 / 4)
 
 
 def test_a_forecast_after_no_events_is_not_capped_below_the_posterior():

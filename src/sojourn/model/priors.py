@@ -143,6 +143,34 @@ class Dirichlet(Prior):
 
 
 @dataclass(frozen=True, eq=False)
+class Lasting(Prior):
+    """On each row of a transition matrix, an even mixture of two Dirichlet distributions.
+
+    One is flat, and the other has this many `stays` added to the count on the diagonal.
+    """
+
+    simplex: Simplex
+    stays: float
+
+    def _log_odds(self, value: FloatArray) -> FloatArray:
+        """By row, the second's density over the first's."""
+        cells, staying = self.simplex.listed.sum(axis=1), value[..., self.simplex.groups[:, 0]]
+        constant = special.gammaln(cells + self.stays) - special.gammaln(cells)
+        return np.asarray(
+            constant - special.gammaln(1 + self.stays) + special.xlogy(self.stays, staying)
+        )
+
+    def log_density(self, free: FloatArray) -> FloatArray:
+        mixed = np.logaddexp(0, self._log_odds(self.simplex.constrained(free))) - np.log(2)
+        return np.asarray(Dirichlet(self.simplex).log_density(free) + mixed.sum(axis=-1))
+
+    def gradient(self, free: FloatArray) -> FloatArray:
+        value, counts = self.simplex.constrained(free), np.zeros(self.simplex.size)
+        counts[self.simplex.groups[:, 0]] = self.stays * special.expit(self._log_odds(value))
+        return Dirichlet(self.simplex).gradient(free) + self.simplex.score(value, counts)
+
+
+@dataclass(frozen=True, eq=False)
 class Separation(Prior):
     """For covariances: log-normal standard deviations, and LKJ(2) correlations.
 

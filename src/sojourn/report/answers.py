@@ -33,6 +33,9 @@ SLIGHT_GAIN = 0.02
 TURN = 1.3
 # An expected total this many times the median would mislead on its own.
 SKEWED = 1.5
+# A run without events is told as a remission once it is this many days long, would have held this
+# many events, and is this many times the longest earlier gap.
+REMISSION_DAYS, REMISSION_EVENTS, REMISSION_GAPS = 56, 5, 3
 
 NO_SPELLS = "The diary does not establish distinct spells."
 BORDERLINE = "It is borderline whether the diary shows distinct spells."
@@ -46,7 +49,7 @@ def diary_answers(findings: Findings) -> list[Answer]:
         {note for each in changes[at + 1 :] for note in each.notes} for at in range(len(changes))
     ]
     first = [a for pair in zip(changes, later, strict=True) for a in change_answers(*pair, diary)]
-    rest = (_spells, _drift, _present, _lengths, _outlook, _trust)
+    rest = (_remission, _spells, _drift, _present, _lengths, _outlook, _trust)
     answers = [answer for make in rest if (answer := make(findings))]
     if diary.types is not None:
         what = counted_events(diary)
@@ -61,7 +64,7 @@ def one_line(findings: Findings) -> str:
     """What needs attention and then the main answers, for an index of many diaries."""
     answers, episodes = diary_answers(findings), on_episodes(findings)
     caution = [each for each in findings.cautions if each not in episodes][:1]
-    main = ("The change", "Spells", "The rate", "Now", "What to expect")
+    main = ("The change", "Remission", "Spells", "The rate", "Now", "What to expect")
     calm = [answer.lead for answer in answers if answer.topic in main and not answer.alert]
     return Message.join_all([*episodes, *(answer.alert for answer in answers), *caution, *calm])
 
@@ -81,6 +84,23 @@ def _types(findings: Findings) -> list[Answer]:
     return answers
 
 
+def _remission(findings: Findings) -> Answer | None:
+    """A closing run without events that the earlier rate would not explain."""
+    diary = findings.diary
+    if not (active := np.flatnonzero(diary.values[:, 0] > 0)).size:
+        return None
+    watched, end = diary.exposure * diary.observed, active[-1] + 1
+    longest = np.diff(active, prepend=-1).max()
+    expected = np.nansum(diary.values) * watched[end:].sum() / watched[:end].sum()
+    if expected < REMISSION_EVENTS or len(diary) - end < REMISSION_GAPS * longest:
+        return None
+    if len(diary) - end < periods_in(REMISSION_DAYS, diary.clock):
+        return None
+    lately = counted(diary.observed[end:].sum(), f"recorded {diary.clock.period}")
+    lead = f"There have been no {counted_events(diary)} in the last {lately}."
+    return Answer("Remission", lead, f"The earlier rate would have given about {expected:,.0f}.")
+
+
 def _spells(findings: Findings) -> Answer:
     diary, rows = findings.diary, findings.spells.to_dict("records")
     unit, names = f"{counted_events(diary)} {per(diary)}", spell_names(findings.states)
@@ -93,6 +113,9 @@ def _spells(findings: Findings) -> Answer:
     if findings.states == 1:
         rate = f"{number(rows[0]['rate'])} {unit} ({span(rows[0]['lower'], rows[0]['upper'])})"
         level = Answer("The rate", f"The underlying rate{since} is about {rate}.", "")
+        if _remission(findings) and findings.drift:
+            now = f"At the end the underlying rate is about {number(rows[0]['rate_now'])} {unit}."
+            return Answer("The rate", now, "")
         if findings.support != "enough" and not findings.drift:
             return _none_seen(findings) or level
         if findings.asked_states == 1:
@@ -153,6 +176,8 @@ def _one_level(findings: Findings, rate: str, since: str) -> str:
 
 
 def _drift(findings: Findings) -> Answer | None:
+    if _remission(findings):  # a falling level may stand for it, but that is no drift
+        return None
     subject = "Apart from the step, the" if findings.steps else "The"
     if findings.drift_borderline:
         lead = "It is borderline whether the underlying rate has also drifted."
@@ -200,7 +225,7 @@ def _present(findings: Findings) -> Answer | None:
         f"The chance that {when} was part of a {name} is {odds(chance)}. The chance that the "
         f"present spell lasts at least another {period} is {odds(lasts[1])}"
     )
-    if steps > 1:
+    if steps > 1 and len(findings.switches) > 1:
         detail += f", and another {counted(steps, period)} {odds(lasts[steps])}"
     if len(findings.switches) < 2:
         detail += ". That assumes that spells come and go, which this diary has yet to show"

@@ -79,7 +79,9 @@ def _judged(change: Change) -> bool:
 
 
 def _worrying(change: Change) -> bool:
-    return change.probability_fewer < 1 - WORRYING and change.rate_after > change.rate_before
+    return change.verdict == "more" or (
+        change.probability_rise > WORRYING and change.rate_after > change.rate_before
+    )
 
 
 def _totals(change: Change, period: str) -> str:

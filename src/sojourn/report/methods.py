@@ -1,9 +1,11 @@
 """The methods paragraph of the diary report."""
 
+from typing import cast
+
 from sojourn.data.options import counted
+from sojourn.model.chains.markov import Markov
 from sojourn.model.estimate import Estimate
 from sojourn.model.families.counts.conditional import EXTRA_VARIATION
-from sojourn.model.families.counts.emission import CountEmission
 from sojourn.model.families.counts.priors import LogNormalRates
 from sojourn.report.words import joined, number
 from sojourn.version import __version__
@@ -23,51 +25,47 @@ def diary_methods(findings: Findings) -> str:
     )
     if findings.changes:
         sentences.append(
-            "A change is tested with two negative binomial states, a step and a slope, over up to "
-            "about a year on each side."
+            "A change is the ratio of long-run rates over up to a year on each side, averaged over "
+            "one state or two, with or without a slope and a step in the moves between states."
         )
     if findings.paper:
-        em, *sampled = (each.estimate for each in findings.paper)
+        em, normal, gamma = (each.estimate for each in findings.paper)
         sentences.append(
             "The three analyses follow King, Pujar and Scott (F1000Research 5:2592), with Poisson "
             f"counts: EM with a parametric bootstrap ({_draws(em)}), and sampling with "
-            f"{', and with '.join(f'{_rate_prior(each)}, in {_draws(each)}' for each in sampled)}."
+            f"{_log_normal(normal)}, in {_draws(normal)}, and with gamma priors on the rates, of "
+            f"shape Exponential(1) and rate Gamma(0.1, 1), in {_draws(gamma)}."
         )
     return " ".join([*sentences, f"Seed {findings.seed}. Sojourn {__version__}."])
 
 
-def _emission(estimate: Estimate) -> CountEmission:
-    emission = estimate.model.emission
-    assert isinstance(emission, CountEmission)
-    return emission
-
-
 def _model(estimate: Estimate, period: str) -> str:
-    emission = _emission(estimate)
-    parts = [f"{'negative binomial' if emission.dispersed else 'Poisson'} counts"]
-    priors = [_rate_prior(estimate)]
-    if emission.states > 1:
-        priors.append("flat Dirichlet priors on the transitions and the first state")
-    if emission.dispersed:
-        priors.append(f"an exponential prior with mean {EXTRA_VARIATION} on 1/\N{SQUARE ROOT}size")
-    if emission.predictor.shared.names:
+    model, emission = estimate.model, estimate.model.counts
+    parts, priors = ["negative binomial counts"], [_log_normal(estimate)]
+    if model.states > 1:
+        stays = cast(Markov, model.description.transitions).lasting
+        priors.append(
+            "flat Dirichlet priors on the first state and the transitions, to which each state has "
+            f"an even chance of adding {counted(stays, 'stay')}"
+        )
+    priors.append(f"an exponential prior with mean {EXTRA_VARIATION} on 1/\N{SQUARE ROOT}size")
+    if emission.effect_sd:
         parts.append("a step in the log rate at each change that was found")
-        priors.append(f"a prior on that step that is {emission.parameters['shared'].statement}")
-    if drift := estimate.model.drift:
+        spreads = joined([number(cast(float, sd)) for sd in emission.effect_sd.values()])
+        priors.append(f"a normal prior of sd {spreads} on that step")
+    if drift := model.drift:
         parts.append(
             f"a random walk in the log rate that steps every {counted(drift.every, period)}"
         )
         priors.append(f"a half-normal prior of scale {number(drift.scale)} on the sd of a step")
     return (
         "The reported model is a hidden Markov model with "
-        f"{joined([counted(emission.states, 'state'), *parts])}. It has {'; '.join(priors)}."
+        f"{joined([counted(model.states, 'state'), *parts])}. It has {'; '.join(priors)}."
     )
 
 
-def _rate_prior(estimate: Estimate) -> str:
-    prior = _emission(estimate).prior
-    if not isinstance(prior, LogNormalRates):
-        return "gamma priors on the rates, of shape Exponential(1) and rate Gamma(0.1, 1)"
+def _log_normal(estimate: Estimate) -> str:
+    prior = cast(LogNormalRates, estimate.model.counts.prior)
     median, spread = number(prior.median or 1), number((prior.precision or 1) ** -0.5)
     return f"log-normal priors on the rates, of median {median} and log-scale sd {spread}"
 

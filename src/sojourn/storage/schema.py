@@ -70,7 +70,7 @@ register("cauchy", Cauchy, "scale")
 # What users ask for.
 MOVES = "progressive allowed by equal only"
 DEATH: dict[str, Any] = {"effect_sd": {}, "death": None, "death_code": None, "alive_code": None}
-register("markov", Markov, MOVES, defaults=DEATH | {"personal": None})
+register("markov", Markov, MOVES, defaults=DEATH | {"personal": None, "lasting": 0.0})
 register("semi-markov", SemiMarkov, f"{MOVES} memory", defaults=DEATH)
 register(
     "continuous time", ContinuousTime, f"{MOVES} first_state", defaults=DEATH | {"personal": None}
@@ -96,7 +96,7 @@ register("mixed", Mixed, "groups")
 # The pieces that those were bound to.
 CHAIN = "priors states deaths"
 PRIORS: dict[str, Any] = {"effect_sd": {}}
-register("markov chain", MarkovChain, f"{CHAIN} allowed")
+register("markov chain", MarkovChain, f"{CHAIN} allowed", defaults={"lasting": 0.0})
 register("driven chain", DrivenChain, f"{CHAIN} effects entry", defaults=PRIORS)
 register(
     "semi-markov chain", SemiMarkovChain, f"{CHAIN} effects entry memory variety", defaults=PRIORS

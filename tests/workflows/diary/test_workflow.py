@@ -168,9 +168,11 @@ def test_counts_in_the_hundreds_over_unequal_hours_give_hourly_rates():
 
 def test_a_sampler_that_did_not_converge_is_reported(monkeypatch):
     monkeypatch.setattr(
-        headline, "Sampling", lambda seed, **_: Sampling(seed=seed, draws=20, thin=1)
+        headline, "Sampling", lambda seed, **_: Sampling(seed=seed, draws=4, thin=1)
     )
-    found = sj.assess(diary([3, 0, 9, 12, 1, 0])).findings
+    assessment = sj.assess(diary([3, 0, 9, 12, 1, 0]))
+    found = assessment.findings
+    assert "underlying rate" not in str(assessment)
     assert not found.converged
     assert any("did not converge" in caution for caution in found.cautions)
 

@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 import pandas as pd
 
-from sojourn.analysis.comparison.change_models import posterior
+from sojourn.analysis.comparison.change_models import STEP_SD, posterior
 from sojourn.analysis.one_diary import by_type, period_days, periods_in, require_diary
 from sojourn.analysis.states.summary import quantiles
 from sojourn.arrays import FloatArray, IntArray
@@ -44,6 +44,7 @@ class Change:
             and otherwise "unclear".
         rate_ratio: The posterior median, with its 95% interval in `lower` and `upper`.
         probability_fewer: That the ratio is below 1.
+        probability_rise: That the average rate was higher after, by a step or by a slope.
         within_spells: One part of the change: the ratio of the rates within a kind of spell, with
             its 95% interval.
         time_in_bad_spells: The other part: their share of the time before and after, if the diary
@@ -68,6 +69,7 @@ class Change:
     lower: float
     upper: float
     probability_fewer: float
+    probability_rise: float
     within_spells: Estimated
     time_in_bad_spells: tuple[float, float] | None
     probability_spells: float
@@ -141,7 +143,7 @@ def changes(
 
 
 def step_sd(diary: Cohort, before: IntArray, after: IntArray) -> float:
-    """The prior sd of a step in the log rate: 1, or what puts the plain one within two sd.
+    """The prior sd of a step in the log rate, widened to put the plain one within two sd.
 
     So the prior never holds an estimate back from a remission or a relapse.
     """
@@ -153,7 +155,7 @@ def step_sd(diary: Cohort, before: IntArray, after: IntArray) -> float:
         (diary.values[rows].sum() + 0.5) / (diary.exposure[rows].sum() + 0.5 / usual)
         for rows in sides
     )
-    return max(1.0, float(abs(np.log(second / first))) / 2)
+    return max(STEP_SD, float(abs(np.log(second / first))) / 2)
 
 
 def _cut(diary: Cohort, date: object, titration: int) -> Cut:
@@ -221,6 +223,7 @@ def _compare(
         lower=lower,
         upper=upper,
         probability_fewer=float(draws.weights @ (draws.ratio < 0)),
+        probability_rise=float(draws.weights @ (draws.average > 0)),
         within_spells=_estimated(draws.step, draws.weights),
         time_in_bad_spells=shares,
         probability_spells=float(spells.sum()),
@@ -251,7 +254,7 @@ def _still_needed(ratio: Estimated, before: int, after: int, room: int) -> tuple
     reach = upper - estimate if estimate < 0 else estimate - lower
     lengths = after + np.arange(room + 1)
     reaches = reach * np.sqrt((1 / before + 1 / lengths) / (1 / before + 1 / after))
-    enough = (reaches < abs(estimate)) & (lengths >= max(FEWEST_FOR_VERDICT, after + 1))
+    enough = (reaches < abs(estimate)) & (lengths >= after + min(FEWEST_FOR_VERDICT, room))
     if enough.any():
         return int(enough.argmax()), ratio[0]
     return room, float(np.exp(np.copysign(reaches[-1], estimate)))

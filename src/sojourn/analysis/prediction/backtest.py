@@ -19,7 +19,6 @@ from sojourn.inference.optimise.search import Search
 from sojourn.inference.sample.gibbs import sample
 from sojourn.inference.sample.plan import Sampling
 from sojourn.model.estimate import Estimate
-from sojourn.model.families.counts.mass import CountMarginal
 from sojourn.model.families.counts.priors import prior_sd
 from sojourn.model.families.marginals import Mixture
 from sojourn.model.model import Description, Model
@@ -119,14 +118,14 @@ def _attempt(
 def backtest(description: Description, data: Cohort, seed: int = 0) -> pd.DataFrame:
     """The one-step forecasts as `record` gives them. `attrs` has their `scores` and `notes`."""
     require_count("seed", seed, 0, 2**63 - 1)
-    description.bind(data)  # a fault of the model itself is raised here, not taken for a stage's
+    model = description.bind(data)  # so that its own faults are not taken for a stage's
     if not (planned := stages(data)):
         raise DataError(f"A backtest needs over {FIRST_RECORDED} recorded periods. Add more data.")
     run = partial(_attempt, description, data, seed)
     outcomes = parallel_map(run, planned, "Backtesting", whole_fits=True)
     if not (done := [each for each in outcomes if not isinstance(each, str)]):
         raise DataError(f"No earlier part of these data can be fitted. {outcomes[-1]}")
-    table = record(data, done, seed)
+    table = record(data, done, seed, len(data.outcomes) == len(model.emission.counted) == 1)
     table.attrs["scores"] = scores(table)
     table.attrs["notes"] = tuple(
         f"Periods {stage.start + 1} to {stage.end} were not forecast. In the rows before: {outcome}"
@@ -136,10 +135,12 @@ def backtest(description: Description, data: Cohort, seed: int = 0) -> pd.DataFr
     return table
 
 
-def record(data: Cohort, forecasts: list[list[Forecasts]], seed: int) -> pd.DataFrame:
+def record(
+    data: Cohort, forecasts: list[list[Forecasts]], seed: int, counts: bool = True
+) -> pd.DataFrame:
     """Each recorded value's forecast `mean`, `q05`, `q95`, `pit` and `log_score`.
 
-    For a diary of counts, the moving average and its scores stand beside them.
+    For one outcome of `counts`, the moving average and its scores stand beside them.
     """
     cells = np.full((len(COLUMNS), *data.values.shape), np.nan)
     for outcomes in forecasts:
@@ -149,7 +150,7 @@ def record(data: Cohort, forecasts: list[list[Forecasts]], seed: int) -> pd.Data
             cells[:, rows, column] = np.array([*shape, *span, log_score])
     columns = dict(zip(COLUMNS, cells, strict=True))
     columns["pit"] = randomised(columns.pop("lower"), columns.pop("upper"), seed)
-    if len(data.outcomes) == 1 and isinstance(forecasts[0][0].predicted.parts, CountMarginal):
+    if counts:
         columns |= moving_average(data)
     return by_outcome(data, columns).dropna(subset="pit").reset_index(drop=True)
 

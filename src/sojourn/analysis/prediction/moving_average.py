@@ -8,7 +8,9 @@ from sojourn.arrays import FloatArray, IntArray
 from sojourn.data.cohort import Cohort
 from sojourn.model.families.counts.mass import CountMarginal
 
+# A quarter, as clinicians and trials take a baseline.
 WINDOW_DAYS = 91
+# The negative binomial sizes to choose among, from wild clustering to Poisson.
 SIZES = np.append(np.geomspace(0.1, 200, 23), np.inf)
 
 

@@ -74,13 +74,21 @@ def outlook(
     """The total over `periods`, and seizure-free runs up to three times as long."""
     if diary.patients > 1:
         raise ModelError("An outlook is for one patient. Use forecast() for several.")
+    emission = models[0][1].model.emission
+    names = zip(diary.outcomes, emission.outcomes, strict=True)  # a given model has its own
+    counted = [name for name, own in names if own in emission.counted]
+    if (outcome := outcome or next(iter(counted), "")) not in counted:
+        raise ModelError(
+            "An outlook is for an outcome with Poisson or NegativeBinomial counts. Use forecast() "
+            "for any other."
+        )
     periods = periods_in(MONTH_DAYS, diary.clock) if periods is None else periods
     require_steps(periods)
     shown = periods if future is not None else max(periods, 4)
     diary = still_living(models[0][1].model, diary)
     ahead = extend(diary, shown if future is not None else 3 * shown, future)
     rng = np.random.default_rng([seed, 3])
-    outcome, (each, paths, alive) = _coming(models, ahead, outcome, rng)
+    each, paths, alive = _coming(models, ahead, outcome, rng)
     totals = CountMarginal(*(field[:periods] for field in paths)).draw(rng).sum(axis=0)
     spread = np.quantile(totals[alive[periods - 1]], list(LEVELS.values()), method="inverted_cdf")
     free = np.exp(np.cumsum(paths.log_density(np.zeros(1)), axis=0)).mean(axis=1, where=alive)
@@ -103,26 +111,24 @@ def _table(ahead: Ahead, outcome: str, each: Mixture, steps: int) -> pd.DataFram
     return tabulate(shorter, [condensed(first, DRAWS)]).assign(mean=first.moments()[0])
 
 
-def _coming(
-    models: Weighted, ahead: Ahead, outcome: str | None, rng: Generator
-) -> tuple[str, Coming]:
+def _coming(models: Weighted, ahead: Ahead, outcome: str, rng: Generator) -> Coming:
     """The models' forecasts as one. Draws and paths are shared among them by weight."""
     weights = np.array([weight for weight, _ in models])
     shares = np.bincount(systematic(weights, DRAWS), minlength=len(models)) / DRAWS
-    paths, parts = min(PATHS, MOST_CELLS // ahead.coming.size), []
-    for share, (_, estimate) in zip(shares, models, strict=True):
-        if share:
-            outcome, part = _one_model(estimate, ahead, outcome, share, paths, rng)
-            parts.append(part)
-    assert outcome is not None
+    paths = min(PATHS, MOST_CELLS // ahead.coming.size)
+    parts = [
+        _one_model(estimate, ahead, outcome, share, paths, rng)
+        for share, (_, estimate) in zip(shares, models, strict=True)
+        if share
+    ]
     each, along, alive = zip(*parts, strict=True)
     joined = CountMarginal(*map(np.hstack, zip(*along, strict=True)))
-    return outcome, Coming(Mixture.join(each), joined, np.hstack(alive))
+    return Coming(Mixture.join(each), joined, np.hstack(alive))
 
 
 def _one_model(
-    estimate: Estimate, ahead: Ahead, outcome: str | None, share: float, paths: int, rng: Generator
-) -> tuple[str, Coming]:
+    estimate: Estimate, ahead: Ahead, outcome: str, share: float, paths: int, rng: Generator
+) -> Coming:
     model, rows = estimate.model, ahead.coming[0]
     prepared, starts, chains = Prepared(model, ahead.data), [], []
 
@@ -133,13 +139,7 @@ def _one_model(
             chains.append(np.cumsum(matrices[moves[rows[1:]], :, :-1], axis=2))
             yield belief
 
-    every = zip(ahead.data.outcomes, mixtures(prepared, noted(), rows, ahead.future()), strict=True)
-    counts = {name: each for name, each in every if isinstance(each.parts, CountMarginal)}
-    if (outcome := outcome or next(iter(counts), None)) is None or outcome not in counts:
-        raise ModelError(
-            "An outlook is for an outcome with Poisson or NegativeBinomial counts. Use forecast() "
-            "for any other."
-        )
+    each = mixtures(prepared, noted(), rows, ahead.future())[ahead.data.outcomes.index(outcome)]
     # Picking over components and states at once gives each state its exact share of the first step.
     picks = systematic(np.transpose(starts).ravel(), int(np.ceil(share * paths)))
     inner, component = np.divmod(picks, len(starts))
@@ -147,8 +147,6 @@ def _one_model(
     for thresholds in np.swapaxes(chains, 0, 1):
         path.append((rng.random((len(picks), 1)) > thresholds[component, path[-1]]).sum(axis=1))
     states = np.array(path) if prepared.owners is None else prepared.owners[path]
-    each, cells = counts[outcome], component * model.states + states
+    cells = component * model.states + states
     along = CountMarginal(*(np.take_along_axis(field, cells, 1) for field in each.parts))
-    return outcome, Coming(
-        replace(each, weights=share * each.weights), along, states < model.living
-    )
+    return Coming(replace(each, weights=share * each.weights), along, states < model.living)

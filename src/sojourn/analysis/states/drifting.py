@@ -14,6 +14,7 @@ from sojourn.model.latents.drift import Drift
 from sojourn.model.prepared import Prepared
 from sojourn.parameters import Params, stack
 
+# Enough to place the ends of a 95% interval to about a seventh of an sd.
 DRAWS = 400
 
 

@@ -20,7 +20,6 @@ from sojourn.data.cohort import Cohort
 from sojourn.kernels.forward import forward
 from sojourn.model.estimate import Estimate
 from sojourn.model.families.counts.mass import CountMarginal
-from sojourn.model.families.counts.rows import COUNT, DESIGN, LOG_BASE
 from sojourn.model.families.marginals import Mixture
 from sojourn.model.latents.drift import FRESH, Drift
 from sojourn.model.model import Model
@@ -210,35 +209,24 @@ def _one_set(prepared: Prepared, sets: Params, rows: IntArray) -> Batch:
 
 def _each_set(prepared: Prepared, sets: Params, rows: IntArray) -> Batch:
     """For counts under a plain Markov chain. Rows that are alike share their work."""
-    emission, shared, nodes = prepared.model.counts, prepared.rows.shared, _nodes(prepared)[rows]
+    emission, nodes = prepared.model.counts, _nodes(prepared)[rows]
     key = prepared.codes[rows] + len(prepared.rows.lines) * nodes
     _, chosen, codes = np.unique(key, return_index=True, return_inverse=True)
     used = prepared.codes[rows[chosen]]
-    lines = prepared.rows.lines[used]
-    vectors, states, design = emission.pack(sets), emission.states, lines[:, DESIGN:]
-    common, own = np.split(vectors[:, states : emission.regression], [shared], axis=1)
-    offset = lines[:, LOG_BASE] + common @ design[:, :shared].T
+    log_means = emission.log_means(emission.pack(sets), prepared.rows.lines[used])
     if prepared.model.random_drift:
         # A blank tail lies past the last node.
-        offset += np.take(sets["drift"], nodes[chosen], axis=1, mode="clip")
-    log_mean = vectors[:, None, :states] + offset[..., None]
-    if own.size:
-        log_mean += np.einsum("lt,skt->slk", design[:, shared:], own.reshape(len(own), states, -1))
+        log_means += np.take(sets["drift"], nodes[chosen], axis=1, mode="clip")[..., None]
+    table = emission.log_masses(sets, prepared.rows.lines[used], log_means)
+    if prepared.pins is not None:
+        table += prepared.pins[used]
     size, zero = (
         np.reshape(sets.get(name, absent), (-1, 1, 1))
         for name, absent in (("size", np.inf), ("zero", 0.0))
     )
-    marginal, counts = CountMarginal(np.exp(log_mean), size, zero), lines[:, COUNT, None]
-    table = np.where(counts >= 0, marginal.log_density(counts), 0.0)
-    if prepared.pins is not None:
-        table += prepared.pins[used]
-    onward = np.arange(len(vectors))[:, None].repeat(len(rows), axis=1)
-    return (
-        marginal._replace(mean=marginal.mean[:, codes]),
-        table[:, codes],
-        sets["transition"],
-        onward,
-    )
+    marginal = CountMarginal(np.exp(log_means)[:, codes], size, zero)
+    onward = np.arange(len(table))[:, None].repeat(len(rows), axis=1)
+    return marginal, table[:, codes], sets["transition"], onward
 
 
 def condensed(mixture: Mixture, count: int) -> Mixture:

@@ -1,6 +1,7 @@
 """Posterior sampling: draw whole paths, then the parameters given them, in one compiled loop."""
 
 from functools import partial
+from math import exp, lgamma
 from typing import cast
 
 import numpy as np
@@ -16,6 +17,7 @@ from sojourn.kernels.relax import reflect_gamma
 from sojourn.model.chains.markov import MarkovChain
 from sojourn.model.estimate import Estimate
 from sojourn.model.families.counts.sampler import (
+    REFRESH,
     CountSampler,
     from_records,
     recorded_width,
@@ -32,7 +34,7 @@ CHUNK_ROWS = 500_000
 
 @internal
 def _redraw_table(
-    tallies: FloatArray, support: BoolArray, table: FloatArray, rough: bool, rng: Generator
+    tallies: FloatArray, support: BoolArray, table: FloatArray, afresh: bool, rng: Generator
 ) -> None:
     """Move each row within its Dirichlet posterior, under a flat prior on the allowed cells.
 
@@ -45,7 +47,7 @@ def _redraw_table(
         scale = rng.standard_gamma(shapes) if row else 0.0
         for column in range(table.shape[1]):
             share, shape = table[row, column] * scale, tallies[row, column] + 1
-            if support[row, column] and (rough or not row):
+            if support[row, column] and (afresh or not row):
                 share = rng.standard_gamma(shape)
             elif support[row, column]:
                 proposal, _, log_odds = reflect_gamma(share, shape, rng)
@@ -56,21 +58,42 @@ def _redraw_table(
             table[row, column] /= total
 
 
+@internal
+def _add_stays(tallies: FloatArray, support: BoolArray, stays: float, rng: Generator) -> None:
+    """Draw which states have the prior of lasting ones, with their rows integrated out.
+
+    Those get its counts. The rows must then be drawn afresh, and not moved from where they are.
+    """
+    for state in range(tallies.shape[1]):
+        cells, moves, stayed = 0.0, 0.0, tallies[1 + state, state]
+        for to in range(tallies.shape[1]):
+            cells, moves = cells + support[1 + state, to], moves + tallies[1 + state, to]
+        log_odds = lgamma(cells + stays) - lgamma(cells) - lgamma(1 + stays)
+        log_odds += lgamma(1 + stayed + stays) - lgamma(1 + stayed)
+        log_odds -= lgamma(cells + moves + stays) - lgamma(cells + moves)
+        if rng.random() * (1 + exp(-log_odds)) < 1:
+            tallies[1 + state, state] += stays
+
+
 @compiled
 def _sweep(
     emission: CountSampler,
     ends: IntArray,
     pins: FloatArray,
     support: BoolArray,
+    lasting: float,
     table: FloatArray,
     records: FloatArray,
     first: int,
     last: int,
     thin: int,
-    rough_until: int,
+    early_until: int,
     rng: Generator,
 ) -> None:
-    """Run sweeps `first` to `last`, updating `emission` and `table`. Warm-up counts below 0."""
+    """Run sweeps `first` to `last`, updating `emission` and `table`.
+
+    Warm-up counts below 0. Before `early_until` the moves only seek the posterior's bulk.
+    """
     codes, lines, states = emission.rows.codes, len(emission.rows.lines), table.shape[1]
     log_density, weights = np.empty((lines, states)), np.empty((lines, states))
     path, tallies = np.zeros(len(codes), np.int64), np.zeros(table.shape)
@@ -94,9 +117,11 @@ def _sweep(
                 tallies[source, to] += 1
                 source = to + np.uint64(1)
             start = end
-        # A reflection cannot come in from far out, so now and then draw afresh.
-        _redraw_table(tallies, support, table, sweep < rough_until or sweep % 16 == 0, rng)
-        emission.redraw(weights, sweep < rough_until, rng)
+        afresh = sweep < early_until or sweep % REFRESH == 0
+        if lasting:
+            _add_stays(tallies, support, lasting, rng)
+        _redraw_table(tallies, support, table, afresh or lasting > 0, rng)
+        emission.redraw(weights, sweep < early_until, rng)
         if sweep >= 0 and (sweep + 1) % thin == 0:
             record = records[sweep // thin]
             emission.record(record)
@@ -117,7 +142,7 @@ def _run_chain(prepared: Prepared, plan: Sampling, chain: tuple[int, SeedSequenc
     if prepared.pins is not None:
         pins[rows.codes] = prepared.pins[prepared.codes]
     records = np.empty((plan.draws, recorded_width(emission, drift) + table.size))
-    fixed = sampler, data.ends, pins, transition.support, table, records
+    fixed = sampler, data.ends, pins, transition.support, transition.lasting, table, records
     thin, warmup = int(plan.thin), int(plan.warmup)
     sweeps, chunk = int(plan.draws) * thin, max(CHUNK_ROWS // len(data), 1)
     for first in range(-warmup, sweeps, chunk):

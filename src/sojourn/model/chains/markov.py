@@ -10,6 +10,7 @@ from numpy.random import Generator
 
 from sojourn.arrays import BoolArray, FloatArray, IntArray
 from sojourn.data.cohort import Cohort
+from sojourn.errors import ModelError
 from sojourn.kernels.compile import in_place
 from sojourn.model.chains.base import Chain, Transition
 from sojourn.model.chains.discrete import (
@@ -22,19 +23,30 @@ from sojourn.model.chains.driven import DrivenChain
 from sojourn.model.chains.personal import PersonalMoveOptions
 from sojourn.model.constraints import Simplex
 from sojourn.model.parameter import Axes, Parameter
-from sojourn.model.priors import Dirichlet
+from sojourn.model.priors import Dirichlet, Lasting
 from sojourn.parameters import Params, Statistics, numbered
 
 
 @dataclass(frozen=True, kw_only=True)
 class Markov(PersonalMoveOptions):
-    """The next state depends on the present one alone."""
+    """The next state depends on the present one alone.
+
+    Attributes:
+        lasting: For `sample`, a prior under which each state has an even chance of lasting about
+            this many periods, as a remission does, and otherwise has the flat prior.
+    """
+
+    lasting: float = 0.0
 
     def bind(self, data: Cohort | None, states: int) -> Transition[Any]:
         chain = DrivenChain(**self.learned(data, states))
-        if chain.terms.names or self.personal or chain.deaths:
+        plain = not (chain.terms.names or self.personal or chain.deaths)
+        if not (0 <= self.lasting < np.inf and (plain or not self.lasting)):
+            raise ModelError("`lasting` is 0 or more, and not for `by`, `personal` or `death`.")
+        if not plain:
             return chain
-        return MarkovChain(states=states, allowed=chain.effects.allowed)
+        allowed, lasting = chain.effects.allowed, float(self.lasting)
+        return MarkovChain(states=states, allowed=allowed, lasting=lasting)
 
 
 @in_place
@@ -56,6 +68,7 @@ class MarkovChain(Transition[IntArray]):
     """Parameters `transition` and `initial`, whose M-steps and conditionals have closed forms."""
 
     allowed: BoolArray
+    lasting: float = 0.0
 
     @cached_property
     def _simplices(self) -> tuple[Simplex, Simplex]:
@@ -64,8 +77,9 @@ class MarkovChain(Transition[IntArray]):
     def declare(self) -> Sequence[Parameter]:
         state: Axes = {"state": numbered(self.states)}
         rows, first = self._simplices
+        staying = Lasting(rows, self.lasting) if self.lasting else Dirichlet(rows)
         return [
-            Parameter("transition", state | {"to": state["state"]}, rows, Dirichlet(rows)),
+            Parameter("transition", state | {"to": state["state"]}, rows, staying),
             Parameter("initial", state, first, Dirichlet(first)),
         ]
 

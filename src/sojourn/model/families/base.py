@@ -60,6 +60,11 @@ class Emission(Piece, Generic[Rows]):
         return np.ones(len(self.predictors))
 
     @property
+    def counted(self) -> tuple[str, ...]:
+        """The outcomes that count events, whose marginals are `CountMarginal`."""
+        return ()
+
+    @property
     def enough_starts(self) -> int | None:
         """How many starting points will do, where the data all but show the states."""
         return None

@@ -93,6 +93,10 @@ class Product(Joint, Emission[ProductRows]):
     def units(self) -> FloatArray:
         return np.concatenate([np.empty(0), *(self.parts[at].units for at in self.moved)])
 
+    @property
+    def counted(self) -> tuple[str, ...]:
+        return tuple(name for piece in self.pieces for name in piece.counted)
+
     def columns(self, data: Cohort) -> list[Cohort]:
         """Each part's share of the data."""
         names = dict(zip(self.outcomes, data.outcomes, strict=True))

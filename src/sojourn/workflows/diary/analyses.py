@@ -30,6 +30,7 @@ PRIORS: dict[str, LogNormalRates | GammaRates] = {
 # The paper's protocol is for about a year of weeks. Longer diaries start with less thinning and
 # fewer refits, in proportion.
 PROTOCOL_ROWS, REFITS, FEWEST_REFITS = 60, 1000, 200
+# Enough draws, and replicate diaries, to hold a probability to about 0.02.
 AVERAGED_DRAWS, COPIES = 400, 400
 
 

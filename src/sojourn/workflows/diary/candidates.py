@@ -10,6 +10,7 @@ from sojourn.analysis.one_diary import period_days, periods_in
 from sojourn.data.clock import DAYS
 from sojourn.data.cohort import Cohort
 from sojourn.data.options import counted
+from sojourn.model.chains.markov import Markov
 from sojourn.model.families.counts.options import NegativeBinomial
 from sojourn.model.model import Description, Model
 from sojourn.terms.design import Terms
@@ -22,6 +23,8 @@ YEARLY_DRIFT = 0.5
 SHORTEST_DAYS, LONGEST_DAYS, MOVES = 28, 91, 40
 # A drift cannot be fitted to fewer periods.
 FEWEST_FOR_DRIFT = 4
+# The flat prior expects a stay of two periods, but a remission or a relapse lasts about this long.
+LASTING_DAYS = 182
 
 
 class Candidate(NamedTuple):
@@ -58,7 +61,8 @@ class Candidate(NamedTuple):
             drift_scale=YEARLY_DRIFT * years**0.5,
             drift_every=periods_in(days, clock),
         )
-        return Description(self.states, emission).bind(diary)
+        moves = Markov(lasting=periods_in(LASTING_DAYS, clock) if self.states > 1 else 0)
+        return Description(self.states, emission, moves).bind(diary)
 
 
 def candidates(

@@ -91,7 +91,7 @@ class Comparison:
 
     def table(self, headline: Candidate, states: int | None) -> pd.DataFrame:
         """A row for each candidate."""
-        rows = [(each.name, each.states, each.drift, len(each.steps)) for each in self.candidates]
+        rows = [(c.name, c.states, c.drift, len(c.steps)) for c in self.candidates]
         return pd.DataFrame(rows, columns=["model", *Candidate._fields]).assign(
             log_score=self.log_evidence,
             weight=self.weights(states),

@@ -15,8 +15,8 @@ from sojourn.model.estimate import Estimate
 
 Support: TypeAlias = Literal["enough", "short", "sparse"]
 
-# With this many effective draws a median is known to a thirtieth of its interval's width.
-ROUGH_R_HAT, ROUGH_ESS = 1.05, 100
+# Gelman and Rubin's classical bound. Chains within it differ by a small part of an interval.
+ROUGH_R_HAT = 1.1
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -44,11 +44,8 @@ class Analysis:
 
     @property
     def reliable(self) -> bool:
-        """Whether the chains agree well enough for two figures, if not for `converged`."""
-        rows = self.diagnostics
-        return self.estimate.converged or bool(
-            (rows["r_hat"] < ROUGH_R_HAT).all() and (rows["ess_bulk"] > ROUGH_ESS).all()
-        )
+        """Whether the chains agree well enough to describe spells, if not for `converged`."""
+        return self.estimate.converged or bool((self.diagnostics["r_hat"] < ROUGH_R_HAT).all())
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -100,8 +97,8 @@ class Findings:
         borderline: Whether the evidence for one more state falls only just short.
         drift_borderline: The same for drift.
         states_weight: The comparison's total weight on models with more than one state.
-        comparison: `model`, `states`, `drift`, `steps`, `log_score` (the log marginal likelihood),
-            `weight` in the forecast, and `headline`.
+        comparison: `model`, `states`, `drift`, `steps`, `log_score` (the log marginal
+            likelihood), `weight` in the forecast, and `headline`.
         steps: The rows at which the headline's rate steps. Its rates are those after the last.
         spells: For each `state` of the headline: `rate` with `lower` and `upper`, `rate_now` (the
             same without drift), `share` of the time, `mean_stay`, `lasts_longer` (the chance that

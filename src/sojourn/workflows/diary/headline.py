@@ -16,11 +16,13 @@ from sojourn.workflows.diary.analyses import thinned
 from sojourn.workflows.diary.candidates import Candidate
 from sojourn.workflows.diary.findings import Analysis, Present
 
+# Survivor curves run for a quarter of weeks at least, and half a year of days at most.
 FEWEST_STEPS, MOST_STEPS = 12, 180
 
 
 def posterior(candidate: Candidate, diary: Cohort, seed: int) -> Estimate:
     """The candidate, sampled until it converges or is known not to."""
+    # States and drift each slow the mixing, and a long diary makes each sweep slow.
     thin = 1 if len(diary) > 1000 else 1 + (candidate.states > 1) * (2 + 2 * candidate.drift)
     plan = Sampling(seed=seed, chains=4, draws=750, thin=thin, warmup=300)
     model = candidate.bind(diary)

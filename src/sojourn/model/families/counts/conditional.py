@@ -15,19 +15,23 @@ from sojourn.kernels.compile import inlined, internal
 from sojourn.model.families.counts.mass import log_kernel, log_rising
 
 # Callers wrap a constant in np.int64, or Numba would compile a version for each.
-Whole: TypeAlias = int | np.int64
+Integer: TypeAlias = int | np.int64
 
-# 1 / sqrt(size), the variation beyond Poisson, is exponential with this mean.
+# 1 / sqrt(size), the variation beyond Poisson, is exponential with this mean. That is the
+# penalised-complexity prior, which shrinks to Poisson and leaves sizes below 1 a chance of 0.14.
 EXTRA_VARIATION = 0.5
-# The shape of the gamma prior on each beta. With beta integrated out a rate is beta prime.
+# The paper's shape for the gamma prior on each beta. With beta integrated out a rate is beta prime.
 BETA_SHAPE = 0.1
+# A slice's interval halves on average with each rejection, so this many reach rounding error.
+MOST_SHRINKS = 100
 
 # Columns of `cells`. A cell is a line in a state, and a move adds s * SLOPE to its log mean.
-COUNTED, WEIGHT, MEAN, LOG_MEAN, SLOPE, LINE, STATE = range(7)
+OBSERVED, WEIGHT, MEAN, LOG_MEAN, SLOPE, LINE, STATE = range(7)
 # Rows of `vectors`.
 CURRENT, DIRECTION, CENTRE, PRECISION = range(4)
-# What a move does to the drift.
-KEEP, RESCORE, LOWER, STRETCH = range(4)
+# What else a move changes: nothing of the drift, its prior density, its level (against the
+# rates), or its amplitude (with its sd).
+DRIFT_FIXED, DRIFT_PRIOR, DRIFT_SHIFT, DRIFT_SCALE = range(4)
 
 
 class Conditional(NamedTuple):
@@ -55,7 +59,7 @@ def set_mean(cells: FloatArray, cell: int, log_mean: float) -> None:
 
 
 @inlined
-def moved(chain: Conditional, place: int, distance: float) -> float:
+def coordinate_at(chain: Conditional, place: int, distance: float) -> float:
     """One coordinate, `distance` along the direction."""
     value: float = chain.vectors[CURRENT, place] + distance * chain.vectors[DIRECTION, place]
     return value
@@ -66,18 +70,18 @@ def dispersion(chain: Conditional, distance: float) -> tuple[float, float]:
     """The size and the probability of a structural zero."""
     size, zero = math.inf, 0.0
     if chain.size_place >= 0:
-        size = math.exp(moved(chain, chain.size_place, distance))
+        size = math.exp(coordinate_at(chain, chain.size_place, distance))
     if chain.zero_place >= 0:
-        zero = 1 / (1 + math.exp(-moved(chain, chain.zero_place, distance)))
+        zero = 1 / (1 + math.exp(-coordinate_at(chain, chain.zero_place, distance)))
     return size, zero
 
 
 @internal
-def drift_shape(chain: Conditional, distance: float) -> tuple[float, float]:
+def drift_process(chain: Conditional, distance: float) -> tuple[float, float]:
     """The sd of the drift's steps, and its correlation, which is 1 for a random walk."""
     place = chain.shapes_place + chain.states
-    rho = math.tanh(moved(chain, place + 1, distance)) if chain.stationary else 1.0
-    return math.exp(moved(chain, place, distance)), rho
+    rho = math.tanh(coordinate_at(chain, place + 1, distance)) if chain.stationary else 1.0
+    return math.exp(coordinate_at(chain, place, distance)), rho
 
 
 @internal
@@ -92,11 +96,11 @@ def log_prior(chain: Conditional, distance: float) -> float:
     for place in range(vectors.shape[1]):
         if vectors[DIRECTION, place] == 0:
             continue
-        value, state = moved(chain, place, distance), place - chain.shapes_place
+        value, state = coordinate_at(chain, place, distance), place - chain.shapes_place
         if chain.gamma and (place < chain.states or 0 <= state < chain.states):
             state = place if place < chain.states else state
-            log_rate = moved(chain, state, distance)
-            shape = math.exp(moved(chain, chain.shapes_place + state, distance))
+            log_rate = coordinate_at(chain, state, distance)
+            shape = math.exp(coordinate_at(chain, chain.shapes_place + state, distance))
             total += shape * log_rate - (shape + BETA_SHAPE) * _softplus(log_rate)
             if place >= chain.states:
                 total += math.lgamma(shape + BETA_SHAPE) - math.lgamma(shape) + value - shape
@@ -115,83 +119,92 @@ def log_prior(chain: Conditional, distance: float) -> float:
 
 
 @internal
-def _log_drift_prior(chain: Conditional, distance: float, lowered: float) -> float:
+def _log_drift_prior(chain: Conditional, distance: float, shift: float) -> float:
     drift = chain.drift
-    sd, rho = drift_shape(chain, distance)
-    squares = (1 - rho**2) * (drift[0] - lowered) ** 2
+    sd, rho = drift_process(chain, distance)
+    squares = (1 - rho**2) * (drift[0] - shift) ** 2
     for node in range(1, len(drift)):
-        squares += (drift[node] - lowered - rho * (drift[node - 1] - lowered)) ** 2
+        squares += (drift[node] - shift - rho * (drift[node - 1] - shift)) ** 2
     first = math.log(math.sqrt(1 - rho**2) / sd) if chain.stationary else 0.0
     return float(first - (len(drift) - 1) * math.log(sd) - squares / (2 * sd**2))
 
 
 @internal
-def _log_posterior(chain: Conditional, used: Whole, effect: Whole, distance: float) -> float:
+def _log_posterior(
+    chain: Conditional, used: Integer, drift_move: Integer, distance: float
+) -> float:
     total = log_prior(chain, distance)
-    if effect in (RESCORE, LOWER):
-        total += _log_drift_prior(chain, distance, distance if effect == LOWER else 0.0)
+    if drift_move in (DRIFT_PRIOR, DRIFT_SHIFT):
+        total += _log_drift_prior(chain, distance, distance if drift_move == DRIFT_SHIFT else 0.0)
     cells = chain.cells
     size, zero = dispersion(chain, distance)
     resized = chain.size_place >= 0 and chain.vectors[DIRECTION, chain.size_place] != 0
     reshaped = resized or (
         chain.zero_place >= 0 and chain.vectors[DIRECTION, chain.zero_place] != 0
     )
-    reach = math.expm1(distance) if effect == STRETCH else distance
+    log_factor = math.expm1(distance) if drift_move == DRIFT_SCALE else distance
     slope, factor = 0.0, 1.0
     for cell in range(used):
         if cells[cell, SLOPE] == 0 and not reshaped:
             continue
         if cells[cell, SLOPE] != slope:
             slope = cells[cell, SLOPE]
-            factor = math.exp(reach * slope) if reach else 1.0
-        count, mean = cells[cell, COUNTED], cells[cell, MEAN] * factor
+            factor = math.exp(log_factor * slope) if log_factor else 1.0
+        count, mean = cells[cell, OBSERVED], cells[cell, MEAN] * factor
         if not 1e-100 < factor < 1e100:  # an empty state's mean may have underflowed
-            mean = math.exp(cells[cell, LOG_MEAN] + reach * slope)
-        value = log_kernel(count, reach * slope, mean, size, zero)
+            mean = math.exp(cells[cell, LOG_MEAN] + log_factor * slope)
+        value = log_kernel(count, log_factor * slope, mean, size, zero)
         total += cells[cell, WEIGHT] * (value + log_rising(count, size) if resized else value)
     return total
 
 
 @internal
 def slice_move(
-    chain: Conditional, used: Whole, effect: Whole, width: float, steps: Whole, rng: Generator
+    chain: Conditional,
+    used: Integer,
+    drift_move: Integer,
+    width: float,
+    steps: Integer,
+    rng: Generator,
 ) -> float:
     """Neal's slice sampler along the direction, which it then clears. Gives the distance moved.
 
     Only the first `used` cells count. The interval grows to at most `steps` widths.
     """
-    floor = _log_posterior(chain, used, effect, 0.0) - rng.standard_exponential()
+    slice_height = _log_posterior(chain, used, drift_move, 0.0) - rng.standard_exponential()
     low = -width * rng.random()
     high, leftward = low + width, int(steps * rng.random()) if steps > 1 else 0
     for _ in range(leftward):
-        if not _log_posterior(chain, used, effect, low) > floor:
+        if not _log_posterior(chain, used, drift_move, low) > slice_height:
             break
         low -= width
     for _ in range(steps - 1 - leftward):
-        if not _log_posterior(chain, used, effect, high) > floor:
+        if not _log_posterior(chain, used, drift_move, high) > slice_height:
             break
         high += width
     distance = 0.0
-    for _ in range(100):
+    for _ in range(MOST_SHRINKS):
         trial = low + (high - low) * rng.random()
-        if _log_posterior(chain, used, effect, trial) > floor:
+        if _log_posterior(chain, used, drift_move, trial) > slice_height:
             distance = trial
             break
         low, high = (trial, high) if trial < 0 else (low, trial)
-    reach = math.expm1(distance) if effect == STRETCH else distance
+    log_factor = math.expm1(distance) if drift_move == DRIFT_SCALE else distance
     for cell in range(used):
         if chain.cells[cell, SLOPE] != 0:
             set_mean(
-                chain.cells, cell, chain.cells[cell, LOG_MEAN] + reach * chain.cells[cell, SLOPE]
+                chain.cells,
+                cell,
+                chain.cells[cell, LOG_MEAN] + log_factor * chain.cells[cell, SLOPE],
             )
             chain.cells[cell, SLOPE] = 0.0
-    arrive(chain, distance)
+    apply_move(chain, distance)
     return distance
 
 
 @internal
-def arrive(chain: Conditional, distance: float) -> None:
+def apply_move(chain: Conditional, distance: float) -> None:
     """Move `distance` along the direction, and clear it."""
     for place in range(chain.vectors.shape[1]):
-        chain.vectors[CURRENT, place] = moved(chain, place, distance)
+        chain.vectors[CURRENT, place] = coordinate_at(chain, place, distance)
         chain.vectors[DIRECTION, place] = 0.0

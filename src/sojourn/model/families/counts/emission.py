@@ -33,6 +33,8 @@ EFFECT_SD = 1.0
 # Far beyond any real offset to a log rate, and short of overflow.
 MAX_OFFSET = 200.0
 MAX_COUNT = 1e9
+# A negative binomial of this size is Poisson to every digit.
+POISSON_SIZE = 1e100
 
 
 def checked_counts(data: Cohort) -> FloatArray:
@@ -82,6 +84,10 @@ class CountEmission(Emission[CountRows]):
     def offers(self) -> tuple[str, ...]:
         heavy = any(isinstance(prior, Cauchy) for prior in self.effect_sd.values())
         return ("counts",) if heavy else ("counts", "fused", "gibbs")
+
+    @property
+    def counted(self) -> tuple[str, ...]:
+        return self.outcomes
 
     @property
     def covariates(self) -> tuple[str, ...]:
@@ -156,10 +162,35 @@ class CountEmission(Emission[CountRows]):
         return table
 
     def log_densities(self, sets: Params, rows: CountRows, count: int) -> FloatArray:
-        tables = np.empty((count, len(rows.lines), self.states))
-        for vector, table in zip(self.pack(sets), tables, strict=True):
-            rows.fill_log_density(vector, table)
-        return tables
+        return self.log_masses(sets, rows.lines, self.log_means(self.pack(sets), rows.lines))
+
+    def log_means(self, vector: FloatArray, lines: FloatArray) -> FloatArray:
+        """(..., lines, states), structural zeros aside, for a packed vector or a stack."""
+        lead, design = vector.shape[:-1], lines[:, DESIGN:]
+        shared = design.shape[1] - self.predictor.own + 1
+        common, own = np.split(vector[..., self.states : self.regression], [shared], axis=-1)
+        offset = lines[:, LOG_BASE] + common @ design[:, :shared].T
+        logs = vector[..., None, : self.states] + offset[..., None]
+        if own.size:
+            logs += design[:, shared:] @ own.reshape(*lead, self.states, -1).mT
+        return np.asarray(logs)
+
+    def log_masses(self, sets: Params, lines: FloatArray, log_means: FloatArray) -> FloatArray:
+        """(sets, lines, states). What ignores the mean is worked out once for each count."""
+        count, seen = np.fmax(lines[:, COUNT], 0), lines[:, COUNT] >= 0
+        size = np.minimum(sets.get("size", np.inf), POISSON_SIZE).reshape(-1, 1)
+        distinct, codes = np.unique(count, return_inverse=True)
+        at_one = CountMarginal(np.ones(1), size, np.zeros(1)).log_density(distinct)
+        constant = (at_one + (distinct + size) * np.log1p(1 / size))[:, codes]
+        # With the states first, each operation runs along whole rows.
+        logs = np.ascontiguousarray(np.moveaxis(log_means, -1, 0))
+        table = constant + count * logs - (count + size) * np.log1p(np.exp(logs) / size)
+        if self.inflated:
+            zero = sets["zero"][:, None]
+            with np.errstate(divide="ignore"):
+                table = np.logaddexp(table + np.log1p(-zero), np.log(zero * (count == 0)))
+        table[..., ~seen] = 0.0
+        return np.asarray(np.moveaxis(table, 0, -1))
 
     def statistics(self, params: Params, rows: CountRows, weights: FloatArray) -> Statistics:
         score, information = np.empty(self.size), np.empty((self.size, self.size))
@@ -181,13 +212,7 @@ class CountEmission(Emission[CountRows]):
 
     def means(self, params: Params, rows: CountRows) -> FloatArray:
         """(lines, states): the mean count, structural zeros aside."""
-        lines, vector = rows.lines, self._vector(params)
-        log_mean = vector[: self.states] + lines[:, LOG_BASE, None]
-        if lines.shape[1] > DESIGN:
-            shared, own = np.split(vector[self.states : self.regression], [rows.shared])
-            log_mean += lines[:, DESIGN : DESIGN + rows.shared] @ shared[:, None]
-            log_mean += lines[:, DESIGN + rows.shared :] @ own.reshape(self.states, -1).T
-        return np.exp(log_mean)
+        return np.exp(self.log_means(self._vector(params), rows.lines))
 
     def _shape(self, params: Params) -> tuple[float, float]:
         size = float(params["size"]) if self.dispersed else np.inf

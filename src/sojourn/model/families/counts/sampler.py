@@ -12,12 +12,12 @@ from sojourn.kernels.linear import factor, solve_upper
 from sojourn.kernels.relax import reflect_gamma
 from sojourn.model.families.counts.conditional import (
     CENTRE,
-    COUNTED,
     CURRENT,
     DIRECTION,
-    KEEP,
+    DRIFT_FIXED,
     LINE,
     MEAN,
+    OBSERVED,
     PRECISION,
     SLOPE,
     STATE,
@@ -47,6 +47,15 @@ from sojourn.parameters import Params
 
 # In standard deviations: wide enough that a settled chain's slices need no stepping out.
 WIDTH = 8.0
+# The same for log size, the logit of a zero and log shapes, whose posterior sds are near 1 or less.
+SHAPE_WIDTH = 6.0
+# The widths to which a slice may step out: in early warm-up, when the bulk may be far off, and
+# under the gamma prior, whose tails are heavy.
+EARLY_STEPS, GAMMA_STEPS = 20, 4
+# Overrelaxation cannot come in from far out, so one sweep in this many draws afresh.
+REFRESH = 16
+# The sd of the coefficients' starting values, which sets chains apart without overflowing a mean.
+JITTER = 0.1
 
 
 @compiled_methods
@@ -64,27 +73,34 @@ class CountSampler(NamedTuple):
         """Set `table` to the log mass of each line in each state."""
         lines, drift = self.rows.lines, self.chain.drift
         for line in range(len(lines) if len(drift) else 0):
-            node = min(
-                int(lines[line, NODE]), len(drift) - 1
-            )  # a blank tail lies past the last node
+            # A blank tail lies past the last node.
+            node = min(int(lines[line, NODE]), len(drift) - 1)
             lines[line, LOG_BASE] = self.log_exposure[line] + drift[node]
             lines[line, BASE] = math.exp(lines[line, LOG_BASE])
         fill_log_density(self.rows, self.chain.vectors[CURRENT], table)
 
-    def redraw(self, weights: FloatArray, rough: bool, rng: Generator) -> None:
+    def redraw(self, weights: FloatArray, early: bool, rng: Generator) -> None:
         """New parameters, given how many rows of each line the path puts in each state."""
         chain = self.chain
-        used, steps = _gather(self, weights), 20 if rough else 4 if chain.gamma else 1
-        if _is_plain(self) and _are_gamma_like(chain) and not rough and rng.random() > 1 / 16:
-            _reflect_rates(chain, rng)
+        used, steps = (
+            _list_cells(self, weights),
+            EARLY_STEPS if early else GAMMA_STEPS if chain.gamma else 1,
+        )
+        if (
+            _is_plain(self)
+            and _likelihood_dominates(chain)
+            and not early
+            and rng.random() > 1 / REFRESH
+        ):
+            _overrelax_rates(chain, rng)
         else:
             _redraw_regression(self, used, steps, rng)
         for place in range(chain.regression, chain.shapes_place + chain.states * chain.gamma):
             chain.vectors[DIRECTION, place] = 1.0
             cells = used if place < chain.shapes_place else 0
-            slice_move(chain, cells, np.int64(KEEP), 6.0, steps, rng)
+            slice_move(chain, cells, np.int64(DRIFT_FIXED), SHAPE_WIDTH, steps, rng)
         if len(chain.drift):
-            redraw_drift(chain, self.bounds, self.work, rough, rng)
+            redraw_drift(chain, self.bounds, self.work, early, rng)
 
     def record(self, draw: FloatArray) -> None:
         """Write the vector, then the drift, at the start of `draw`."""
@@ -103,20 +119,23 @@ def _is_plain(sampler: CountSampler) -> bool:
 
 
 @merged
-def _are_gamma_like(chain: Conditional) -> bool:
-    """Whether every state's counts outweigh a log-normal prior."""
-    plenty = not chain.gamma
+def _likelihood_dominates(chain: Conditional) -> bool:
+    """Whether every state's counts outweigh a log-normal prior.
+
+    With eight events for each unit of its precision, most overrelaxed proposals are accepted.
+    """
+    dominates = not chain.gamma
     for state in range(chain.states):
-        plenty &= chain.cells[state, COUNTED] > 2 + 8 * chain.vectors[PRECISION, state]
-    return plenty
+        dominates &= chain.cells[state, OBSERVED] > 2 + 8 * chain.vectors[PRECISION, state]
+    return dominates
 
 
 @merged
-def _reflect_rates(chain: Conditional, rng: Generator) -> None:
+def _overrelax_rates(chain: Conditional, rng: Generator) -> None:
     """Under a flat prior a state's expected total is gamma. Metropolis allows for the real one."""
     cells, vectors = chain.cells, chain.vectors
     for state in range(chain.states):
-        _, step, log_odds = reflect_gamma(cells[state, MEAN], cells[state, COUNTED], rng)
+        _, step, log_odds = reflect_gamma(cells[state, MEAN], cells[state, OBSERVED], rng)
         log_rate = vectors[CURRENT, state] + step
         log_odds -= (
             vectors[PRECISION, state] * step * (log_rate - step / 2 - vectors[CENTRE, state])
@@ -126,7 +145,7 @@ def _reflect_rates(chain: Conditional, rng: Generator) -> None:
 
 
 @merged
-def _gather(sampler: CountSampler, weights: FloatArray) -> int:
+def _list_cells(sampler: CountSampler, weights: FloatArray) -> int:
     """List the cells that the path uses, and give their number. Plain Poisson needs only totals."""
     rows, chain, bounds = sampler.rows, sampler.chain, sampler.bounds
     lines, cells, vector = rows.lines, chain.cells, chain.vectors[CURRENT]
@@ -137,7 +156,7 @@ def _gather(sampler: CountSampler, weights: FloatArray) -> int:
                 if lines[line, COUNT] >= 0:
                     count += weights[line, state] * lines[line, COUNT]
                     exposure += weights[line, state] * lines[line, BASE]
-            cells[state, COUNTED], cells[state, WEIGHT], cells[state, STATE] = count, 1.0, state
+            cells[state, OBSERVED], cells[state, WEIGHT], cells[state, STATE] = count, 1.0, state
             set_mean(cells, state, math.log(exposure) + vector[state])
         return rows.states
     used = node = 0
@@ -147,7 +166,10 @@ def _gather(sampler: CountSampler, weights: FloatArray) -> int:
                 while node <= lines[line, NODE]:
                     bounds[node], node = used, node + 1
                 set_mean(cells, used, line_mean(rows, vector, line, state, 1.0)[0])
-                cells[used, COUNTED], cells[used, WEIGHT] = lines[line, COUNT], weights[line, state]
+                cells[used, OBSERVED], cells[used, WEIGHT] = (
+                    lines[line, COUNT],
+                    weights[line, state],
+                )
                 cells[used, LINE], cells[used, STATE] = line, state
                 used += 1
     for rest in range(node, len(bounds)):
@@ -170,9 +192,10 @@ def _redraw_regression(sampler: CountSampler, used: int, steps: int, rng: Genera
         information[place, place] = vectors[PRECISION, place]
         if chain.gamma and place < chain.states:
             shape = math.exp(vectors[CURRENT, chain.shapes_place + place])
+            # The prior's left tail has sd 1 / shape, and its right one is wider than sd 2.
             information[place, place] = min(shape**2, 0.25)
     for cell in range(used):
-        weight = cells[cell, WEIGHT] * cells[cell, COUNTED] / (1 + cells[cell, COUNTED] / size)
+        weight = cells[cell, WEIGHT] * cells[cell, OBSERVED] / (1 + cells[cell, OBSERVED] / size)
         add_regression(rows, int(cells[cell, LINE]), int(cells[cell, STATE]), weight, information)
     factor(information, places)
     direction = vectors[DIRECTION]
@@ -187,7 +210,7 @@ def _redraw_regression(sampler: CountSampler, used: int, steps: int, rng: Genera
                     rows.lines[line, DESIGN + term] * direction[coefficient_of(rows, state, term)]
                 )
             cells[cell, SLOPE] = slope
-        slice_move(chain, used, np.int64(KEEP), WIDTH, steps, rng)
+        slice_move(chain, used, np.int64(DRIFT_FIXED), WIDTH, steps, rng)
 
 
 def start_sampler(
@@ -199,7 +222,7 @@ def start_sampler(
     vectors[PRECISION, states : emission.regression] = emission.effect_precision()
     vectors[CURRENT, :size] = emission.pack(start)
     vectors[CURRENT, states : emission.regression] += rng.normal(
-        0, 0.1, emission.regression - states
+        0, JITTER, emission.regression - states
     )
     if not isinstance(prior, GammaRates):
         vectors[CENTRE, :states], vectors[PRECISION, :states] = (
@@ -211,6 +234,7 @@ def start_sampler(
     path, scale = np.zeros(0), 1.0
     if drift:
         nodes, scale = drift.nodes, drift.scale
+        # Overdispersed starts: most of the prior's range of the sd, and of the correlation.
         sd = scale * rng.uniform(0.1, 1)
         vectors[CURRENT, -2:] = math.log(sd), rng.normal(0, 0.7)
         path = rng.normal(0, sd, nodes)
