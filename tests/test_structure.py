@@ -23,7 +23,6 @@ KNOWN_CIRCLES = [
 ]
 KNOWN_CLASS_TESTS = [
     "sojourn.analysis.prediction.backtest: CountMarginal",
-    "sojourn.analysis.prediction.forecast: Choice",
     "sojourn.analysis.prediction.outlook: CountMarginal",
     "sojourn.analysis.states.drifting: CountEmission",
     "sojourn.inference.evidence: CountEmission",
@@ -43,14 +42,9 @@ KNOWN_CLASS_TESTS = [
     "sojourn.inference.optimise.relevance: Product",
     "sojourn.report.methods: CountEmission",
     "sojourn.report.methods: LogNormalRates",
-    "sojourn.workflows.cohort.variants: Gaussian",
-    "sojourn.workflows.cohort.variants: Mixed",
 ]
 KNOWN_GUESSES = [
-    "sojourn.analysis.states.occupancy: by",
     "sojourn.inference.fit: drift",
-    "sojourn.workflows.cohort.budget: mean",
-    "sojourn.workflows.cohort.results: rate",
 ]
 
 

@@ -98,3 +98,54 @@ def test_one_visit_each(sojourn):
     options = "--id patient --time month --states 2 --bootstrap 0 --jobs 1 --out out"
     assert sojourn(f"fit {options}", file).status == 0
     assert sojourn("predict --jobs 1 out/model.nc", file).status == 0
+
+
+@pytest.mark.parametrize("options", ["", "--continuous", "--bootstrap 0"])
+def test_moves_that_were_never_seen_are_not_determined(sojourn, options):
+    run = sojourn(f"fit {QUICK} --time year --kind observed {options}", INPUTS / "final_state.csv")
+    assert "State 3 holds 9% of visits. How long a stay lasts is not determined." in run.out
+    assert "not determined</td>" in Path("out/report.html").read_text(encoding="utf-8")
+    fit = sj.load("out/model.nc")
+    assert fit.durations()["estimate"].isna().tolist() == [False, False, True]
+    assert fit.sojourn(1)["mean"].isna().tolist() == [False, False, True]
+    assert "not determined" in repr(fit)
+    first = pd.read_csv("out/forecast.csv").query("step == 1")
+    assert (
+        first["mean"].isna().to_numpy() == (pd.read_csv("out/patients.csv")["state"] == 3)
+    ).all()
+
+
+def test_a_level_that_one_patient_holds_is_not_determined(sojourn):
+    frame = two_states(60, 6, 1, 100).assign(site=lambda rows: np.where(rows["id"] % 2, "a", "b"))
+    frame["y0"] = np.where(frame["id"] == 0, 1, 1 + (frame["y0"] > 50))
+    frame.assign(site=frame["site"].mask(frame["id"] == 0, "c")).to_csv("sites.csv", index=False)
+    fit = f"fit sites.csv {QUICK} --time t --kind observed --by site --bootstrap 39"
+    run = sojourn(fit)
+    assert "The prior on `by` is normal" in run.out
+    assert "The prior on " in Path("out/report.html").read_text(encoding="utf-8")
+    assert "not determined from state 2 to 1" in run.out
+    *seen, unseen = results()["ratios"]
+    assert all(row["lower"] < 1 < row["upper"] for row in seen)
+    assert unseen["estimate"] is None
+    # Five years without a move are likelier than 1 in 20 even at three times the others' odds.
+    assert seen[-1]["upper"] > 3
+    assert "with no priors" in sojourn(f"{fit} --no-priors").out
+
+
+def test_states_do_not_stand_in_for_own_levels(sojourn):
+    rng = np.random.default_rng(0)
+    who, level = np.repeat(range(40), 4), rng.normal(1.5, 1, 40)
+    frame = {"id": who, "t": np.tile(range(4), 40), "y": rng.poisson(np.exp(level[who]))}
+    pd.DataFrame(frame | {"arm": who % 2}).to_csv("trial.csv", index=False)
+    sojourn(f"fit trial.csv {QUICK} --time t --kind poisson --shared arm --states 1")
+    found = pd.read_csv("out/estimates.csv", index_col=0).loc["shared[arm]"]
+    # The two-sample interval for the mean of the patients' own log rates.
+    half = 1.96 * level.std() * np.sqrt(4 / 40)
+    assert (found["upper"] - found["lower"]) / 2 == pytest.approx(half, rel=0.2)
+
+
+def test_progabide_is_judged_against_the_differences_between_people(sojourn, shared):
+    options = "--id subject --time period --outcomes y --kind poisson --shared trt --states 2"
+    sojourn(f"fit {options} --jobs 1 --out out", shared / "data/counts/epil_thall_vail.csv")
+    (found,) = results()["associations"]
+    assert found["lower"] < 0 < found["upper"]

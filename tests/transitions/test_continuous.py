@@ -159,5 +159,5 @@ def test_a_contact_without_a_visit_counts_as_survival():
     fit = known(alive_code=998)
     alive = linalg.expm(1.7 * INTENSITY)[0, :2]
     assert fit.score(data).item() == pytest.approx(stats.norm.logpdf(0.3) + np.log(alive.sum()))
-    risk = alive / alive.sum() @ linalg.expm(1.7 * INTENSITY)[:2, 2]
+    risk = alive / alive.sum() @ linalg.expm(INTENSITY)[:2, 2]
     assert fit.forecast(data, steps=1)["p_dead"].item() == pytest.approx(risk)

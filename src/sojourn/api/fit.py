@@ -119,7 +119,11 @@ class Fit:
         return (UNCONVERGED,) * stuck + self.estimate.cautions + own
 
     def summary(self) -> pd.DataFrame:
-        """Every parameter's estimate, with a 95% interval where there are draws."""
+        """Every parameter's estimate, with a 95% interval where there are draws.
+
+        Here and in every other table, NaN stands for an estimate that is not determined: a prior
+        or a starting value would decide it, and not the data.
+        """
         return summary.summary(self.estimate)
 
     def decode(self, data: Cohort | None = None, kind: Kind = "smoothed") -> pd.DataFrame:
@@ -290,7 +294,10 @@ class Fit:
         return fit_html(self.estimate.title, self.summary(), self.notes)
 
     def __repr__(self) -> str:
-        table = self.summary().to_string(index=False, max_rows=40, na_rep="")
+        rows = self.summary()
+        if (unknown := rows["estimate"].isna()).any():
+            rows["estimate"] = rows["estimate"].map("{:.6f}".format).mask(unknown, "not determined")
+        table = rows.to_string(index=False, max_rows=40, na_rep="")
         return "\n".join([self.estimate.title, table, *self.notes])
 
 

@@ -1,6 +1,7 @@
 """Choosing the number of states."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import pandas as pd
 
@@ -18,6 +19,7 @@ def select(
     states: Iterable[int] = range(1, 9),
     *,
     folds: int = 5,
+    priors: bool = True,
     seed: int = 0,
     starts: int | None = None,
     jobs: int | None = None,
@@ -30,6 +32,7 @@ def select(
         data: From `read` or `read_diary`, with at least two patients.
         states: The numbers to compare.
         folds: How many groups of patients are held out in turn.
+        priors: False leaves out the weak default priors, as in `HMM.fit`.
         seed: Decides the groups and the starts.
         starts: How many starting points each fit tries. By default several.
         jobs: How many cores to use. By default all. The result is the same.
@@ -44,4 +47,6 @@ def select(
     search = Search(seed=seed, starts=starts, tol=selection.FOLD_TOL)
     groups = selection.Folds.deal(as_cohort(data), folds, seed)
     with workers(jobs, client):
-        return selection.select(model, groups, states, search)
+        return selection.select(
+            model if priors else replace(model, priors=False), groups, states, search
+        )

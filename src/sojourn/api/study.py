@@ -1,7 +1,7 @@
 """The cohort workflow, as `sojourn fit` runs it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from typing import Any
 
@@ -57,6 +57,7 @@ def study(
     bootstrap: int | None = None,
     steps: int = 4,
     future: Any = None,
+    priors: bool = True,
     seed: int = 0,
     jobs: int | None = None,
     client: Client = None,
@@ -74,13 +75,14 @@ def study(
         bootstrap: How many refits of the whole cohort to make for intervals, or 0 for none.
         steps: How many periods to forecast.
         future: Coming covariates, as `Fit.forecast` takes them.
+        priors: False leaves out the weak default priors, as in `HMM.fit`.
         seed: Decides the folds, the starts and the bootstrap.
         jobs: How many cores to use. By default all. The result is the same.
         client: A Dask client, or a scheduler's address, to run the tasks on.
     """
     with workers(jobs, client):
         findings = workflow.study(
-            [model],
+            [model if priors else replace(model, priors=False)],
             as_cohort(data),
             states,
             dose=dose,

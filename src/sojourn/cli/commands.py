@@ -133,6 +133,9 @@ def fit(
     no_shift: Annotated[
         bool, switch("--no-shift", "Do not let the terms of --by shift the outcomes too.")
     ] = False,
+    no_priors: Annotated[
+        bool, switch("--no-priors", "Fit by maximum likelihood, without the weak default priors.")
+    ] = False,
     allowed: Annotated[str | None, option("1-2,2-3", "The only moves that can happen.")] = None,
     continuous: Annotated[
         bool, switch("--continuous", "Model time as continuous, for irregular visits.")

@@ -14,6 +14,7 @@ from sojourn.data.options import several
 from sojourn.data.visits.read import read
 from sojourn.errors import DataError
 from sojourn.parallel import workers
+from sojourn.report.cohort_notes import priors
 from sojourn.report.cohort_words import worded
 from sojourn.terms.values import AFTER_BASELINE
 from sojourn.workflows.cohort.outcomes import measured
@@ -26,7 +27,7 @@ def run(given: Given) -> None:
     """Read the visits, run the cohort workflow, and write its files."""
     folder = destination(given, "report")
     folder.require_room(output.COHORT_FILES)
-    data = _visits(given)
+    data = visits(given)
     section("What was read", data.notes)
     plan = plan_for(given, data)
     folder.require_room(["personal.csv"] if plan.personal else [])
@@ -39,6 +40,7 @@ def run(given: Given) -> None:
     findings = worded(replace(found, estimate=estimate, data=data))
     with progress.task("Writing the report"), folder.writing() as draft:
         output.write_cohort(draft, findings)
+    section("Priors", priors(findings))
     output.tell_cohort(findings)
     output.tell_where(folder.path / "report.html")
 
@@ -51,7 +53,8 @@ def future(given: Given, data: Cohort) -> Given | None:
     return covariate_values(given["future"], numeric, "--future") or None
 
 
-def _visits(given: Given) -> Cohort:
+def visits(given: Given) -> Cohort:
+    """The file's visits, with the outcomes that were named or else those that can be."""
     if not any(given[name] for name in ("id", "time", "outcomes")):
         raise DataError("Name the column of patients with --id, and that of times with --time.")
     used = [*covariates_in(given["shared_terms"]), *covariates_in(given["by"], "by")]

@@ -26,7 +26,8 @@ from sojourn.terms.factor import Factor
 from sojourn.terms.syntax import parse
 from sojourn.terms.values import AFTER_BASELINE
 from sojourn.wording import Message, listed, shown
-from sojourn.workflows.cohort.outcomes import inferred_kind
+from sojourn.workflows.cohort.budget import is_quick
+from sojourn.workflows.cohort.outcomes import inferred_kind, is_fixed
 from sojourn.workflows.cohort.variants import binds, quoted
 
 KINDS: dict[str, Any] = {
@@ -50,6 +51,14 @@ SHIFTED = (
 LEVELLED = (
     "Each patient has their own level, so that states do not stand in for the differences between "
     "people against which {names:and} must be judged. For states alone, add --no-personal."
+)
+UNLEVELLED = (
+    "States may stand in for the differences between people against which {names:and} must be "
+    "judged. Own levels on these outcomes take far longer: to fit them, add --personal and --kind."
+)
+STILL_GAUSSIAN = (
+    "With --personal it takes {names:and} as Gaussian, since other kinds then take far longer. To "
+    "wait for them, give them with --kind."
 )
 RIVAL = (
     "Each patient gets their own level if held-out patients clearly favour that. To decide it "
@@ -91,6 +100,7 @@ def plan_for(given: Given, data: Cohort) -> Plan:
     term = None if dose is None else quoted(dose)
     options: Given = {
         "kinds": usual | stated,
+        "priors": not given["no_priors"],
         "by_state": term,
         "shared": given["shared_terms"],
         "personal": " + ".join(filter(None, ("1", term))) if given["personal"] else None,
@@ -99,13 +109,14 @@ def plan_for(given: Given, data: Cohort) -> Plan:
     }
     moves = _transitions(given)
     notes: list[str] = []
-    plain = _model(states[-1], moves, **options)
+    bound = _model(states[-1], moves, **options).bind(data)
 
     def fits(changes: Given) -> bool:
         try:
-            return binds(_model(states[-1], moves, **options | changes), data)
+            model = _model(states[-1], moves, **options | changes)
         except DataError:
             return False
+        return binds(model, data) and (is_quick(model.bind(data)) or not is_quick(bound))
 
     def adopted(changes: Given, note: str) -> bool:
         if possible := fits(changes):
@@ -117,18 +128,21 @@ def plan_for(given: Given, data: Cohort) -> Plan:
     kinds = {name: inferred_kind(data, name, codes) for name in usual if name not in stated}
     kinds = {name: kind for name, kind in kinds.items() if kind != usual[name]}
     if not (kinds and adopted({"kinds": options["kinds"] | kinds}, _kinds_note(kinds))):
+        if kinds and given["personal"]:
+            notes.append(Message(STILL_GAUSSIAN, names=list(kinds)))
         kinds = {}
     acting = [*covariates_in(options["shared"]), *filter(None, [dose])]
-    terms = plain.bind(data).transition.terms
+    terms = bound.transition.terms
     shifts = _shifts(terms, [name for name in terms.variables if name not in acting], data)
     if shifts and not given["no_shift"]:
         shared = " + ".join(filter(None, [options["shared"], *shifts.values()]))
         adopted({"shared": shared}, Message(SHIFTED, names=list(shifts)))
     rivals: list[Given] = []
     if given["personal"] is None and data.patients >= ENOUGH_PATIENTS:
-        if between := [name for name in acting if _is_fixed(name, data)]:
-            adopted({"personal": "1"}, Message(LEVELLED, names=between))
-        elif any(_is_fixed(name, data) for name in terms.variables) and fits({"personal": "1"}):
+        if between := [name for name in acting if is_fixed(name, data)]:
+            if not adopted({"personal": "1"}, Message(LEVELLED, names=between)):
+                notes.append(Message(UNLEVELLED, names=between))
+        elif any(is_fixed(name, data) for name in terms.variables) and fits({"personal": "1"}):
             rivals.append({"personal": "1"})
             notes.append(RIVAL)
     gaussian = list(options["kinds"].values()).count("gaussian")
@@ -147,7 +161,7 @@ def plan_for(given: Given, data: Cohort) -> Plan:
     return Plan(models, states, dose, personal, notes, inferred)
 
 
-def _model(states: int, moves: Any, kinds: dict[str, str], **stated: Any) -> HMM:
+def _model(states: int, moves: Any, kinds: dict[str, str], priors: bool, **stated: Any) -> HMM:
     used = list(dict.fromkeys(KINDS[kind] for kind in kinds.values()))
     emissions = _built(used, stated, f"--kind {' and '.join(dict.fromkeys(kinds.values()))}")
     groups = {
@@ -155,7 +169,7 @@ def _model(states: int, moves: Any, kinds: dict[str, str], **stated: Any) -> HMM
         for kind, emission in zip(used, emissions, strict=True)
     }
     emission: Any = emissions[0] if len(used) == 1 else groups
-    return HMM(states, emission, moves)
+    return HMM(states, emission, moves, priors=priors)
 
 
 def _categories(values: FloatArray, codes: list[float]) -> tuple[float, ...]:
@@ -177,13 +191,6 @@ def covariates_in(formula: str | None, role: str = "shared") -> list[str]:
     return list(dict.fromkeys(name for text in factors for name in Factor(text).variables))
 
 
-def _is_fixed(name: str, data: Cohort) -> bool:
-    """Whether a covariate differs between patients alone."""
-    return (
-        name in data.covariates and data.covariates[name].groupby(data.patient).nunique().max() == 1
-    )
-
-
 def _shifts(terms: Terms, names: list[str], data: Cohort) -> dict[str, str]:
     """The terms by which these covariates of the moves may shift the outcomes too.
 
@@ -195,7 +202,7 @@ def _shifts(terms: Terms, names: list[str], data: Cohort) -> dict[str, str]:
     shifts = {}
     for name in (name for name in names if name not in clocks):
         term = f"C({quoted(name)})" if name in coded else quoted(name)
-        shifts[name] = f"{term} * {AFTER_BASELINE}" if _is_fixed(name, data) else term
+        shifts[name] = f"{term} * {AFTER_BASELINE}" if is_fixed(name, data) else term
     return shifts
 
 

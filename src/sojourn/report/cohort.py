@@ -1,6 +1,7 @@
 """The report on a cohort, which also serves any fit and any prediction."""
 
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -13,6 +14,7 @@ from sojourn.report.cohort_words import Worded, worded
 from sojourn.report.figures import patients, states, stays, timeline
 from sojourn.report.pages import (
     NEVER_LEFT,
+    NOT_DETERMINED,
     TOO_LONG,
     Chip,
     Columns,
@@ -28,8 +30,9 @@ from sojourn.report.words import number, percent, sentence, state_names
 from sojourn.version import __version__
 from sojourn.workflows.cohort.result import CohortResult, HeldOut
 
-MOST_OUTLYING = 25
-MOST_TERMS = 6
+# Rows and figures that a page can hold. results.json has the rest.
+MOST_OUTLYING, MOST_TERMS = 25, 6
+_estimates = partial(intervals, blank=NOT_DETERMINED)
 
 
 def cohort_page(found: CohortResult) -> str:
@@ -76,7 +79,7 @@ def _in_one_unit(result: Worded) -> Worded:
 def _association_charts(rows: pd.DataFrame | None) -> list[Chart]:
     if rows is None:
         return []
-    terms = list(rows.groupby("term", sort=False))[:MOST_TERMS]
+    terms = list(rows.dropna(subset="estimate").groupby("term", sort=False))[:MOST_TERMS]
     return [patients.associations_chart(own) for _, own in terms]
 
 
@@ -100,6 +103,7 @@ def _charts(result: CohortResult) -> dict[str, Chart | None]:
     if count > 1:
         rates = result.estimate.model.transition.continuous
         charts["transitions"] = states.transitions_chart(result.moves, count, rates)
+    if count > 1 and result.survivor["median"].notna().any():
         charts["survivor"] = stays.survivor_chart(result.survivor, names, unit)
     if count > 1 and many:
         charts["occupancy"] = states.occupancy_chart(result.occupancy, count, unit)
@@ -115,7 +119,7 @@ def _tables(result: CohortResult) -> dict[str, Table | None]:
     moves, selection = result.moves, result.selection
     return {
         "states": _states(result),
-        "moves": table({"From": moves["state"], "To": moves["to"], "Estimate": intervals(moves)}),
+        "moves": table({"From": moves["state"], "To": moves["to"], "Estimate": _estimates(moves)}),
         "ratios": None if result.ratios is None else _ratios(result.ratios),
         "outlying": _outlying(result),
         "associations": None if result.associations is None else _associations(result.associations),
@@ -131,7 +135,7 @@ def _states(result: CohortResult) -> Table:
     stay = [
         NEVER_LEFT if np.isinf(length) else TOO_LONG if outlasts else text
         for length, outlasts, text in zip(
-            rows["stay"], rows["outlasts"], intervals(rows, "stay"), strict=True
+            rows["stay"], rows["outlasts"], _estimates(rows, "stay"), strict=True
         )
     ]
     return table(
@@ -144,7 +148,7 @@ def _states(result: CohortResult) -> Table:
 
 def _ratios(rows: pd.DataFrame) -> Table:
     moves = [f"{start} to {end}" for start, end in zip(rows["from"], rows["to"], strict=True)]
-    return table({"With more": _steps(rows), "Move": moves, "Ratio": intervals(rows)})
+    return table({"With more": _steps(rows), "Move": moves, "Ratio": _estimates(rows)})
 
 
 def _steps(rows: pd.DataFrame) -> list[str]:
@@ -162,7 +166,7 @@ def _associations(rows: pd.DataFrame) -> Table:
     columns: Columns = {
         "Outcome": rows["outcome"],
         "With more": _steps(rows),
-        "Change": intervals(rows),
+        "Change": _estimates(rows),
         "Spread between people": [number(spread) for spread in rows["spread"]],
         "Paired examinations": intervals(rows, "paired", "paired_lower", "paired_upper"),
     }

@@ -189,6 +189,15 @@ def _spelled(options: object) -> str:
     return f"{type(options).__name__}({', '.join(stated)})"
 
 
+def priors(result: CohortResult) -> tuple[str, ...]:
+    """The priors under which the model was fitted."""
+    if result.estimate.method in ("given", "MCMC"):
+        return ()
+    stated = result.estimate.model.stated_priors
+    sentences = tuple(f"The prior on `{name}` is {words}." for name, words in stated.items())
+    return sentences or ("The fit is by maximum likelihood, with no priors.",)
+
+
 def methods(result: CohortResult) -> tuple[str, ...]:
     """The model, its engine, the source of its intervals, and any short cuts."""
     estimate = result.estimate
@@ -203,6 +212,7 @@ def methods(result: CohortResult) -> tuple[str, ...]:
         f"{_spelled(description.emission)} and {_spelled(description.transitions)}.",
         f"{ENGINES[estimate.method]}{seed}.",
         intervals,
+        *priors(result),
         *(x for x in estimate.model.notes if x not in estimate.model.transition.notes),
         *_filled(METHODS, result.remarks),
     )

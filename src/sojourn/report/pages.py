@@ -16,7 +16,7 @@ from sojourn.version import __version__
 from sojourn.wording import for_command
 
 MOST_ROWS = 200
-NEVER_LEFT, TOO_LONG = "never left", "too long to tell"
+NEVER_LEFT, TOO_LONG, NOT_DETERMINED = "never left", "too long to tell", "not determined"
 NUMERIC = re.compile(
     r"([\d.,%*<>e+\N{MINUS SIGN}\N{INFINITY}]| to | or more| \N{PLUS-MINUS SIGN} )+"
 )
@@ -69,13 +69,13 @@ def parameter_table(parameters: pd.DataFrame, most: int = MOST_ROWS) -> Table:
     ends = zip(parameters["lower"], parameters["upper"], strict=True)
     columns: Columns = {
         "Parameter": parameters["parameter"],
-        "Estimate": [words.number(value, 3) for value in parameters["estimate"]],
+        "Estimate": [words.number(value, 3) or NOT_DETERMINED for value in parameters["estimate"]],
         "95% interval": [words.span(lower, upper, 3) for lower, upper in ends],
     }
     return table(columns, most)
 
 
-def intervals(frame: pd.DataFrame, *columns: str) -> list[Cell]:
+def intervals(frame: pd.DataFrame, *columns: str, blank: str = "") -> list[Cell]:
     """A column's values with their intervals, by default from `lower` and `upper`."""
     names = [*columns, *("estimate", "lower", "upper")[len(columns) :]]
     cells = (
@@ -83,7 +83,7 @@ def intervals(frame: pd.DataFrame, *columns: str) -> list[Cell]:
         for value, lower, upper in frame[names].to_numpy(float).tolist()
         for digits in [words.figures(lower, upper)]
     )
-    return [cell if cell.interval else cell.text for cell in cells]
+    return [cell if cell.interval else cell.text or blank for cell in cells]
 
 
 def _cell(value: Any) -> Cell:
@@ -99,7 +99,7 @@ def _cell(value: Any) -> Cell:
 def _reads_as_number(cell: Cell) -> bool:
     if not isinstance(cell, str):
         return isinstance(cell, Ranged)
-    return cell in ("", NEVER_LEFT, TOO_LONG) or bool(NUMERIC.fullmatch(cell))
+    return cell in ("", NEVER_LEFT, TOO_LONG, NOT_DETERMINED) or bool(NUMERIC.fullmatch(cell))
 
 
 def render(template: str, **context: Any) -> str:

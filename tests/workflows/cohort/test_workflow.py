@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import sojourn as sj
@@ -53,7 +54,9 @@ def test_too_few_patients_to_hold_out_are_compared_by_bic():
 def test_variants_drop_terms_from_every_part_of_a_mixed_model():
     model = sj.HMM(2, {"a": sj.Poisson(by_state="dose"), "b": sj.Gaussian(shared="age")})
     plain = sj.HMM(2, {"a": sj.Poisson(), "b": sj.Gaussian()})
-    assert variants(model, "dose") == {"plain": plain, "input-output": model}
+    covariates = pd.DataFrame({"dose": [0, 1, 2, 3], "age": [5, 3, 4, 9]})
+    data = sj.Cohort.of([[1, 2], [3, 1], [0, 4], [2, 2]], None, ["a", "b"], covariates=covariates)
+    assert variants(model, data, "dose") == {"plain": plain, "input-output": model}
 
 
 def test_drop_out_fires_on_pbcseq(shared):

@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 
 from sojourn.analysis.prediction.mortality import among_living, death_risk, still_living
-from sojourn.arrays import FloatArray, IntArray
+from sojourn.arrays import BoolArray, FloatArray, IntArray
 from sojourn.data.ahead import Ahead, extend
 from sojourn.data.clock import DAYS, Clock
 from sojourn.data.cohort import Cohort
-from sojourn.inference.beliefs import Belief, beliefs
+from sojourn.inference.beliefs import Belief, beliefs, mean_belief
 from sojourn.inference.blocks import split
+from sojourn.inference.uncertainty.determined import determined
 from sojourn.model.estimate import Estimate
-from sojourn.model.families.choice import Choice
 from sojourn.model.families.marginals import Mixture
 from sojourn.model.model import Model
 from sojourn.model.prepared import Prepared
@@ -25,7 +25,10 @@ from sojourn.terms.values import label, with_baseline
 from sojourn.wording import Message
 
 LEVELS = {"q05": 0.05, "q25": 0.25, "q50": 0.5, "q75": 0.75, "q95": 0.95}
-FORECAST_DRAWS = 1000
+FORECAST_DRAWS = 1000  # enough to settle the second figure of a 5% quantile
+# A forecast is withheld once this much of it, the share outside its 5% to 95% range, has passed
+# through a state whose moves were never seen.
+UNFOUNDED = 0.1
 
 
 def mixtures(
@@ -74,9 +77,9 @@ def tabulate(ahead: Ahead, outcomes: list[Mixture]) -> pd.DataFrame:
 
 
 def _categories(mixture: Mixture, levels: tuple[str, ...] | None) -> dict[str, FloatArray]:
-    if not isinstance(mixture.parts, Choice):
+    if (choice := mixture.as_choice()) is None:
         return {}
-    chances, values = mixture.parts.mixed(mixture.weights)
+    chances, values = choice
     labels = [levels[int(value)] if levels else f"{value:.15g}" for value in values[0]]
     return dict(zip(labels, chances.T, strict=True))
 
@@ -97,7 +100,21 @@ def _forecast_block(estimate: Estimate, steps: int, draws: int, part: Cohort) ->
     table = tabulate(ahead, coming(estimate, ahead, draws))
     if estimate.model.transition.deaths:
         table["p_dead"] = np.repeat(death_risk(estimate, ahead, draws), len(part.outcomes))
+    if (unseen := never_followed(estimate)).any():
+        chance = mean_belief(estimate, Prepared(estimate.model, part), "filtered", 0) @ unseen
+        passed = np.maximum.accumulate(chance[ahead.coming - 1], axis=1).ravel()
+        rows = np.repeat(passed > UNFOUNDED, len(part.outcomes))
+        table.iloc[np.flatnonzero(rows), part.keys().shape[1] + 2 :] = np.nan
     return table
+
+
+def never_followed(estimate: Estimate) -> BoolArray:
+    """The states whose moves are starting values, since no record went on from them."""
+    transition = estimate.model.transition
+    if "unseen" not in estimate.extras:
+        return np.zeros(transition.states, bool)
+    alone = replace(estimate, extras={"unseen": estimate.extras["unseen"]})
+    return ~determined(alone, transition.mean_stay)
 
 
 def forecast(
@@ -132,6 +149,12 @@ def assumptions(estimate: Estimate, data: Cohort, future: Any) -> tuple[str, ...
             "`p_dead` is the chance of having died by then. The outcomes are those of a patient "
             "who is still alive, and patients who have died are left out."
         ]
+    for state in np.flatnonzero(never_followed(estimate)) + 1:
+        text = (
+            "No fitted record goes on from state {state}, so what follows it is not determined, "
+            "and is left blank. If it is final, allow no move from it with {--allowed}."
+        )
+        notes.append(Message(text, state=state))
     for name in (name for name in (*data.covariates, data.exposure_name) if name in stated):
         values = pd.unique(np.ravel(future[name]))
         given = label(values[0]) if len(values) == 1 else f"as given, from {label(values[0])}"

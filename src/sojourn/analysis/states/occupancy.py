@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from sojourn.analysis.states.course import Course
-from sojourn.analysis.states.summary import interval
+from sojourn.analysis.states.summary import interval, parameter_interval
 from sojourn.arrays import FloatArray
 from sojourn.data.ahead import MAX_STEPS
 from sojourn.data.limits import require_count
@@ -59,10 +59,10 @@ def ratios(estimate: Estimate, readable: bool = False) -> pd.DataFrame:
     They are for one unit, which of a dose in mg rounds to 1. `readable` ones are for `per` units:
     the largest power of ten, from 1, within the term's standard deviation.
     """
-    if "by" not in estimate.model.layout:
+    if not estimate.model.transition.terms.names:
         raise DataError("The model has no covariates on its moves. Give them with `by`.")
     axes = estimate.model.layout["by"]
-    columns = interval(estimate, lambda params: params["by"], "plain")
+    columns = parameter_interval(estimate, "by")
     keys = pd.MultiIndex.from_product(list(axes.values()), names=["from", "to", "term"])
     transition = estimate.model.transition
     # Packed effects are for one standard deviation of their term.

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from sojourn.analysis.prediction.forecast import in_periods
+from sojourn.analysis.prediction.forecast import UNFOUNDED, in_periods, never_followed
 from sojourn.analysis.states.course import MOST_DRAWS, Course
 from sojourn.analysis.states.occupancy import At, for_each
 from sojourn.analysis.states.summary import interval, quantiles
@@ -13,6 +13,7 @@ from sojourn.arrays import FloatArray
 from sojourn.data.ahead import extend, require_steps
 from sojourn.data.cohort import Cohort
 from sojourn.inference.beliefs import beliefs
+from sojourn.inference.uncertainty.determined import determined
 from sojourn.model.estimate import Estimate
 from sojourn.model.prepared import Prepared
 from sojourn.parameters import Params
@@ -32,10 +33,11 @@ def sojourn(estimate: Estimate, steps: int, density: bool = False, at: At = None
         curve = -np.diff(curve, prepend=1.0)
     q25, median, q75 = quantiles(curve, weights, (0.25, 0.5, 0.75))
     columns = {"mean": np.tensordot(weights, curve, 1), "median": median, "q25": q25, "q75": q75}
+    known = determined(estimate, lambda sets: _survivor(course, 1, sets))
     return pd.DataFrame(
         {"state": np.repeat(np.arange(1, states + 1), steps)}
         | {"step": np.tile(np.arange(1, steps + 1), states)}
-        | {name: column.ravel() for name, column in columns.items()}
+        | {name: np.where(known, column, np.nan).ravel() for name, column in columns.items()}
     )
 
 
@@ -44,12 +46,11 @@ def durations(estimate: Estimate, at: At = None) -> pd.DataFrame:
     course = Course.of(estimate.model.transition, at)
     mean_stay, limit = partial(_mean_stay, course), course.draws if course.pace else None
     draws, weights = estimate.sets(limit)
-    q25, q75 = quantiles(mean_stay(draws), weights, (0.25, 0.75))
-    return pd.DataFrame(
-        {"state": np.arange(1, estimate.model.states + 1)}
-        | interval(estimate, mean_stay, "signed", limit)
-        | {"q25": q25, "q75": q75}
-    )
+    columns = interval(estimate, mean_stay, "signed", limit)
+    quartiles = quantiles(mean_stay(draws), weights, (0.25, 0.75))
+    q25, q75 = np.where(np.isnan(columns["estimate"]), np.nan, quartiles)
+    states = np.arange(1, estimate.model.states + 1)
+    return pd.DataFrame({"state": states} | columns | {"q25": q25, "q75": q75})
 
 
 def _survivor(course: Course, steps: int, sets: Params) -> FloatArray:
@@ -91,6 +92,7 @@ def remaining(estimate: Estimate, data: Cohort, steps: int) -> pd.DataFrame:
         _, matrices, moves = estimate.model.transition.staying(params, prepared.given(params).moves)
         masses = _staying(inner[ahead.coming[:, 0] - 1], matrices, moves[ahead.coming])
         lasting += prepared.by_state(masses)
+    lasting[lasting[:, 0] @ never_followed(estimate) > UNFOUNDED, 1:] = np.nan
     flat = lasting.reshape(-1, estimate.model.states)
     named = {} if data.id_name is None else {data.id_name: np.repeat(data.ids, steps + 1)}
     return pd.DataFrame(

@@ -9,6 +9,7 @@ import pandas as pd
 
 from sojourn.analysis.states.intervals import Quantity, delta_interval
 from sojourn.arrays import FloatArray
+from sojourn.inference.uncertainty.determined import determined
 from sojourn.model.constraints import Scale
 from sojourn.model.estimate import Estimate
 
@@ -21,11 +22,17 @@ def quantiles(values: FloatArray, weights: FloatArray, levels: Sequence[float]) 
 
 
 def interval(
-    estimate: Estimate, quantity: Quantity, scale: Scale, limit: int | None = None
+    estimate: Estimate,
+    quantity: Quantity,
+    scale: Scale,
+    limit: int | None = None,
+    effect: bool = False,
 ) -> dict[str, FloatArray]:
     """Flat `estimate`, `lower` and `upper` (95%) of a function of a stack of parameters.
 
-    They come from at most `limit` draws, or from the delta method on the given scale.
+    They come from at most `limit` draws, or from the delta method on the given scale. All three are
+    NaN where a prior or a starting value decides the value, and not the data. For an `effect`, see
+    `widened`.
     """
     if estimate.uncertainty == "observed information":
         centre, lower, upper = delta_interval(estimate, quantity, scale)
@@ -36,12 +43,32 @@ def interval(
             draws, weights = estimate.sets(limit)
             lower, median, upper = quantiles(quantity(draws), weights, (0.025, 0.5, 0.975))
             centre = median if estimate.uncertainty == "posterior" else centre
-    return {"estimate": centre.ravel(), "lower": lower.ravel(), "upper": upper.ravel()}
+            if effect:
+                lower, upper = widened(estimate, quantity, lower, upper)
+    known, columns = (
+        determined(estimate, quantity),
+        {"estimate": centre, "lower": lower, "upper": upper},
+    )
+    return {name: np.where(known, column, np.nan).ravel() for name, column in columns.items()}
+
+
+def widened(
+    estimate: Estimate, quantity: Quantity, lower: FloatArray, upper: FloatArray
+) -> tuple[FloatArray, FloatArray]:
+    """A term's bootstrap interval, stretched to hold that from the information.
+
+    Refits cannot show what a small group leaves open: each has the same few patients, or none.
+    """
+    if estimate.uncertainty != "patient bootstrap" or "spread" not in estimate.extras:
+        return lower, upper
+    _, least, most = delta_interval(estimate, quantity, "plain")
+    return np.fmin(lower, least), np.fmax(upper, most)
 
 
 def parameter_interval(estimate: Estimate, name: str) -> dict[str, FloatArray]:
     """`interval` of a parameter."""
-    return interval(estimate, itemgetter(name), estimate.model.parameters[name].constraint.scale)
+    own = estimate.model.parameters[name]
+    return interval(estimate, itemgetter(name), own.constraint.scale, effect=own.effect)
 
 
 def summary(estimate: Estimate) -> pd.DataFrame:

@@ -69,10 +69,14 @@ class Mixture:
             top = np.maximum(terms.max(axis=1), -1e300)
             return np.asarray(top + np.log(np.exp(terms - top[:, None]).sum(axis=1)))
 
+    def as_choice(self) -> Choice | None:
+        """Each row's categories and their probabilities, if the outcome has categories."""
+        return self.parts.mixed(self.weights) if isinstance(self.parts, Choice) else None
+
     def quantile(self, level: float) -> FloatArray:
         """The least value whose CDF reaches `level`, in each row."""
-        if isinstance(self.parts, Choice):
-            return self.parts.mixed(self.weights).quantile(level)
+        if (choice := self.as_choice()) is not None:
+            return choice.quantile(level)
         mean, variance = self.moments()
         # Cantelli's inequality brackets any quantile.
         low = mean - np.sqrt(variance * (1 - level) / level)

@@ -19,7 +19,9 @@ def survivor_chart(table: pd.DataFrame, names: Sequence[str], unit: str) -> Char
     longest, half = steps[-1], steps[(len(steps) - 1) // 2]
     start = table[table["step"] == steps[0]].assign(step=0, median=1.0, q25=1.0, q75=1.0)
     midway = table[table["step"] == half]
-    chances = [f"{name} {percent(p)}" for name, p in zip(names, midway["median"], strict=True)]
+    chances = [
+        f"{name} {percent(p) or 'unknown'}" for name, p in zip(names, midway["median"], strict=True)
+    ]
     return Chart(
         "How long a stay lasts",
         f"The chance of lasting more than {half:g} {unit}s: {joined(chances)}.",
@@ -48,6 +50,8 @@ def _curves(table: pd.DataFrame, names: Sequence[str]) -> list[Mark]:
     lines: list[Mark] = []
     for state, name in enumerate(names, 1):
         own, colour = table[table["state"] == state], state_colour(state)
+        if own["median"].isna().any():  # not determined
+            continue
         bands.append(Band(own["step"], own["q25"], colour, opacity=0.18, top=own["q75"]))
         lines.append(Line(own["step"], own["median"], colour, name))
     return bands + lines

@@ -47,7 +47,7 @@ function triples(names, values) {
   const decimals = (value) =>
     typeof value === "number" ? PLACES.find((n) => +value.toFixed(n) === value) ?? 12 : 0;
   const fixed = (value, places) =>
-    typeof value === "number" ? value.toFixed(places).replace("-", "\u2212") : (value ?? "");
+    typeof value === "number" ? value.toFixed(places).replace("-", "\u2212") : (value ?? "not determined");
   return names.map((name, place) => {
     const [middle, low, high] = values.slice(3 * place, 3 * place + 3);
     const places = Math.max(...[middle, low, high].map(decimals));

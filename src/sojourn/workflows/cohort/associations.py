@@ -6,18 +6,22 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from sojourn.analysis.states.summary import quantiles
+from sojourn.analysis.states.occupancy import for_each
+from sojourn.analysis.states.summary import quantiles, widened
 from sojourn.arrays import BoolArray, FloatArray, IntArray
 from sojourn.data.cohort import Cohort
 from sojourn.errors import DataError
 from sojourn.inference.beliefs import parameter_sets
+from sojourn.inference.uncertainty.determined import determined
+from sojourn.inference.uncertainty.information import CHEAP_PARAMETERS
 from sojourn.model.estimate import Estimate
 from sojourn.parameters import Params
 from sojourn.terms.values import AFTER_BASELINE
 from sojourn.wording import listed, shown
 from sojourn.workflows.cohort.expected import Scenario, continuous_outcomes, measures, typical_rows
 
-DRAWS = 199  # the outermost 2.5% then end exactly at a draw
+# The fewest draws, whose outermost 2.5% end exactly at one, and the cells that allow for more.
+DRAWS, CELLS = 199, 1_000_000
 MOST_CATEGORIES = 6  # each contrast is evaluated under every draw
 
 
@@ -87,15 +91,23 @@ def _associations(
     own, typical = measures(data), changes(estimate.point)
     point = typical.mean(axis=0)
     lower = upper = spread = blank = np.full(len(point), np.nan)
+    means = for_each(lambda params: changes(params).mean(axis=0))
     if estimate.draws is not None:
-        sets = list(parameter_sets(estimate, DRAWS))
+        sets = list(
+            parameter_sets(estimate, max(DRAWS, CELLS // typical.size // estimate.model.states))
+        )
         draws = np.array([changes(params).mean(axis=0) for params, _ in sets])
         lower, upper = quantiles(draws, np.array([weight for _, weight in sets]), (0.025, 0.975))
+    # A large model's information is known for its moves alone, which do not come into this.
+    if estimate.model.size <= CHEAP_PARAMETERS:
+        lower, upper = widened(estimate, means, lower, upper)
+        point, lower, upper = np.where(determined(estimate, means), [point, lower, upper], np.nan)
     linear = continuous_outcomes(estimate.model, data, estimate.point).all()
-    terms = estimate.model.layout.get("personal_sd", {}).get("term", ())
+    levels = next((each for each in estimate.model.personal if not each.on_moves), None)
+    terms = levels.terms.names if levels else ()
     varying = np.array([term.replace("`", "") == contrast.term for term in terms], bool)
-    if varying.any() and linear:
-        spread = estimate.point["personal_sd"] @ varying * contrast.per
+    if levels and varying.any() and linear and len(levels.predictors) == len(point):
+        spread = levels.prior_sd(estimate.point) @ varying * contrast.per
     elif varying.any():  # The effect is on another scale than the outcome, so people are drawn.
         spread = (changes(estimate.point, varying) - typical).std(axis=0)
     seen = (blank,) * 3 if off is None else paired_change(data, off, contrast.column)

@@ -14,15 +14,25 @@ from sojourn.analysis.comparison.select import Folds
 from sojourn.data.cohort import Cohort
 from sojourn.model.model import Model
 
+# Each part's share of two minutes.
 COMPARING, SEARCHING, POLISHING, RESAMPLING, FORECASTING = 50.0, 25.0, 30.0, 15.0, 6.0
-
+# A fold's fit need only be exact to well within the error of its held-out score.
 FOLDS, FOLD_STARTS, FOLD_TOL = 5, 3, 1e-4
+# About the iterations that such fits take, over all their starts.
 FOLD_ITERATIONS, SEARCH_ITERATIONS, REFIT_ITERATIONS = 90, 350, 35
+# How many times as long an iteration takes with personal effects, as measured on pbcseq.
+NORMAL_EFFECTS, ONE_EFFECT, SEVERAL_EFFECTS = 6.0, 20.0, 400.0
 # A sample is never cut below this, nor the patients held out below a fifth of it.
 FEWEST_PATIENTS = 300
 # With these, the outermost 2.5% of draws end exactly at a draw, so intervals hold their level.
 REFITS = (199, 119, 79, 39)
+# Fewer draws than this add more noise to a forecast than they add of the parameters' uncertainty.
 FEWEST_DRAWS = 20
+
+
+def is_quick(model: Model) -> bool:
+    """Whether any personal effects are normal ones, or a single one, and so are cheap."""
+    return "gaussian" in model.offers or sum(each.unit.size for each in model.personal) <= 1
 
 
 @dataclass(frozen=True)
@@ -41,7 +51,8 @@ class Cost:
         cells = len(data) / data.patients * width
         factor = 1.0
         if model.personal:
-            factor = 6.0 if "mean" in model.layout else 20.0
+            slower = ONE_EFFECT if is_quick(model) else SEVERAL_EFFECTS
+            factor = NORMAL_EFFECTS if "gaussian" in model.offers else slower
         return cls(2e-3 * factor, 1e-8 * cells * factor)
 
     def seconds(self, patients: float, iterations: float) -> float:

@@ -21,7 +21,7 @@ from sojourn.inference.optimise.search import Search
 from sojourn.model.model import Description
 from sojourn.workflows.cohort import budget
 from sojourn.workflows.cohort.result import HeldOut, Remark
-from sojourn.workflows.cohort.variants import binds, compared, variants
+from sojourn.workflows.cohort.variants import compared, variants
 
 # The search upward ends once this many larger models in a row have done no better. One would stop
 # at a single poor local optimum.
@@ -40,39 +40,62 @@ class Comparison:
     held_out: HeldOut | None = None
 
 
-def compare(forms: Forms, data: Cohort, dose: str | None, seed: int) -> Comparison:
-    """By held-out patients, or by BIC where there are too few of those."""
+def compare(
+    forms: Forms, data: Cohort, dose: str | None, seed: int, scored: bool = True
+) -> Comparison:
+    """By held-out patients, or by BIC where there are too few of those.
+
+    Unless `scored`, only the choice is made, with the same result.
+    """
     search = Search(seed=seed, starts=budget.FOLD_STARTS, tol=budget.FOLD_TOL)
     models = [each.bind(data) for each in forms[0]]
     models[0].transition.prepare(data)
+    if not scored and len(forms) == len(models) == 1:
+        return Comparison(forms[0][0], ())
     if len(np.unique(data.patient[data.observed])) < budget.FOLDS:
         return _by_bic(forms, data, search, Remark("too-few-to-hold-out", {}))
-    others = {name: m for name, m in variants(forms[0][-1], dose).items() if binds(m, data)}
-    extra = [each.bind(data) for each in others.values() if each != forms[0][-1]]
+    others = [*variants(forms[0][-1], data, dose).values(), *(form[-1] for form in forms[1:])]
+    extra = [each.bind(data) for each in others if each != forms[0][-1]]
     folds = budget.folds_for([*models, *extra], data, seed)
     try:
-        return _by_patients(forms, folds, list(others), dose, search, data.patients)
+        chosen, scores = _choose(forms, folds, search)
+        if not scored:
+            return Comparison(chosen, ())
+        return _scored(forms, chosen, scores, folds, search, data, dose)
     except DataError as error:
         return _by_bic(forms, data, search, Remark("no-held-out", {"cause": str(error)}))
 
 
-def _by_patients(
-    forms: Forms, folds: Folds, names: list[str], dose: str | None, search: Search, patients: int
-) -> Comparison:
+def _choose(forms: Forms, folds: Folds, search: Search) -> tuple[Description, dict[int, Scores]]:
     chosen, scores = _best_of(forms[0], folds, search)
-    for rival, own in (_best_of(form, folds, search) for form in forms[1:]):
+    for form in forms[1:]:
+        if form[0].bind(folds.data).personal and not chosen.bind(folds.data).personal:
+            # Personal levels take over work from states, so they call for no more of those.
+            form = [model for model in form if model.states <= chosen.states]
+        rival, own = _best_of(form, folds, search)
         if _gain(own[rival.states], scores[chosen.states]) > 1:
             chosen, scores = rival, own
-    largest = forms[0][-1].states
-    named = {name: each for name, each in variants(chosen, dose).items() if name in names}
+    return chosen, scores
+
+
+def _scored(
+    forms: Forms,
+    chosen: Description,
+    scores: dict[int, Scores],
+    folds: Folds,
+    search: Search,
+    data: Cohort,
+    dose: str | None,
+) -> Comparison:
+    named, largest = variants(chosen, data, dose), forms[0][-1].states
     rest = {name: each for name, each in named.items() if each != chosen}
     fresh = dict(zip(rest, cross_validate(list(rest.values()), folds, search), strict=True))
     held_out = compared(folds, {name: fresh.get(name, scores[chosen.states]) for name in named})
     several, own_scores = len(forms[0]) > 1, scores[chosen.states]
     found = {
         "folds": True,
-        "folds-sampled": folds.data.patients < patients,
-        "stopped-adding": max(scores) < largest,
+        "folds-sampled": folds.data.patients < data.patients,
+        "stopped-adding": chosen.states + PATIENCE <= max(scores) < largest,
         "most-states": several and chosen.states == largest,
         "personal-better": _gain(fresh.get("personalized", own_scores), own_scores) > 2,
         "folds-unconverged": not all(s.converged for s in (*scores.values(), *fresh.values())),

@@ -16,11 +16,13 @@ from sojourn.inference.uncertainty.bootstrap import (
     patient_bootstrap,
     refit_search,
 )
+from sojourn.inference.uncertainty.information import CHEAP_PARAMETERS
 from sojourn.model.estimate import Estimate
 from sojourn.model.model import Description, Model
+from sojourn.terms.values import AFTER_BASELINE
 from sojourn.workflows.cohort import budget
 from sojourn.workflows.cohort.expected import Measures
-from sojourn.workflows.cohort.outcomes import many_valued
+from sojourn.workflows.cohort.outcomes import is_fixed, many_valued
 from sojourn.workflows.cohort.result import Remark
 
 # Gains a row at which to stop. A refit's error need only be small beside the spread of refits.
@@ -64,7 +66,19 @@ def _fit(
         most = budget.polishing_iterations(model, data)
         search = refit_search(found, data, replace(search, max_iter=most, tol=REFIT_TOL))
         remarks.append(Remark("search-sampled", {"patients": sample.patients}))
-    return engines.fit(model, data, search, intervals="none" if bootstrap else None), remarks
+    intervals = "information" if bootstrap is None and _levels_suffice(model, data) else None
+    return engines.fit(model, data, search, intervals="none" if bootstrap else intervals), remarks
+
+
+def _levels_suffice(model: Model, data: Cohort) -> bool:
+    """Whether personal levels already allow for what resampling patients would.
+
+    They do where every term differs between patients alone. The few refits that such a model can
+    afford would give noisier limits than its information does.
+    """
+    terms = set(model.covariates) - {AFTER_BASELINE}
+    between = bool(terms) and all(is_fixed(name, data) for name in terms)
+    return between and bool(model.personal) and model.size <= CHEAP_PARAMETERS
 
 
 def _lone_visits(estimate: Estimate, data: Cohort) -> BoolArray:

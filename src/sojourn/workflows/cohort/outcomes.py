@@ -69,6 +69,13 @@ def _role(column: FloatArray, patient: IntArray) -> str | None:
     return "rise at every visit, as a time or a counter does" if (changes > 0).all() else None
 
 
+def is_fixed(name: str, data: Cohort) -> bool:
+    """Whether a covariate differs between patients alone."""
+    if name not in data.covariates:
+        return False
+    return bool(data.covariates[name].groupby(data.patient).nunique().max() == 1)
+
+
 def many_valued(data: Cohort) -> BoolArray:
     """Which outcomes have more values than an item has."""
     counts = pd.DataFrame(data.values).nunique().to_numpy()

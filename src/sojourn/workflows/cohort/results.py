@@ -29,7 +29,7 @@ def tables(result: CohortResult) -> dict[str, pd.DataFrame]:
 def results(result: CohortResult) -> dict[str, Any]:
     """Every number in the report, as dicts, lists and data frames."""
     data, estimate = result.data, result.estimate
-    counts = "rate" in estimate.point and len(data.outcomes) == 1
+    counts = "counts" in estimate.model.emission.offers and len(data.outcomes) == 1
     about: dict[str, Any] = {
         "patients": data.patients,
         "periods": len(data),

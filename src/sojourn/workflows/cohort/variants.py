@@ -1,6 +1,6 @@
 """The paper's three models, as variations on the one that the user asked for."""
 
-from dataclasses import fields, replace
+from dataclasses import fields, is_dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,8 +9,6 @@ import pandas as pd
 from sojourn.analysis.comparison.select import Folds, Scores, mean_with_error
 from sojourn.data.cohort import Cohort
 from sojourn.errors import DataError
-from sojourn.model.families.gaussian.options import Gaussian
-from sojourn.model.families.mixed import Mixed
 from sojourn.model.model import Description
 from sojourn.model.prepared import Prepared
 from sojourn.workflows.cohort.result import HeldOut
@@ -32,31 +30,35 @@ def binds(model: Description, data: Cohort) -> bool:
 
 
 def _without(options: Any, prefixes: tuple[str, ...]) -> Any:
-    """The emission with each option that starts like one of these back at its default."""
-    if isinstance(options, Mixed):
-        return Mixed(tuple((names, _without(own, prefixes)) for names, own in options.groups))
-    blank = type(options)()
-    chosen = (field.name for field in fields(options) if field.name.startswith(prefixes))
-    return replace(options, **{name: getattr(blank, name) for name in chosen})
+    """The options, and any inside them, with each that starts like one of these at its default."""
+    if isinstance(options, tuple):
+        return tuple(_without(part, prefixes) for part in options)
+    if not is_dataclass(options) or isinstance(options, type):
+        return options
+    own = {each.name: _without(getattr(options, each.name), prefixes) for each in fields(options)}
+    reset = {name: getattr(type(options)(), name) for name in own if name.startswith(prefixes)}
+    return replace(options, **own | reset)
 
 
-def variants(model: Description, dose: str | None) -> dict[str, Description]:
+def variants(model: Description, data: Cohort, dose: str | None) -> dict[str, Description]:
     """Those of the plain, input-output and personalized models that differ, simplest first.
 
     Gaussian outcomes get a personalized model even if none was asked for, as it is cheap and shows
     whether the states merely sort people by their own level.
     """
-    emission = model.emission
+    emission: Any = model.emission
     impersonal = _without(emission, ("personal",))
-    plain = _without(impersonal, ("by_state", "shared", "effect_sd", "relevance"))
-    if emission == impersonal and isinstance(emission, Gaussian):
-        emission = replace(emission, personal="1" if dose is None else f"1 + {quoted(dose)}")
+    plain = _without(impersonal, ("by_state", "shared", "effect_sd"))
+    if emission == impersonal and "gaussian" in model.bind(data).offers:
+        terms = "1" if dose is None else f"1 + {quoted(dose)}"
+        emission = replace(emission, personal=terms) if hasattr(emission, "personal") else emission
     named = {"plain": plain}
     if impersonal != plain:
         named["input-output"] = impersonal
     if emission != impersonal:
         named["personalized"] = emission
-    return {name: replace(model, emission=own) for name, own in named.items()}
+    models = {name: replace(model, emission=own) for name, own in named.items()}
+    return {name: each for name, each in models.items() if binds(each, data)}
 
 
 def compared(folds: Folds, scores: dict[str, Scores]) -> HeldOut:

@@ -15,10 +15,11 @@ from sojourn.data.limits import require_count
 from sojourn.errors import DataError
 from sojourn.inference.fit import MAX_REFITS
 from sojourn.inference.optimise.search import Search
+from sojourn.model.estimate import Estimate
 from sojourn.model.model import Description
 from sojourn.wording import listed
 from sojourn.workflows.cohort.associations import pair
-from sojourn.workflows.cohort.comparison import compare
+from sojourn.workflows.cohort.comparison import Comparison, compare
 from sojourn.workflows.cohort.describe import describe, dose_in
 from sojourn.workflows.cohort.expected import continuous_outcomes
 from sojourn.workflows.cohort.fitting import fit_within_budget
@@ -45,29 +46,44 @@ def study(
     require_steps(steps)
     require_count("bootstrap", bootstrap or 0, 0, MAX_REFITS)
     counts = [models[0].states] if states is None else list(states)
-    forms = [with_states(model, counts) for model in models]
-    first = forms[0][-1].bind(data)
+    first = with_states(models[0], counts)[-1].bind(data)
     dose = dose or dose_in(first.outcome_covariates, data)
     _require_dose(data, dose, paired)
     if future is not None:
         extend(data, steps, future)
-    # Codes for death are no values, so they are taken out before looking for wild ones.
-    marked = first.transition.deaths.marked(data) if first.transition.deaths else data
-    taken = np.where(continuous_outcomes(first, marked), np.nan, data.values)
-    data, wild = mended(data, beyond_the_rest(marked), taken)
-
-    with progress.task("Comparing models (the first run also compiles)"):
-        comparison = compare(forms, data, dose, seed)
-    with progress.task("Fitting, and refitting for intervals"):
-        estimate, data, work = fit_within_budget(comparison.chosen, data, bootstrap, seed)
+    estimate, data, comparison = chosen_fit(models, data, counts, dose, bootstrap, seed)
     with progress.task("Decoding, checking and forecasting"):
         result = describe(estimate, data, steps=steps, future=future, dose=dose, paired=paired)
     return replace(
         result,
-        remarks=(*map(Remark.of_wild, wild), *result.remarks, *work, *comparison.remarks),
+        remarks=(*comparison.remarks, *result.remarks),
         selection=comparison.selection,
         held_out=comparison.held_out,
     )
+
+
+def chosen_fit(
+    models: Sequence[Description],
+    data: Cohort,
+    states: Sequence[int],
+    dose: str | None = None,
+    bootstrap: int | None = None,
+    seed: int = 0,
+    scored: bool = True,
+) -> tuple[Estimate, Cohort, Comparison]:
+    """The chosen model with its intervals, the data less any wild values, and how it was chosen."""
+    forms = [with_states(model, states) for model in models]
+    first = forms[0][-1].bind(data)
+    # Codes for death are no values, so they are taken out before looking for wild ones.
+    marked = first.transition.deaths.marked(data) if first.transition.deaths else data
+    taken = np.where(continuous_outcomes(first, marked), np.nan, data.values)
+    data, wild = mended(data, beyond_the_rest(marked), taken)
+    with progress.task("Comparing models (the first run also compiles)"):
+        comparison = compare(forms, data, dose, seed, scored)
+    with progress.task("Fitting, and refitting for intervals"):
+        estimate, data, work = fit_within_budget(comparison.chosen, data, bootstrap, seed)
+    remarks = (*map(Remark.of_wild, wild), *work, *comparison.remarks)
+    return estimate, data, replace(comparison, remarks=remarks)
 
 
 def _require_dose(data: Cohort, dose: str | None, paired: Cohort | None) -> None:
