@@ -129,6 +129,12 @@ def test_a_step_that_was_found_is_in_the_headline_and_the_forecast():
     assert found.outlook.total["q95"] < 28
 
 
+def test_a_step_up_from_none_does_not_inflate_the_forecast():
+    counts = np.r_[np.zeros(30), draw(np.full(10, 4.0))]
+    total = assess(diary(counts), change=31).findings.outlook.total
+    assert total["mean"] == pytest.approx(4 * counts[30:].mean(), rel=0.15)
+
+
 def test_a_remission_is_no_drift_and_has_one_chance_of_none():
     said = str(assess(read("zero20")))
     assert "one change" in said

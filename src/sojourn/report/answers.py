@@ -105,9 +105,9 @@ def _spells(findings: Findings) -> Answer:
     diary, rows = findings.diary, findings.spells.to_dict("records")
     unit, names = f"{counted_events(diary)} {per(diary)}", spell_names(findings.states)
     denial = BORDERLINE if findings.borderline else NO_SPELLS
+    verdict = "The diary shows distinct spells." if findings.established else denial
     if not findings.headline.reliable:
-        lead = "The diary shows distinct spells." if findings.established else denial
-        return Answer("Spells", lead, "Their rates and lengths could not be estimated reliably.")
+        return Answer("Spells", verdict, "Their rates and lengths could not be estimated reliably.")
     stepped = [change for change in findings.changes if change.row in findings.steps]
     since = f" since {when_changed(stepped[-1], diary)}" if stepped else ""
     if findings.states == 1:
@@ -129,15 +129,17 @@ def _spells(findings: Findings) -> Answer:
     ]
     usual = ", at the diary's typical level" if findings.drift else ""
     detail = f"{sentence(unit)}{since}{usual}: {joined(rates)}."
-    if not findings.established and findings.asked_states:
+    if findings.asked_states and (
+        findings.states > findings.needed_states or not findings.established
+    ):
         asked = f"What follows assumes the {findings.states} kinds that were asked for."
-        return Answer("Spells", denial, f"{asked} {detail}")
+        return Answer("Spells", verdict, f"{asked} {detail}")
     if not findings.established:
         row = max(rows, key=lambda row: row["share"])
         rate = estimated(row["rate"], row["lower"], row["upper"])
         apart = f"Apart from an exceptional {diary.clock.period}, the rate{since} is typically"
         return Answer("Spells", denial, f"{apart} {rate} {unit}.")
-    if findings.borderline:
+    if findings.borderline and not findings.asked_states:
         detail += " It is borderline whether there is a further kind."
     if len(findings.switches) == 1:
         row, path = findings.switches[0], findings.headline.decoded["state"].to_numpy() - 1

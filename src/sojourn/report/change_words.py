@@ -14,6 +14,8 @@ from sojourn.report.words import moment, number, percent, sentence, span
 BORDERLINE = 0.95
 # A rise this probable needs attention, since missing it costs more than a second look does.
 WORRYING = 0.9
+# The two parts of a change are told if spells are this probable, near the odds that claim them.
+SPELLS_LIKELY = 0.8
 CAUSE = (
     "This is about the rate, not its cause: a treatment started in a bad spell tends to look good "
     "anyway."
@@ -48,6 +50,8 @@ def change_answers(change: Change, said: Collection[str], diary: Cohort) -> list
     notes = [note for note in change.notes if note not in said]
     answers = [Answer("The change", lead, " ".join([detail, *_parts(change), *notes]), alert)]
     for name, each in change.types.items():
+        if of_types([name]) == what:  # the only type that is counted has had its line
+            continue
         lead = _lead(each, of_types([name]), of_types([name]), when)
         detail = f"{_totals(each, period)} {_ratio(each)}"
         if diary.types is None or name not in diary.types:
@@ -92,22 +96,26 @@ def _totals(change: Change, period: str) -> str:
 
 
 def _ratio(change: Change) -> str:
+    if change.count_before + change.count_after == 0:
+        return "With none recorded on either side, there is nothing to compare."
     if not change.converged:
         return "The ratio of the rates could not be estimated reliably."
-    return (
-        f"Allowing for spells and drift, the long-run rate is {number(change.rate_ratio)} times "
-        f"what it was ({span(change.lower, change.upper)})."
-    )
+    said = f"{number(change.rate_ratio)} times what it was ({span(change.lower, change.upper)})"
+    if (change.rate_ratio < 1) != (change.rate_after < change.rate_before):
+        # A middle value on the other side from the counts would be read as a finding.
+        said = f"somewhere from {span(change.lower, change.upper)} times what it was"
+    return f"Allowing for spells and drift, the long-run rate is {said}."
 
 
 def _parts(change: Change) -> list[str]:
-    if not (change.time_in_bad_spells and change.probability_spells > 0.5 and change.converged):
+    seen = change.converged and change.count_before + change.count_after
+    if not (seen and change.time_in_bad_spells and change.probability_spells > SPELLS_LIKELY):
         return []
     (ratio, lower, upper), (before, after) = change.within_spells, change.time_in_bad_spells
     return [
-        f"That has two parts: the rate within a spell is {number(ratio)} times what it was "
-        f"({span(lower, upper)}), and bad spells went from {percent(before)} of the time to "
-        f"{percent(after)}."
+        f"That has two parts. The rate within a spell is {number(ratio)} times what it was "
+        f"({span(lower, upper)}). In the long run, bad spells would take about {percent(before)} "
+        f"of the time before, and {percent(after)} after."
     ]
 
 
@@ -130,7 +138,6 @@ def _notes(change: Change, diary: Cohort) -> Iterator[str]:
 def _still_open(change: Change, period: str) -> Iterator[str]:
     """What an unclear result rules out, and what more recording could show."""
     if change.count_before + change.count_after == 0:
-        yield "With none recorded on either side, there is nothing to compare."
         return
     if not change.lower <= 1 <= change.upper:
         yield "The counts moved one way and, against their trend, the rate the other."

@@ -1,6 +1,6 @@
 """Weighing the candidate models by their marginal likelihoods."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
 
@@ -18,6 +18,7 @@ from sojourn.inference.sample.plan import Sampling
 from sojourn.model.estimate import Estimate
 from sojourn.model.prepared import Prepared
 from sojourn.parallel import parallel_map
+from sojourn.workflows.diary.analyses import thinned
 from sojourn.workflows.diary.candidates import Candidate
 
 # The log Bayes factor at which a richer model's extra part is claimed: odds of 4.5 to 1.
@@ -25,6 +26,8 @@ MARGIN = 1.5
 # Short of it by less than this, the claim is borderline. That is many Monte Carlo errors, so no
 # seed turns a claim into its denial.
 BORDERLINE = 1.0
+# A model with less weight than this would not regain any before the diary is next assessed.
+NEGLIGIBLE = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +90,8 @@ class Comparison:
     def ensemble(self, states: int | None, seed: int) -> Ensemble:
         """The models that forecast."""
         pairs = zip(self.weights(states).tolist(), self.estimates, strict=True)
-        return Ensemble.of(self.diary, tuple(pair for pair in pairs if pair[0] > 0), seed)
+        members = tuple((weight, thinned(each)) for weight, each in pairs if weight > NEGLIGIBLE)
+        return Ensemble.of(self.diary, members, seed)
 
     def table(self, headline: Candidate, states: int | None) -> pd.DataFrame:
         """A row for each candidate."""
@@ -104,4 +108,9 @@ def _weighed(diary: Cohort, seed: int, quick: bool, candidate: Candidate) -> tup
     # States mix more slowly than one rate, so their draws are thinned.
     plan = Sampling(seed=seed, chains=2, draws=500, thin=min(model.states, 2), warmup=100)
     estimate = quick_posterior(model, diary, seed) if quick else sample(model, diary, plan)
-    return estimate, log_evidence(estimate, Prepared(model, diary), seed)
+    evidence = log_evidence(estimate, Prepared(model, diary), seed)
+    if candidate.steps and estimate.draws:
+        # A step up must not carry a state that is seen only before it beyond any recorded count.
+        rates = np.minimum(estimate.draws["rate"], model.counts.ceiling)
+        estimate = replace(estimate, draws=estimate.draws | {"rate": rates})
+    return estimate, evidence

@@ -94,7 +94,8 @@ class Findings:
         cautions: What to know first, as sentences, the weightiest first.
         established: Whether the diary establishes distinct spells. The headline has one state
             unless it does, an exceptional period needs a state of its own, or the user chose.
-        borderline: Whether the evidence for one more state falls only just short.
+        needed_states: How many states the diary calls for, whatever the user chose.
+        borderline: Whether the evidence for one more falls only just short.
         drift_borderline: The same for drift.
         states_weight: The comparison's total weight on models with more than one state.
         comparison: `model`, `states`, `drift`, `steps`, `log_score` (the log marginal
@@ -126,6 +127,7 @@ class Findings:
     support: Support
     cautions: tuple[str, ...] = ()
     established: bool
+    needed_states: int
     borderline: bool
     drift_borderline: bool
     states_weight: float

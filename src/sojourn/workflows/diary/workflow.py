@@ -75,6 +75,7 @@ def assess(
         asked_states=states,
         support=support,
         established=established,
+        needed_states=fewest,
         borderline=comparison.gains(steps).get(fewest, -np.inf) > MARGIN - BORDERLINE,
         drift_borderline=MARGIN >= comparison.drift_gain(number, steps) > MARGIN - BORDERLINE,
         states_weight=float(comparison.weights(None)[~comparison.having(states=1)].sum()),
