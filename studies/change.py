@@ -43,13 +43,12 @@ def after_a_bad_month(rng, population, weeks):
 
 SCENARIOS = {
     "No change: spells": spells,
-    "No change: no states": partial(spells, states=False),
     "No change: realistic": realistic,
     **{
         f"Bad month, then {weeks} weeks: {population.__name__}": partial(
             after_a_bad_month, population=population, weeks=weeks
         )
-        for population, weeks in [(spells, 4), (spells, 13), (spells, 26), (realistic, 26)]
+        for population, weeks in [(spells, 4), (spells, 26), (realistic, 26)]
     },
     "Threefold drift in three years: spells": partial(spells, fold=3),
     "Threefold drift in a year: spells": partial(spells, fold=27),
@@ -61,7 +60,7 @@ SCENARIOS = {
         f"Halved: realistic, {monthly} a month": partial(
             realistic, step=0.5, monthly=monthly, fewest=0
         )
-        for monthly in (1, 3, 10, 30)
+        for monthly in (1, 4, 16)
     },
 }
 
