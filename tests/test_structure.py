@@ -22,17 +22,10 @@ KNOWN_CIRCLES = [
     "sojourn.inference.uncertainty.bootstrap",
 ]
 KNOWN_CLASS_TESTS = [
-    "sojourn.analysis.prediction.backtest: CountMarginal",
-    "sojourn.analysis.prediction.outlook: CountMarginal",
-    "sojourn.analysis.states.drifting: CountEmission",
-    "sojourn.inference.evidence: CountEmission",
-    "sojourn.inference.evidence: LogNormalRates",
     "sojourn.inference.optimise.fused: CountEmission",
     "sojourn.inference.optimise.fused: MarkovChain",
     "sojourn.inference.sample.gibbs: CountEmission",
     "sojourn.inference.sample.gibbs: MarkovChain",
-    "sojourn.inference.integrate.particles: CountEmission",
-    "sojourn.inference.integrate.particles: MarkovChain",
     "sojourn.inference.integrator: Integrable",
     "sojourn.inference.integrate.gaussian.records: Mortal",
     "sojourn.inference.integrate.gaussian.records: MortalRows",
@@ -40,8 +33,6 @@ KNOWN_CLASS_TESTS = [
     "sojourn.inference.optimise.relevance: GaussianEmission",
     "sojourn.inference.optimise.relevance: Mortal",
     "sojourn.inference.optimise.relevance: Product",
-    "sojourn.report.methods: CountEmission",
-    "sojourn.report.methods: LogNormalRates",
 ]
 KNOWN_GUESSES = [
     "sojourn.inference.fit: drift",

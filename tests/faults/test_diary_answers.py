@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import sojourn as sj
+from sojourn.report.answers import one_line
 from tests.cli.conftest import sojourn  # noqa: F401
 from tests.diaries import dated, diary, draw, spells
 
@@ -103,8 +104,15 @@ def test_a_diary_that_ends_in_status_does_not_forecast_its_ordinary_weeks():
 
 
 def test_the_coming_week_starts_the_day_after_the_diary_ends():
-    forecast = assess(read("monday", end="2024-12-30")).forecast()
-    assert forecast.iloc[0]["date"] == pd.Timestamp("2024-12-31")
+    log = pd.DataFrame({"date": pd.date_range("2025-03-03", periods=9, freq="4D")})
+    monday, friday = read("monday", end="2024-12-30"), sj.read_diary(log, end="2025-04-11")
+    for data, first in ((monday, "2024-12-31"), (friday, "2025-04-12")):
+        assert assess(data).forecast().iloc[0]["date"] == pd.Timestamp(first)
+
+
+def test_a_line_in_an_index_leads_with_a_relapse():
+    line = one_line(assess(diary([1, 0, 0, 1] * 3 + [9, 12, 8])).findings)
+    assert line.startswith("The diary shows one change, from a quiet spell to a bad spell")
 
 
 def test_the_index_leads_with_what_needs_attention_and_reports_keep_to_their_patient(sojourn):  # noqa: F811

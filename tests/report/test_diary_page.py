@@ -166,3 +166,15 @@ def test_names_stay_text_in_a_report_and_an_index(assessment):
     assert MARKUP in report.text
     assert index.text.count(MARKUP) == 2
     assert [a["href"] for tag, a in index.elements if tag == "a"] == ["./a%20%231/report.html"]
+
+
+def test_a_page_never_says_both_that_a_fit_did_not_converge_and_that_all_did(assessment):
+    change = replace(assessment.findings.changes[0], converged=False)
+    text = Page(diary_page(replace(assessment.findings, changes=(change,)))).text
+    assert "not every fit converged" in text
+    assert "the long-run rate is" not in text
+
+
+def test_the_three_analyses_are_not_offered_as_support_for_the_answers(assessment):
+    assert "agree" not in str(assessment)
+    assert "no check on the answers above" in Page(diary_page(assessment.findings)).text

@@ -96,7 +96,10 @@ def _diary_chart(findings: Findings) -> Chart:
     diary, clock, apart = findings.diary, findings.diary.clock, findings.unusual.index
     top = CUT_AT * max(np.nanmax(np.delete(diary.values, apart)), ORDINARY)
     shown = replace(diary, values=np.minimum(diary.values, top))
-    chart = timeline.states_chart(shown, findings.headline.decoded, _names(findings.states))
+    names = _names(findings.states)
+    if findings.states == 2 and not (findings.established or findings.asked_states):
+        names = ["Ordinary" if seen else "Exceptional" for seen in findings.spells["supported"]]
+    chart = timeline.states_chart(shown, findings.headline.decoded, names)
     counts = [f"{count:,.0f}" for count in diary.values[apart, 0]]
     x, y = timeline.middles(clock, diary.times)[apart], top
     # A numbered period is drawn about its number, so it begins half a step before that.
@@ -110,19 +113,19 @@ def _diary_chart(findings: Findings) -> Chart:
 
 def _record_charts(findings: Findings) -> dict[str, Chart | None]:
     diary, clock, drift = findings.diary, findings.diary.clock, findings.drift
-    copies = findings.replicates[:REPLICATES_SHOWN]
+    copies, reliable = findings.replicates[:REPLICATES_SHOWN], findings.headline.reliable
     courses = {sentence(each.name): each.decoded for each in findings.paper}
     states = findings.paper[0].estimate.model.states if findings.paper else 1
     return {
         "diary": _diary_chart(findings),
-        "drift": None if drift is None else timeline.drift_chart(clock, drift.level),
+        "drift": timeline.drift_chart(clock, drift.level) if drift and reliable else None,
         "replicates": checks.replicates_chart(diary, copies) if len(copies) else None,
         "analyses": timeline.courses_chart(clock, courses, _names(states)) if states > 1 else None,
     }
 
 
 def _spell_charts(findings: Findings) -> dict[str, Chart | None]:
-    if findings.states == 1:
+    if not findings.describes_spells:
         return {"probabilities": None, "survivor": None, "remaining": None}
     clock, headline, names = findings.diary.clock, findings.headline, _names(findings.states)
     remaining, title = None, "What remains of the present spell"

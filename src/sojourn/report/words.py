@@ -1,7 +1,6 @@
 """Numbers, chances and times as a reader would say them."""
 
 import math
-import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -61,20 +60,20 @@ def percent(share: float) -> str:
     return "<1%" if 0 < share < 0.01 else ">99%" if 0.99 < share < 1 else f"{share:.0%}"
 
 
-def frequency(chance: float) -> str:
+def frequency(chance: float, one: str = " time", several: str = " times") -> str:
     """A chance as a natural frequency, which never claims certainty: "about 7 times in 10"."""
     if chance < 0.01:
-        return "less than 1 time in 100"
+        return f"less than 1{one} in 100"
     if chance > 0.99:
-        return "more than 99 times in 100"
+        return f"more than 99{several} in 100"
     out_of = 10 if 0.095 <= chance <= 0.905 else 100
     times = round(chance * out_of)
-    return f"about {times} time{'s' * (times != 1)} in {out_of}"
+    return f"about {times}{one if times == 1 else several} in {out_of}"
 
 
 def odds(chance: float) -> str:
     """The same, to follow "the chance is": "about 7 in 10"."""
-    return re.sub(" times?", "", frequency(chance))
+    return frequency(chance, "", "")
 
 
 def joined(parts: Sequence[str]) -> str:

@@ -157,6 +157,11 @@ class Findings:
         return self.headline.estimate.model.states
 
     @property
+    def describes_spells(self) -> bool:
+        """Whether the headline's states are spells, found or asked for, with reliable figures."""
+        return (self.established or (self.asked_states or 1) > 1) and self.headline.reliable
+
+    @property
     def switches(self) -> IntArray:
         """The rows at which the headline's likeliest course enters a new spell."""
         return np.flatnonzero(np.diff(self.headline.decoded["state"])) + 1
