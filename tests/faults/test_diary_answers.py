@@ -105,7 +105,10 @@ def test_a_diary_that_ends_in_status_does_not_forecast_its_ordinary_weeks():
 
 def test_the_coming_week_starts_the_day_after_the_diary_ends():
     log = pd.DataFrame({"date": pd.date_range("2025-03-03", periods=9, freq="4D")})
-    monday, friday = read("monday", end="2024-12-30"), sj.read_diary(log, end="2025-04-11")
+    monday, friday = (
+        read("monday", end="2024-12-30"),
+        sj.read_diary(log, end="2025-04-11", layout="events"),
+    )
     for data, first in ((monday, "2024-12-31"), (friday, "2025-04-12")):
         assert assess(data).forecast().iloc[0]["date"] == pd.Timestamp(first)
 
