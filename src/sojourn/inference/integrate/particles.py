@@ -17,7 +17,6 @@ from scipy import special
 
 from sojourn.arrays import FloatArray, IntArray
 from sojourn.data.cohort import Cohort
-from sojourn.kernels.forward import forward
 from sojourn.model.estimate import Estimate
 from sojourn.model.families.counts.mass import CountMarginal
 from sojourn.model.families.marginals import Mixture
@@ -40,8 +39,8 @@ BLOCK = 128
 FILTERS, FILTER_PARTICLES = 8, 1000
 
 # For some rows: the counts' distribution, if they are plain ones; (sets, rows, states)
-# log-densities; transition matrices; and (sets, rows), the matrix that leads on from each row.
-Batch: TypeAlias = tuple[CountMarginal, FloatArray, FloatArray, IntArray]
+# log-densities; and (rows, states, states, sets), the matrices that lead on from each row.
+Batch: TypeAlias = tuple[CountMarginal, FloatArray, FloatArray]
 
 
 class Block(NamedTuple):
@@ -100,7 +99,7 @@ def log_likelihood(prepared: Prepared, params: Params) -> tuple[FloatArray, Floa
     sets["drift"] = sets["drift"][:, :0]
     data, runs = prepared.data, np.zeros((prepared.data.patients, FILTERS))
     for patient, run in np.ndindex(runs.shape):
-        particles = _Particles(prepared, sets, np.random.default_rng(run))
+        particles = _Particles(prepared, sets, np.random.default_rng(run), alike=True)
         rows = np.flatnonzero(data.patient == patient)
         runs[patient, run] = sum(log_score.sum() for _, _, log_score in particles.run(rows))
     with np.errstate(invalid="ignore"):
@@ -120,12 +119,13 @@ def log_likelihoods(prepared: Prepared, sets: Params) -> FloatArray:
 class _Particles:
     """Weighted sets of parameters, each with its probabilities of the next row's state."""
 
-    def __init__(self, prepared: Prepared, sets: Params, rng: Generator) -> None:
-        self.prepared, self.sets, self.rng = prepared, sets, rng
+    def __init__(
+        self, prepared: Prepared, sets: Params, rng: Generator, alike: bool = False
+    ) -> None:
+        self.prepared, self.sets, self.rng, self.alike = prepared, sets, rng, alike
         self.states = sets.get("initial", np.empty(0))
-        if "gibbs" not in prepared.model.offers:
-            initial = prepared.chain(_first(sets)).initial
-            self.states = np.tile(initial, (len(sets["drift"]), 1))
+        if alike:
+            self.states = np.tile(prepared.chain(_first(sets)).initial, (len(sets["drift"]), 1))
         self.log_weights = np.full(len(self.states), -np.log(len(self.states)))
 
     def run(self, rows: IntArray) -> Iterator[tuple[Block, FloatArray, FloatArray]]:
@@ -135,16 +135,19 @@ class _Particles:
             while drift and self.sets["drift"].shape[1] <= nodes[same_node[0]]:
                 self._walk(drift)
             for part in _blocks(same_node):
-                block = forward_each(self.prepared, self.sets, self.states, part)
-                running = np.cumsum(np.column_stack([self.log_weights, block.log_predictive]), 1)
-                totals = np.logaddexp.reduce(running, axis=0)
-                if totals[-1] == -np.inf:  # no particle allows these rows, so none is favoured
-                    running = running[:, :1] + np.zeros_like(running)
+                block = forward_each(self.prepared, self.sets, self.states, part, self.alike)
+                running = np.vstack([self.log_weights, block.log_predictive.T])
+                for row in range(len(part)):
+                    running[row + 1] += running[row]
+                peak = running.max(axis=1, keepdims=True)
+                if peak[-1] == -np.inf:  # no particle allows these rows, so none is favoured
+                    running = running[:1] + np.zeros_like(running)
                     log_score = np.full(len(part), -np.inf)
                 else:
-                    running, log_score = running - totals, np.diff(totals)
-                self.states, self.log_weights = block.next_states, running[:, -1]
-                yield block, running[:, :-1], log_score
+                    totals = peak + np.log(np.exp(running - peak).sum(axis=1, keepdims=True))
+                    running, log_score = running - totals, totals[1:, 0] - totals[:-1, 0]
+                self.states, self.log_weights = block.next_states, running[-1]
+                yield block, running[:-1].T, log_score
 
     def _walk(self, drift: Drift) -> None:
         """Add a node to each path, after resampling if the effective size is under a half."""
@@ -154,35 +157,30 @@ class _Particles:
             self.sets, self.states = _picked(self.sets, kept), self.states[kept]
             self.log_weights = np.full(count, -np.log(count))
         level = self.rng.normal(*drift.next_node(self.sets))
-        self.sets = self.sets | {"drift": np.column_stack([self.sets["drift"], level])}
+        self.sets = self.sets | {"drift": np.vstack([self.sets["drift"].T, level]).T}
 
 
-def forward_each(prepared: Prepared, sets: Params, start: FloatArray, rows: IntArray) -> Block:
-    """The forward algorithm for each set, from its own probabilities `start` of the first row."""
+def forward_each(
+    prepared: Prepared, sets: Params, start: FloatArray, rows: IntArray, alike: bool = False
+) -> Block:
+    """The forward algorithm for each set, from its own probabilities `start` of the first row.
+
+    Sets that are `alike` differ in their drift alone.
+    """
     checkpoint()
-    batch = _each_set if "gibbs" in prepared.model.offers else _one_set
-    marginal, table, matrices, onward = batch(prepared, sets, rows)
-    count, states = start.shape
-    # The kernel takes one initial distribution for all its series. So each set's series opens with
-    # an extra row, whose density is `start`, and reaches the first real row without moving.
+    marginal, table, matrices = (_one_set if alike else _each_set)(prepared, sets, rows)
+    # With the sets along the last axis, each step is a few operations on long rows.
+    table, mass = np.ascontiguousarray(table.transpose(1, 2, 0)), np.ascontiguousarray(start.T)
+    predicted, log_predictive = np.empty(table.shape), np.empty((len(rows), len(start)))
     with np.errstate(divide="ignore"):
-        table = np.concatenate([np.log(start)[:, None], table], axis=1)
-    moves = np.column_stack([np.full((count, 2), len(matrices)), onward[:, :-1]])
-    log_predictive, predicted, filtered = forward(
-        table.reshape(-1, states),
-        np.arange(moves.size),
-        np.full(states, 1 / states),
-        np.concatenate([matrices, np.eye(states)[None]]),
-        moves.ravel(),
-        np.arange(1, count + 1) * (len(rows) + 1),
-    )
-    last = np.nan_to_num(filtered.reshape(count, -1, states)[:, -1])
-    return Block(
-        marginal,
-        np.fmax(log_predictive.reshape(count, -1)[:, 1:], -np.inf),
-        np.nan_to_num(predicted.reshape(count, -1, states)[:, 1:]),
-        (last[:, None] @ (matrices[onward[:, -1]] if len(matrices) > 1 else matrices))[:, 0],
-    )
+        for row, matrix in enumerate(matrices):
+            predicted[row], logs = mass, table[row] + np.log(mass)
+            peak = np.fmax(logs.max(axis=0), -1e300)
+            joint = np.exp(logs - peak)
+            total = joint.sum(axis=0)
+            log_predictive[row] = peak + np.log(total)
+            mass = np.einsum("is,ijs->js", joint / np.fmax(total, 1.0), matrix)
+    return Block(marginal, np.fmax(log_predictive.T, -np.inf), predicted.transpose(2, 0, 1), mass.T)
 
 
 def _nodes(prepared: Prepared) -> IntArray:
@@ -198,13 +196,11 @@ def _one_set(prepared: Prepared, sets: Params, rows: IntArray) -> Batch:
     """For any model, where the sets differ in their drift alone."""
     count, levels = len(sets["drift"]), sets["drift"][:, _nodes(prepared)[rows]]
     params = _first(sets) | {FRESH: levels.ravel()}
-    copies, (_, matrices, moves) = (
-        prepared.shifted(params, np.tile(rows, count), rows),
-        prepared.chain(params),
-    )
+    copies = prepared.shifted(params, np.tile(rows, count), rows)
+    _, matrices, moves = prepared.chain(params)
     table = copies.inner_table(copies.log_density(params)).reshape(count, len(rows), -1)
-    used, onward = np.unique(moves.take(rows + 1, mode="clip"), return_inverse=True)
-    return CountMarginal(*np.empty((3, 0))), table, matrices[used], np.tile(onward, (count, 1))
+    onward = matrices[moves.take(rows + 1, mode="clip"), ..., None]
+    return CountMarginal(*np.empty((3, 0))), table, onward
 
 
 def _each_set(prepared: Prepared, sets: Params, rows: IntArray) -> Batch:
@@ -225,8 +221,8 @@ def _each_set(prepared: Prepared, sets: Params, rows: IntArray) -> Batch:
         for name, absent in (("size", np.inf), ("zero", 0.0))
     )
     marginal = CountMarginal(np.exp(log_means)[:, codes], size, zero)
-    onward = np.arange(len(table))[:, None].repeat(len(rows), axis=1)
-    return marginal, table[:, codes], sets["transition"], onward
+    matrices = np.ascontiguousarray(sets["transition"].transpose(1, 2, 0))
+    return marginal, table[:, codes], np.broadcast_to(matrices, (len(rows), *matrices.shape))
 
 
 def condensed(mixture: Mixture, count: int) -> Mixture:
