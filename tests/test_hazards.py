@@ -164,8 +164,9 @@ def test_any_seed_finds_the_optimum_that_the_truth_leads_to(name):
     case, data = CASES[name], CASES[name].read(table(name, 30, 10))
     options = {"tol": 1e-6, "intervals": "none"}
     best = case.model.fit(data, start=truth_for(name, data), **options)
-    found = case.model.fit(data, seed=len(name), starts=2 if case.personal else 4, **options)
-    assert found.log_likelihood > best.log_likelihood - 0.1
+    for seed in (1, 2, 3):
+        found = case.model.fit(data, seed=seed, starts=2 if case.personal else 4, **options)
+        assert found.log_likelihood > best.log_likelihood - 0.1, seed
 
 
 @cases(lambda case: not case.given.estimate.model.labels_fixed)

@@ -1,4 +1,7 @@
-"""The search for the best optimum: short runs from many starts, and long ones from the best."""
+"""The search for the best optimum: short runs from many starts, and long ones from the best.
+
+Where the starts disagree, rounds of split and merge follow until they find nothing better.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,14 +14,23 @@ from sojourn.data.cohort import Cohort
 from sojourn.data.limits import require_count
 from sojourn.errors import DataError
 from sojourn.inference.optimise.em import Optimum
+from sojourn.inference.optimise.split_merge import split_and_merged
 from sojourn.inference.partitions import Patients, on_pilot
 from sojourn.model.model import Model
 from sojourn.parameters import Params
 
 # A short run is long enough to show which optimum a start leads to, and the best few go on.
 SHORT_RUN, FINALISTS = 30, 3
+# A split and merge leaves most states as they were, so its promise shows within a few iterations.
+TRIAL_RUN = 6
 # Log-likelihoods closer than this for each row are taken to be one optimum's.
 SAME_OPTIMUM = 1e-4
+# Optima closer than this in all fit equally well, so there is no need to search on between them.
+AS_GOOD = 0.5
+# The search ends after so many rounds running that found nothing better, or so many in all.
+IDLE_ROUNDS, MOST_ROUNDS = 2, 12
+# A round tries about each pair of states once, up to this many pairs.
+MOST_MOVES = 64
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,22 +79,56 @@ def _own_starts(model: Model, seed: int, count: int, data: Cohort) -> list[Param
 
 
 def best_optimum(problem: Optimiser, data: Patients, search: Search, default: int) -> Optimum:
-    """From `default` starts, unless the search says how many."""
-    model, rows = problem.model, data.observations
-    starts, tolerance = starting_points(model, data, search, default), search.tol * rows
+    """From as many starts as the search says, or else `default` and more while they disagree."""
+    model = problem.model
+    starts = starting_points(model, data, search, default)
     if len(starts) == 1:
-        return problem.maximise(starts, search.max_iter, tolerance)[0]
-    short = min(SHORT_RUN, search.max_iter // 2)
-    early = _ranked(problem.maximise(starts, short, 1e3 * tolerance))
-    finalists = _distinct(early, SAME_OPTIMUM * rows if search.tol else 0.0)[:FINALISTS]
+        return problem.maximise(starts, search.max_iter, search.tol * data.observations)[0]
+    early = _short_runs(problem, starts, data, search)
+    best = _long_runs(problem, early, data, search, FINALISTS)
+    margin = max(AS_GOOD, SAME_OPTIMUM * data.observations)
+    agreed = early[0].objective - early[len(early) * 2 // 3].objective < margin
+    if agreed or search.starts or not search.tol or model.emission.enough_starts:
+        return best
+    rng, idle = np.random.default_rng([search.seed, 7]), 0
+    moves = min(model.living**2, MOST_MOVES)
+    for _ in range(MOST_ROUNDS):
+        fresh = on_pilot(data, partial(_own_starts, model, int(rng.integers(2**31)), 4))
+        donors = [*(each.point for each in early), *fresh]
+        rivals = [split_and_merged(model, best.point, donors, fresh[0], rng) for _ in range(moves)]
+        trials = _ranked(problem.maximise(rivals, TRIAL_RUN, 0.0))
+        leaders = [each.point for each in _others(trials, best, margin)[: model.living]]
+        runs = _others(_short_runs(problem, [*leaders, fresh[1]], data, search), best, margin)
+        found = _long_runs(problem, runs, data, search, 1) if runs else best
+        early = _distinct(_ranked([*early, best, found, *runs]), margin)[: len(starts)]
+        best, idle = (found, 0) if found.objective > best.objective + AS_GOOD else (best, idle + 1)
+        if idle == IDLE_ROUNDS:
+            break
+    return best
+
+
+def _others(runs: list[Optimum], best: Optimum, margin: float) -> list[Optimum]:
+    return [each for each in runs if abs(each.objective - best.objective) > margin]
+
+
+def _short_runs(
+    problem: Optimiser, starts: list[Params], data: Patients, search: Search
+) -> list[Optimum]:
+    iterations = min(SHORT_RUN, search.max_iter // 2)
+    return _ranked(problem.maximise(starts, iterations, 1e3 * search.tol * data.observations))
+
+
+def _long_runs(
+    problem: Optimiser, early: list[Optimum], data: Patients, search: Search, count: int
+) -> Optimum:
+    rows = data.observations
+    finalists = _distinct(early, SAME_OPTIMUM * rows if search.tol else 0.0)[:count]
     if data.patients == 1:
         # One series drives its initial distribution into a corner, and EM never leaves it.
-        finalists = [
-            each._replace(point=each.point | corner)
-            for each in finalists
-            for corner in model.transition.corners()
-        ]
-    found = problem.maximise([each.point for each in finalists], search.max_iter - short, tolerance)
+        corners = problem.model.transition.corners()
+        finalists = [x._replace(point=x.point | corner) for x in finalists for corner in corners]
+    iterations = search.max_iter - min(SHORT_RUN, search.max_iter // 2)
+    found = problem.maximise([each.point for each in finalists], iterations, search.tol * rows)
     return _ranked([a.after(b.iterations) for a, b in zip(found, finalists, strict=True)])[0]
 
 

@@ -33,6 +33,8 @@ INSIDE = 4.0
 JITTER = 0.1
 # The share of divergent transitions from which draws may have missed part of the posterior.
 MOST_DIVERGENT = 0.02
+# Above the usual 0.8: where a state may be empty, long steps diverge and miss that tail.
+ACCEPTANCE = 0.9
 # Seconds between looks for Ctrl-C.
 POLL = 0.1
 
@@ -49,7 +51,12 @@ def sample(model: Model, data: Cohort, plan: Sampling) -> Estimate:
     seeds = SeedSequence([plan.seed, 2]).spawn(plan.chains)
     chains = parallel_map(run, seeds, "Sampling", whole_fits=True)
     vectors, orders, divergent = (np.stack(field) for field in zip(*chains, strict=True))
-    draws = relabel(model.unpack(vectors), model.layout, orders)
+    draws = model.unpack(vectors)
+    # Where states differ in one number alone, they are its order statistics, as in Gibbs sampling.
+    by_state = sum(len(x.cells) for x, _ in model.emission.coordinates if "state" in x.axes)
+    draws = (
+        model.in_order(draws) if by_state == model.living else relabel(draws, model.layout, orders)
+    )
     point = model.unpack(np.median(model.pack(draws), axis=(0, 1)))
     paths = (name for name, each in model.parameters.items() if each.random)
     point |= {name: np.median(draws[name], axis=(0, 1)) for name in paths}
@@ -118,6 +125,7 @@ def _chain(
         chains=1,
         cores=1,
         seed=int(seed.generate_state(1)[0]),
+        target_accept=ACCEPTANCE,
         save_warmup=False,
         progress_bar=False,
         blocking=False,

@@ -13,7 +13,7 @@ from sojourn.parameters import Params
 
 # The prior decides an estimate if it supplies over this share of the precision, and if doubling
 # its width would move an end of the 95% interval by over this many standard errors.
-PRIOR_SHARE, PRIOR_SHIFT = 0.1, 0.75
+PRIOR_SHARE, PRIOR_SHIFT = 0.1, 0.5
 # A quantity rests on a starting value if a unit step in free coordinates that the data say nothing
 # of changes it by this share. One nearer to 0 than BOUNDARY has been driven there by the data.
 CHANGE, BOUNDARY = 0.05, 1e-4
