@@ -17,7 +17,10 @@ plugins:
             show_source: false
             show_bases: false
             members_order: source
-markdown_extensions: [pymdownx.superfences, pymdownx.highlight]
+markdown_extensions:
+  - pymdownx.superfences
+  - pymdownx.highlight
+  - pymdownx.snippets: {check_paths: true}
 validation:
   omitted_files: warn
   anchors: warn

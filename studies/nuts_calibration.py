@@ -88,7 +88,7 @@ def main():
         p_values = uniformity(ranks(case, replicates))
         adjusted = min(p_values.min() * len(p_values), 1)
         print(
-            f"{case.__name__:12} {len(p_values):2} quantities, least p after Bonferroni {adjusted:.3f}",
+            f"{case.__name__:12} {len(p_values):2} quantities, least adjusted p {adjusted:.3f}",
             flush=True,
         )
 

@@ -53,9 +53,15 @@ class Parameter:
         """The cell of the flat array that each free coordinate stands for."""
         return self.constraint.cells(prod(self.shape))
 
+    @cached_property
+    def _plain(self) -> bool:
+        return bool(np.all(np.equal(self.unit, 1)))
+
     def _flat(self, value: FloatArray) -> FloatArray:
         lead = value.shape[: value.ndim - len(self.shape)]
-        return np.asarray(value / self.unit).reshape(*lead, prod(self.shape))
+        return (value if self._plain else np.asarray(value / self.unit)).reshape(
+            *lead, prod(self.shape)
+        )
 
     def pack(self, value: FloatArray) -> FloatArray:
         """The free coordinates, also for a stack."""
@@ -64,7 +70,9 @@ class Parameter:
     def unpack(self, free: FloatArray) -> FloatArray:
         """The inverse of `pack`."""
         value = self.constraint.constrained(free).reshape(free.shape[:-1] + self.shape)
-        return np.asarray(value * self.unit, order="C")
+        return (
+            np.array(value, order="C") if self._plain else np.asarray(value * self.unit, order="C")
+        )
 
     def validate(self, value: FloatArray) -> None:
         """Refuse values outside the range."""

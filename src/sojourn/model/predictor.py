@@ -150,6 +150,10 @@ class Predictor:
 
     def declare(self, states: int, axes: Axes, scale: EffectScale) -> list[Parameter]:
         """`shared` and `by_state`, for predictors laid out along these `axes`."""
+        if not self.names:
+            return [
+                Parameter(name, {"term": ()}, REAL, Normal()) for name in ("shared", "by_state")
+            ]
         return [
             scale.declare("shared", axes, self.shared),
             scale.declare("by_state", {"state": numbered(states)} | axes, self.by_state),

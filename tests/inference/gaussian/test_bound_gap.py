@@ -69,7 +69,13 @@ def test_clear_states_and_fixed_iterations_cost_nothing_more(gap, search, monkey
     fitted(cohort(gap, 50), **search)
 
 
-def test_only_too_many_effects_are_left_with_a_warning(overlapping, monkeypatch):
-    data, estimate = overlapping
-    monkeypatch.setattr(bound_gap, "MOST_EFFECTS", 0)
-    assert bound_gap.without_gap(estimate, data, Search(), 0.2).notes == (bound_gap.SHRUNKEN,)
+def test_overlapping_states_are_found_beneath_many_effects():
+    """The bound alone merges the two states, and calls their stays endless."""
+    model, outcomes = sj.HMM(2, sj.Gaussian(covariance="diagonal", personal="1")), np.ones(28)
+    chain = {"transition": [[0.9, 0.1], [0.1, 0.9]], "initial": [0.5, 0.5]}
+    truth = model.given(
+        mean=np.outer([0, 0.3], outcomes), covariance=1, personal_sd=0.6 * outcomes, **chain
+    )
+    fit = model.fit(truth.simulate(150, 6, seed=1), starts=2)
+    assert np.diff(fit.params["mean"].mean("outcome")) == pytest.approx(0.3, abs=0.08)
+    assert np.diag(fit.params["transition"]) == pytest.approx(0.9, abs=0.06)

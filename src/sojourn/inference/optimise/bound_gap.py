@@ -4,7 +4,6 @@ The bound gives each patient one normal, and pays for every patient whose effect
 stand in for each other. Where there are many such, it escapes by shrinking the effects.
 """
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -24,8 +23,6 @@ from sojourn.parameters import Params
 SOME_OVERLAP, MUCH_OVERLAP = 0.01, 0.1
 # An iteration's cost grows with the effects, so past this many a patient, so must the overlap.
 FEW_EFFECTS = 4
-# With more effects than this, a few importance samples no longer describe a patient.
-MOST_EFFECTS = 24
 # A larger cohort is first tried on a sample of this size.
 ROWS = 6000
 # The spread that is added to each effect, in standard deviations of its outcome within a state.
@@ -33,21 +30,13 @@ WIDER = 0.5
 # In log-likelihood: a gain that is worth having, and one at which a run on `ROWS` rows ends.
 GAIN, TOLERANCE = 0.5, 0.02
 
-SHRUNKEN = (
-    f"The states overlap, and with over {MOST_EFFECTS} effects for each patient the fit rests on "
-    "a variational bound. It may understate how much patients differ and overstate how long "
-    "states last, as may its intervals. Use fewer states, outcomes or personal terms."
-)
-
 
 def without_gap(estimate: Estimate, data: Patients, search: Search, overlap: float) -> Estimate:
     """The maximum of the marginal likelihood, or `estimate` itself if that is about as high."""
     model, effects = estimate.model, estimate.model.personal[0].unit.size
     if overlap < SOME_OVERLAP or not search.tol or estimate.iterations >= search.max_iter:
         return estimate
-    if effects > MOST_EFFECTS:
-        return replace(estimate, notes=(SHRUNKEN,)) if overlap > MUCH_OVERLAP else estimate
-    if overlap < SOME_OVERLAP * effects / FEW_EFFECTS:
+    if overlap < min(SOME_OVERLAP * effects / FEW_EFFECTS, MUCH_OVERLAP):
         return estimate
     trial = on_pilot(data, partial(_trial, estimate, search, data.patients))
     if trial is None:

@@ -87,7 +87,7 @@ def best_optimum(problem: Optimiser, data: Patients, search: Search, default: in
     early = _short_runs(problem, starts, data, search)
     best = _long_runs(problem, early, data, search, FINALISTS)
     margin = max(AS_GOOD, SAME_OPTIMUM * data.observations)
-    agreed = early[0].objective - early[len(early) * 2 // 3].objective < margin
+    agreed = early[0].objective - early[len(early) // 2].objective < margin
     if agreed or search.starts or not search.tol or model.emission.enough_starts:
         return best
     rng, idle = np.random.default_rng([search.seed, 7]), 0

@@ -27,7 +27,7 @@ def split_and_merged(
     dropped, split = rng.choice(living, 2, replace=False)
     order = np.sort(np.append(np.delete(np.arange(model.states), dropped), split))
     point = relabel(best, layout, order)
-    donor = relabel(donors[rng.integers(len(donors))], layout, rng.permutation(living))
+    donor = relabel(donors[int(rng.integers(len(donors)))], layout, rng.permutation(living))
     share = (order[:living] == split) * SHARE
     if rng.random() < 1 / 2:
         share = np.eye(living)[rng.choice(np.flatnonzero(share))]

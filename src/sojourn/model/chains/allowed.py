@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from sojourn.arrays import BoolArray
 from sojourn.data.cohort import UNKNOWN, Cohort
 from sojourn.data.deaths import Deaths
 from sojourn.data.pairs import pair_matrix, stated_pairs
@@ -81,12 +82,16 @@ class MoveOptions(TransitionOptions):
             )
         return Deaths(living, self.death_code or (), self.alive_code)
 
-    def learned(self, data: Cohort | None, states: int) -> dict[str, Any]:
-        """The fields that every chain on regressions has, learned from any data."""
-        allowed, deaths = np.ones((states, states), bool), self.deaths(states)
+    def allowed_moves(self, states: int) -> BoolArray:
+        """(states, states), with a true diagonal, were none of them a death."""
+        allowed = np.ones((states, states), bool)
         if self.allowed is not None:
             allowed = pair_matrix(self.allowed, states, "allowed") | np.eye(states, dtype=bool)
-        allowed = np.triu(allowed) if self.progressive else allowed
+        return np.triu(allowed) if self.progressive else allowed
+
+    def learned(self, data: Cohort | None, states: int) -> dict[str, Any]:
+        """The fields that every chain on regressions has, learned from any data."""
+        allowed, deaths = self.allowed_moves(states), self.deaths(states)
         if deaths:
             allowed[deaths.living :] = np.eye(states, dtype=bool)[deaths.living :]
         if deaths and data is not None:

@@ -10,7 +10,6 @@ from numpy.random import Generator
 
 from sojourn.arrays import BoolArray, FloatArray, IntArray
 from sojourn.data.cohort import Cohort
-from sojourn.errors import ModelError
 from sojourn.kernels.compile import in_place
 from sojourn.model.chains.base import Chain, Transition
 from sojourn.model.chains.discrete import (
@@ -39,14 +38,9 @@ class Markov(PersonalMoveOptions):
     lasting: float = 0.0
 
     def bind(self, data: Cohort | None, states: int) -> Transition[Any]:
-        chain = DrivenChain(**self.learned(data, states))
-        plain = not (chain.terms.names or self.personal or chain.deaths)
-        if not (0 <= self.lasting < np.inf and (plain or not self.lasting)):
-            raise ModelError("`lasting` is 0 or more, and not for `by`, `personal` or `death`.")
-        if not plain:
-            return chain
-        allowed, lasting = chain.effects.allowed, float(self.lasting)
-        return MarkovChain(states=states, allowed=allowed, lasting=lasting)
+        if self.by or self.equal or self.only or self.effect_sd or self.personal or self.death:
+            return DrivenChain(**self.learned(data, states))
+        return MarkovChain(states=states, allowed=self.allowed_moves(states))
 
 
 @in_place

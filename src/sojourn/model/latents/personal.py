@@ -62,6 +62,8 @@ class PersonalOptions:
         self, states: int, predictors: tuple[str, ...], units: FloatArray, data: Cohort | None
     ) -> list[Latent]:
         """The effects on these predictors, if there are any, learned from the data if given."""
+        if not (self.personal or self.personal_states):
+            return []
         terms, mask = learned(self.personal, data, "personal", intercept=True), self.personal_states
         if mask and len(mask) != states:
             raise ModelError(f"`personal_states` needs a 0 or 1 for each of the {states} states.")
