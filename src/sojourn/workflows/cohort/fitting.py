@@ -3,9 +3,11 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import stdtrit
 
 from sojourn.analysis.checks.screening import mended
 from sojourn.analysis.states.decode import state_probabilities
+from sojourn.analysis.states.intervals import NORMAL_975
 from sojourn.arrays import BoolArray
 from sojourn.data.cohort import Cohort
 from sojourn.inference import fit as engines
@@ -66,8 +68,26 @@ def _fit(
         most = budget.polishing_iterations(model, data)
         search = refit_search(found, data, replace(search, max_iter=most, tol=REFIT_TOL))
         remarks.append(Remark("search-sampled", {"patients": sample.patients}))
-    intervals = "information" if bootstrap is None and _levels_suffice(model, data) else None
-    return engines.fit(model, data, search, intervals="none" if bootstrap else intervals), remarks
+    if bootstrap is None and _levels_suffice(model, data):
+        estimate = engines.fit(model, data, search, intervals="information")
+        return _for_few_patients(estimate, data.patients), remarks
+    return engines.fit(model, data, search, intervals="none" if bootstrap else None), remarks
+
+
+def _for_few_patients(estimate: Estimate, patients: int) -> Estimate:
+    """Information intervals widened as a t interval is, since the levels' sd is estimated."""
+    if estimate.draws is None:
+        return estimate
+    model = estimate.model
+    freedom = max(patients - 1 - len(set(model.covariates) - {AFTER_BASELINE}), 1)
+    factor = np.sqrt(patients / freedom) * stdtrit(freedom, 0.975) / NORMAL_975
+    centre = model.pack(estimate.point)
+    draws = model.unpack(centre + factor * (model.pack(estimate.sets()[0]) - centre))
+    return replace(
+        estimate,
+        draws={name: draws[name][None] for name in model.layout},
+        extras=estimate.extras | {"spread": factor * estimate.extras["spread"]},
+    )
 
 
 def _levels_suffice(model: Model, data: Cohort) -> bool:
@@ -78,7 +98,8 @@ def _levels_suffice(model: Model, data: Cohort) -> bool:
     """
     terms = set(model.covariates) - {AFTER_BASELINE}
     between = bool(terms) and all(is_fixed(name, data) for name in terms)
-    return between and bool(model.personal) and model.size <= CHEAP_PARAMETERS
+    enough = data.patients >= ENOUGH_PATIENTS
+    return between and enough and bool(model.personal) and model.size <= CHEAP_PARAMETERS
 
 
 def _lone_visits(estimate: Estimate, data: Cohort) -> BoolArray:
