@@ -3,6 +3,7 @@
 import argparse
 import time
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -33,19 +34,19 @@ def shuffled(file, arm):
     return draw
 
 
-def symptomatic(rng, patients=150, visits=7, gap=2.0):
+def symptomatic(rng, patients=150, visits=7, gap=2.0, own_sd=0.0):
     """Three stages of gamma-distributed length, and a drug that only lowers two scores.
 
     It acts from the second visit, by half to one gap between stages. Visits are every half year.
     """
     years = np.arange(visits) / 2
     first = rng.choice(2, patients, p=[0.7, 0.3])
-    # The stage at entry is already part of the way through.
     lasts = rng.gamma(1.5, 2.5 / 1.5, (patients, 2)) * np.where(np.arange(2) < first[:, None], 0, 1)
     stage = (years[:, None] >= lasts.cumsum(axis=1)[:, None]).sum(axis=2)
     arm = rng.permutation(patients) % 2
     level = gap * (stage - rng.uniform(0.5, 1) * np.outer(arm, years > 0))
     scores = level.reshape(-1, 1) + rng.normal(size=(level.size, 2))
+    scores += own_sd * rng.normal(size=(patients, 2)).repeat(visits, axis=0)
     keys = {"id": np.repeat(range(patients), visits), "year": np.tile(years, patients)}
     return pd.DataFrame(scores, columns=["motor", "gait"]).assign(**keys, arm=arm.repeat(visits))
 
@@ -62,6 +63,7 @@ TRIALS = {
     "respiratory": (*RESPIRATORY, "--by treatment"),
     "respiratory-shared": (*RESPIRATORY, "--shared treatment"),
     "symptomatic": (*SYMPTOMATIC, "--by arm"),
+    "symptomatic-levels": (partial(symptomatic, own_sd=1.0), SYMPTOMATIC[1], "--by arm"),
 }
 
 

@@ -15,7 +15,7 @@ from sojourn.terms.population import Population
 from sojourn.terms.syntax import Term, parse
 from sojourn.terms.values import Covariates
 
-MOST_COLUMNS = 1000
+MOST_COLUMNS = 1000  # a Newton step costs their cube
 
 # A term whose zero is more standard deviations than this from its mean, such as a calendar year.
 FAR = 20

@@ -12,7 +12,7 @@ from sojourn.terms.population import FEWEST_PATIENTS
 from sojourn.terms.syntax import basis_of, column_of, columns_in, tree_of
 from sojourn.terms.values import Covariates, label
 
-WIDEST = 200
+WIDEST = 200  # more categories than this are identifiers
 
 
 @dataclass(frozen=True)

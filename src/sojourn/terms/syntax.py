@@ -24,6 +24,7 @@ BASES = {
 ARITHMETIC = (ast.Add, ast.Sub, ast.Mult, ast.Div, ast.Pow, ast.USub, ast.UAdd)
 COMPARISONS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE, ast.Eq, ast.NotEq)
 
+# These bound the depth of a syntax tree, and the 2^n terms that crossings expand to.
 LONGEST_FACTOR = 300
 MOST_CROSSINGS = 14
 

@@ -17,7 +17,9 @@ from sojourn.model.prepared import Prepared
 from sojourn.parallel import parallel_map
 from sojourn.parameters import Params
 
+# A 1% tail needs 200 replicates to be seen, and is settled by 1,000.
 MOST_COPIES, FEWEST_COPIES = 1000, 200
+# Simulated values: about a second's worth, a task's worth, and 1.6 GB.
 AFFORDABLE_CELLS, BATCH_CELLS, MAX_CELLS = 1_000_000, 250_000, 200_000_000
 # The share of replicates in either tail below which a test fails. There are eight tests an outcome.
 FAILING = 0.01

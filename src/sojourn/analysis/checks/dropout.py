@@ -13,9 +13,11 @@ from scipy.special import chdtrc, stdtr
 from sojourn.arrays import BoolArray, FloatArray, IntArray
 from sojourn.data.cohort import Cohort
 
+# Twenty are then expected beyond the 1% point.
 SHUFFLES = 1999
 # Past this many rows the chi-squared tail serves, and shuffling would take seconds.
 SHUFFLED_ROWS = 20_000
+# Off a grid: few enough to share a time, and enough for some of them to leave.
 ROWS_A_BAND = 30
 
 

@@ -17,6 +17,7 @@ from sojourn.model.families.marginals import Marginal, Mixture
 from sojourn.model.prepared import Prepared
 from sojourn.parameters import Params
 
+# A residual changes little past 200 draws. The cells keep a block's mixtures to a few MB.
 MOST_DRAWS, MOST_CELLS = 200, 400_000
 
 

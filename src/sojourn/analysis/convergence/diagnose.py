@@ -22,6 +22,7 @@ from sojourn.errors import ModelError
 from sojourn.model.estimate import Estimate
 from sojourn.model.labelled import labelled
 
+# The usual limits for rank-normalised R-hat and the effective sample size.
 HIGHEST_R_HAT = 1.01
 LOWEST_ESS = 400
 COLUMNS = ("r_hat", "ess_bulk", "ess_tail", "gelman_rubin", "geweke", "raftery_lewis")

@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 from sojourn.arrays import FloatArray, IntArray
 from sojourn.errors import DataError
 
-FEWEST_DRAWS = 20
-BURN_IN_TOLERANCE = 0.001
+FEWEST_DRAWS = 20  # Geweke's first tenth needs two
+BURN_IN_TOLERANCE = 0.001  # coda's default for Raftery and Lewis's method
 
 
 def gelman_rubin(draws: ArrayLike) -> float:

@@ -17,7 +17,7 @@ from sojourn.terms.design import Terms
 from sojourn.terms.values import AFTER_BASELINE
 from sojourn.wording import shown
 
-MAX_CELLS = 200_000_000
+MAX_CELLS = 200_000_000  # 1.6 GB of values
 
 
 def blank_cohort(

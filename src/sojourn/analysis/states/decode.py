@@ -12,7 +12,7 @@ from sojourn.errors import DataError
 from sojourn.inference.beliefs import Kind, decoded, mean_belief
 from sojourn.model.estimate import Estimate
 
-POSTERIOR_DRAWS = 4000
+POSTERIOR_DRAWS = 4000  # a probability is then within 0.01 of its limit
 
 
 def state_probabilities(

@@ -16,7 +16,7 @@ from sojourn.errors import DataError
 from sojourn.model.estimate import Estimate
 from sojourn.parameters import Params
 
-MOST_TIMES = 1000
+MOST_TIMES = 1000  # every draw holds a matrix for each
 At: TypeAlias = Mapping[str, Any] | None
 
 
