@@ -95,6 +95,23 @@ def in_periods(model: Model, data: Cohort) -> Cohort:
     return replace(data, clock=replace(clock, step=step, unit=unit))
 
 
+def carried_on(model: Model, data: Cohort, steps: int, future: Any = None) -> Ahead:
+    """The records with the model's coming periods, through which an age or the like advances."""
+    longer, coming = extend(in_periods(model, data), steps, future)
+    covariates = longer.covariates.copy()
+    for name, pace in _advancing(model, data, future).items():
+        values = covariates[name].to_numpy(float, copy=True)
+        values[coming] += pace * np.arange(1, steps + 1)
+        covariates[name] = values
+    return Ahead(replace(longer, covariates=covariates), coming)
+
+
+def _advancing(model: Model, data: Cohort, future: Any) -> dict[str, float]:
+    population, numeric = model.transition.terms.population, data.covariates.select_dtypes("number")
+    stated, pace = () if future is None else future, population.pace if population else {}
+    return {name: gain for name, gain in pace.items() if name in numeric and name not in stated}
+
+
 def _forecast_block(estimate: Estimate, steps: int, draws: int, part: Cohort) -> pd.DataFrame:
     ahead = Ahead(part, part.ends[:, None] - steps + np.arange(steps))
     table = tabulate(ahead, coming(estimate, ahead, draws))
@@ -122,7 +139,7 @@ def forecast(
 ) -> pd.DataFrame:
     """The next `steps` periods. `attrs["notes"]` says what the forecast assumes."""
     data = still_living(estimate.model, data)
-    longer = with_baseline(extend(in_periods(estimate.model, data), steps, future).data)
+    longer = with_baseline(carried_on(estimate.model, data, steps, future).data)
     width = len(data.outcomes) + estimate.model.states
     components = len(estimate.sets(max(draws, 1))[1])
     # A block holds every component's distribution for each of its coming rows.
@@ -142,7 +159,8 @@ def assumptions(estimate: Estimate, data: Cohort, future: Any) -> tuple[str, ...
     model = estimate.model
     stated = set() if future is None else set(future)
     used = set(model.covariates)
-    held = [_held(data, name) for name in data.covariates if name in used - stated]
+    steady = used - stated - set(_advancing(model, data, future))
+    held = [_held(data, name) for name in data.covariates if name in steady]
     notes = ["The forecast assumes that the patient is still followed."]
     if model.transition.deaths:
         notes = [

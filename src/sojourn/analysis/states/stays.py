@@ -5,12 +5,12 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from sojourn.analysis.prediction.forecast import UNFOUNDED, in_periods, never_followed
+from sojourn.analysis.prediction.forecast import UNFOUNDED, carried_on, never_followed
 from sojourn.analysis.states.course import MOST_DRAWS, Course
 from sojourn.analysis.states.occupancy import At, for_each
 from sojourn.analysis.states.summary import interval, quantiles
 from sojourn.arrays import FloatArray
-from sojourn.data.ahead import extend, require_steps
+from sojourn.data.ahead import require_steps
 from sojourn.data.cohort import Cohort
 from sojourn.inference.beliefs import beliefs
 from sojourn.inference.uncertainty.determined import determined
@@ -85,7 +85,7 @@ def remaining(estimate: Estimate, data: Cohort, steps: int) -> pd.DataFrame:
     The states are weighed by their probability now. Each `p_k` is the part of that probability
     which comes from being in state k, and step 0 gives the present state's probabilities.
     """
-    ahead = extend(in_periods(estimate.model, data), steps)
+    ahead = carried_on(estimate.model, data, steps)
     prepared = Prepared(estimate.model, ahead.data)
     lasting = np.zeros((data.patients, steps + 1, estimate.model.states))
     for params, inner in beliefs(estimate, prepared, "filtered", MOST_DRAWS):
