@@ -11,33 +11,6 @@ PACKAGE = Path(__file__).parent.parent / "src" / "sojourn"
 PIECES = ("sojourn.model.families", "sojourn.model.chains", "sojourn.model.latents")
 PARAMETERS = {"layout", "params", "point", "draws"}
 
-# What still breaks each rule. Add nothing here, and remove whatever has been mended.
-KNOWN_CIRCLES = [
-    "sojourn.inference.beliefs",
-    "sojourn.inference.integrator",
-    "sojourn.inference.integrate.gaussian.integrator",
-    "sojourn.inference.integrate.gaussian.slack",
-    "sojourn.inference.integrate.gaussian.variational",
-    "sojourn.inference.integrate.nodes.integrator",
-    "sojourn.inference.uncertainty.bootstrap",
-]
-KNOWN_CLASS_TESTS = [
-    "sojourn.inference.optimise.fused: CountEmission",
-    "sojourn.inference.optimise.fused: MarkovChain",
-    "sojourn.inference.sample.gibbs: CountEmission",
-    "sojourn.inference.sample.gibbs: MarkovChain",
-    "sojourn.inference.integrator: Integrable",
-    "sojourn.inference.integrate.gaussian.records: Mortal",
-    "sojourn.inference.integrate.gaussian.records: MortalRows",
-    "sojourn.inference.integrate.nodes.nodes: Integrable",
-    "sojourn.inference.optimise.relevance: GaussianEmission",
-    "sojourn.inference.optimise.relevance: Mortal",
-    "sojourn.inference.optimise.relevance: Product",
-]
-KNOWN_GUESSES = [
-    "sojourn.inference.fit: drift",
-]
-
 
 def parsed(package):
     """Each module's name and syntax tree."""
@@ -175,15 +148,15 @@ def source():
 
 
 def test_no_files_import_each_other_in_a_circle(source):
-    assert sorted(circles(source).difference(KNOWN_CIRCLES)) == []
+    assert sorted(circles(source)) == []
 
 
 def test_nothing_outside_the_model_tests_the_class_of_a_piece(source):
-    assert sorted(class_tests(source).difference(KNOWN_CLASS_TESTS)) == []
+    assert sorted(class_tests(source)) == []
 
 
 def test_nothing_outside_the_model_guesses_a_piece_from_a_parameter_s_name(source):
-    assert sorted(guesses(source).difference(KNOWN_GUESSES)) == []
+    assert sorted(guesses(source)) == []
 
 
 def example(code, module="sojourn.report"):

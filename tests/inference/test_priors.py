@@ -127,3 +127,11 @@ def test_any_seed_and_order_of_columns_finds_one_optimum(seed, order):
     assert best(outcomes[::order], seed=seed) == pytest.approx(
         best(outcomes, seed=3, starts=12), abs=0.05
     )
+
+
+def test_sparse_ordinal_data_with_many_terms_reach_an_optimum(shared):
+    data = sj.read(shared / "faults/ordinal_personal_slow.csv", id="id", time="t", outcomes=["o"])
+    scores = sj.Ordinal(personal="1", shared="log1p(dose)*sex")
+    fit = sj.HMM(2, scores, sj.Markov(by="dose")).fit(data, starts=2, max_iter=400)
+    assert fit.converged
+    assert abs(fit.params["shared"]).max() < 10

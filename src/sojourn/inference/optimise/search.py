@@ -27,6 +27,9 @@ TRIAL_RUN = 6
 SAME_OPTIMUM = 1e-4
 # Optima closer than this in all fit equally well, so there is no need to search on between them.
 AS_GOOD = 0.5
+# The starts agree if this share of them, or this many, lead to the best optimum. A bare majority
+# can miss a better one with a narrow basin.
+AGREEING_SHARE, AGREEING_STARTS = 3 / 4, 12
 # The search ends after so many rounds running that found nothing better, or so many in all.
 IDLE_ROUNDS, MOST_ROUNDS = 2, 12
 # A round tries about each pair of states once, up to this many pairs.
@@ -85,9 +88,13 @@ def best_optimum(problem: Optimiser, data: Patients, search: Search, default: in
     if len(starts) == 1:
         return problem.maximise(starts, search.max_iter, search.tol * data.observations)[0]
     early = _short_runs(problem, starts, data, search)
-    best = _long_runs(problem, early, data, search, FINALISTS)
-    margin = max(AS_GOOD, SAME_OPTIMUM * data.observations)
-    agreed = early[0].objective - early[len(early) // 2].objective < margin
+    finalists = _distinct(early, SAME_OPTIMUM * data.observations if search.tol else 0)[:FINALISTS]
+    ends = _long_runs(problem, finalists, data, search)
+    best, margin = _ranked(ends)[0], max(AS_GOOD, SAME_OPTIMUM * data.observations)
+    arrived = [x for x, end in zip(finalists, ends, strict=True) if _near(end, best, margin)]
+    # A start is taken to lead where the finalist does that it drew level with.
+    arrivals = sum(any(_near(x, y, margin) for y in arrived) for x in early)
+    agreed = arrivals >= min(AGREEING_SHARE * len(early), AGREEING_STARTS)
     if agreed or search.starts or not search.tol or model.emission.enough_starts:
         return best
     rng, idle = np.random.default_rng([search.seed, 7]), 0
@@ -99,7 +106,7 @@ def best_optimum(problem: Optimiser, data: Patients, search: Search, default: in
         trials = _ranked(problem.maximise(rivals, TRIAL_RUN, 0.0))
         leaders = [each.point for each in _others(trials, best, margin)[: model.living]]
         runs = _others(_short_runs(problem, [*leaders, fresh[1]], data, search), best, margin)
-        found = _long_runs(problem, runs, data, search, 1) if runs else best
+        found = _long_runs(problem, runs[:1], data, search)[0] if runs else best
         early = _distinct(_ranked([*early, best, found, *runs]), margin)[: len(starts)]
         best, idle = (found, 0) if found.objective > best.objective + AS_GOOD else (best, idle + 1)
         if idle == IDLE_ROUNDS:
@@ -107,8 +114,12 @@ def best_optimum(problem: Optimiser, data: Patients, search: Search, default: in
     return best
 
 
+def _near(one: Optimum, other: Optimum, margin: float) -> bool:
+    return abs(one.objective - other.objective) <= margin
+
+
 def _others(runs: list[Optimum], best: Optimum, margin: float) -> list[Optimum]:
-    return [each for each in runs if abs(each.objective - best.objective) > margin]
+    return [each for each in runs if not _near(each, best, margin)]
 
 
 def _short_runs(
@@ -119,17 +130,15 @@ def _short_runs(
 
 
 def _long_runs(
-    problem: Optimiser, early: list[Optimum], data: Patients, search: Search, count: int
-) -> Optimum:
-    rows = data.observations
-    finalists = _distinct(early, SAME_OPTIMUM * rows if search.tol else 0.0)[:count]
-    if data.patients == 1:
-        # One series drives its initial distribution into a corner, and EM never leaves it.
-        corners = problem.model.transition.corners()
-        finalists = [x._replace(point=x.point | corner) for x in finalists for corner in corners]
+    problem: Optimiser, runs: list[Optimum], data: Patients, search: Search
+) -> list[Optimum]:
+    """Where each of the short runs ends."""
+    # One series drives its initial distribution into a corner, and EM never leaves it.
+    corners = problem.model.transition.corners() if data.patients == 1 else [{}]
+    points = [each.point | corner for each in runs for corner in corners]
     iterations = search.max_iter - min(SHORT_RUN, search.max_iter // 2)
-    found = problem.maximise([each.point for each in finalists], iterations, search.tol * rows)
-    return _ranked([a.after(b.iterations) for a, b in zip(found, finalists, strict=True)])[0]
+    ends = iter(problem.maximise(points, iterations, search.tol * data.observations))
+    return [_ranked([next(ends) for _ in corners])[0].after(each.iterations) for each in runs]
 
 
 def _ranked(optima: list[Optimum]) -> list[Optimum]:
