@@ -267,7 +267,7 @@ CASES = {
     ),
     "personal categorical": emitting(
         {"y1": sj.Poisson(), "y2": sj.Categorical(personal="1")},
-        RATES | {"probability": [[0.5, 0.3, 0.2], [0.2, 0.3, 0.5]], "personal_sd": [1.0, 0.8]},
+        RATES | {"probability": [[0.7, 0.3], [0.3, 0.7]], "personal_sd": 1.0},
         TWO,
         lambda p, f, u: (
             poisson(p, f, u) * ref.categorical(f, "y2", p["probability"], np.moveaxis(u, 0, -1))

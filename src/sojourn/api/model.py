@@ -95,7 +95,8 @@ class HMM(Description):
         Args:
             data: From `read` or `read_diary`.
             seed: Decides every draw.
-            chains: How many chains to run, from overdispersed starts.
+            chains: How many chains to run, from scattered starts. With nutpie these are near the
+                best optimum, so agreement of the chains says nothing of other optima.
             draws: How many draws each chain keeps. By default 5,000, or 1,000 with nutpie.
             thin: Sweeps to each kept draw. By default 10, or 1 with nutpie, and more if the
                 chains need it.
@@ -109,7 +110,7 @@ class HMM(Description):
         plan = replace(usual_plan(model), seed=seed, chains=chains, **own)
         with workers(jobs, client):
             estimate = (sample_until_converged if thin is None else sample)(model, data, plan)
-            if model.random_drift:
+            if model.random_drift and not model.random_drift.common:
                 marginal = float(Fit(estimate, data).score().sum())
                 estimate = replace(estimate, log_likelihood=marginal)
         if not estimate.converged:

@@ -15,6 +15,7 @@ from sojourn.inference.uncertainty.bootstrap import (
     parametric_bootstrap,
     patient_bootstrap,
 )
+from sojourn.inference.uncertainty.determined import with_axes
 from sojourn.inference.uncertainty.information import (
     is_routine,
     require_information,
@@ -71,4 +72,4 @@ def fit(
         return refit(optimise, estimate, resampled, bootstrap, search)
     if intervals == "information" or (intervals is None and is_routine(estimate)):
         return with_information(estimate, data)
-    return estimate
+    return with_axes(estimate, data) if intervals is None and estimate.converged else estimate

@@ -136,11 +136,17 @@ class Prepared:
         if strata:
             twin.pins = None if self.pins is None else self.pins[twin.codes]
             twin.strata, twin.codes = strata, np.arange(len(index))
-        for latent in (latent for latent in model.latents if latent.on_moves):
-            if (offset := latent.offset(params, self.designs[latent], index, 0)) is not None:
-                twin._moves = [model.transition.shifted(self.moves, index, offset)]
-                twin._index = twin._chain = None
+        if (offset := self.move_offset(params, index)) is not None:
+            twin._moves = [model.transition.shifted(self.moves, index, offset)]
+            twin._index = twin._chain = None
         return twin
+
+    def move_offset(self, params: Params, index: IntArray | None = None) -> FloatArray | None:
+        """(rows, moves): what the latents in `params` add to the moves into these rows, or all."""
+        for latent in (latent for latent in self.model.latents if latent.on_moves):
+            index = np.arange(len(self.data)) if index is None else index
+            return latent.offset(params, self.designs[latent], index, 0)
+        return None
 
     def given(self, params: Params) -> Self:
         """All the rows, at any latent values in `params`."""
@@ -287,13 +293,13 @@ class Prepared:
         return [Normal(mean, np.sqrt(sd**2 + variance)) for (mean, sd), variance in pairs]
 
     def simulate(
-        self, params: Params, rng: Generator, same_deaths: bool = False
+        self, params: Params, rng: Generator, same_deaths: bool = False, fresh: bool = True
     ) -> tuple[IntArray, FloatArray]:
-        """A fresh path, and values for every row with fresh drift and personal effects.
+        """A new path, and values for every row, with latents drawn as by `with_latents`.
 
         With `same_deaths`, patients live and die just when the real ones did.
         """
-        model, params = self.model, self.with_latents(params, rng, fresh=True)
+        model, params = self.model, self.with_latents(params, rng, fresh)
         own = self.given(params)
         if same_deaths and model.transition.deaths:
             path = own._surviving().sample_path(params, rng, np.zeros((1, model.living)))

@@ -86,9 +86,8 @@ class HalfNormal(Penalty):
         return 1 - (np.exp(free) / self.scale) ** 2
 
     def penalty(self, free: FloatArray) -> tuple[float, FloatArray, FloatArray]:
-        """The density of the sd itself, which leaves 0 a possible estimate."""
-        squares = (np.exp(free) / self.scale) ** 2
-        return -float(squares.sum()) / 2, -squares, 2 * squares
+        """The density of the log sd, whose mode is never at an sd of 0 (Chung and others, 2013)."""
+        return float(self.log_density(free)), self.gradient(free), 2 - 2 * self.gradient(free)
 
 
 @dataclass(frozen=True)

@@ -117,12 +117,18 @@ def _forecast_block(estimate: Estimate, steps: int, draws: int, part: Cohort) ->
     table = tabulate(ahead, coming(estimate, ahead, draws))
     if estimate.model.transition.deaths:
         table["p_dead"] = np.repeat(death_risk(estimate, ahead, draws), len(part.outcomes))
-    if (unseen := never_followed(estimate)).any():
-        chance = mean_belief(estimate, Prepared(estimate.model, part), "filtered", 0) @ unseen
-        passed = np.maximum.accumulate(chance[ahead.coming - 1], axis=1).ravel()
-        rows = np.repeat(passed > UNFOUNDED, len(part.outcomes))
+    rows = np.repeat(unfounded(estimate, ahead).ravel(), len(part.outcomes))
+    if rows.any():
         table.iloc[np.flatnonzero(rows), part.keys().shape[1] + 2 :] = np.nan
     return table
+
+
+def unfounded(estimate: Estimate, ahead: Ahead) -> BoolArray:
+    """(patients, steps): where a forecast rests on moves that were never seen."""
+    if not (unseen := never_followed(estimate)).any():
+        return np.zeros(ahead.coming.shape, bool)
+    chance = mean_belief(estimate, Prepared(estimate.model, ahead.data), "filtered", 0) @ unseen
+    return np.asarray(np.maximum.accumulate(chance[ahead.coming - 1], axis=1) > UNFOUNDED)
 
 
 def never_followed(estimate: Estimate) -> BoolArray:

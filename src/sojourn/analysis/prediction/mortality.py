@@ -6,7 +6,7 @@ from sojourn.arrays import FloatArray, IntArray
 from sojourn.data.ahead import Ahead
 from sojourn.data.cohort import Cohort
 from sojourn.errors import DataError
-from sojourn.inference.beliefs import beliefs
+from sojourn.inference.beliefs import mean_belief
 from sojourn.model.estimate import Estimate
 from sojourn.model.families.marginals import Mixture
 from sojourn.model.model import Model
@@ -37,6 +37,5 @@ def among_living(model: Model, mixture: Mixture) -> Mixture:
 
 def death_risk(estimate: Estimate, ahead: Ahead, draws: int) -> FloatArray:
     """The chance of having died by each of the periods ahead."""
-    components = beliefs(estimate, Prepared(estimate.model, ahead.data), "filtered", draws)
-    dead = sum(belief.inner[ahead.coming.ravel(), estimate.model.living :] for belief in components)
-    return np.asarray(np.minimum(np.sum(dead, axis=1), 1.0))
+    states = mean_belief(estimate, Prepared(estimate.model, ahead.data), "filtered", draws)
+    return np.minimum(states[ahead.coming.ravel(), estimate.model.living :].sum(axis=1), 1.0)

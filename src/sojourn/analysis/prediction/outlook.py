@@ -9,10 +9,18 @@ import pandas as pd
 from numpy.random import Generator
 
 from sojourn.analysis.one_diary import periods_in
-from sojourn.analysis.prediction.forecast import LEVELS, assumptions, mixtures, tabulate
+from sojourn.analysis.prediction.forecast import (
+    LEVELS,
+    assumptions,
+    carried_on,
+    in_periods,
+    mixtures,
+    tabulate,
+    unfounded,
+)
 from sojourn.analysis.prediction.mortality import still_living
 from sojourn.arrays import BoolArray
-from sojourn.data.ahead import Ahead, extend, require_steps
+from sojourn.data.ahead import Ahead, require_steps
 from sojourn.data.cohort import Cohort
 from sojourn.errors import ModelError
 from sojourn.inference.beliefs import Belief, beliefs
@@ -82,22 +90,28 @@ def outlook(
             "An outlook is for an outcome with Poisson or NegativeBinomial counts. Use forecast() "
             "for any other."
         )
+    diary = in_periods(models[0][1].model, diary)
     periods = periods_in(MONTH_DAYS, diary.clock) if periods is None else periods
     require_steps(periods)
     shown = periods if future is not None else max(periods, 4)
     diary = still_living(models[0][1].model, diary)
-    ahead = extend(diary, shown if future is not None else 3 * shown, future)
+    ahead = carried_on(
+        models[0][1].model, diary, shown if future is not None else 3 * shown, future
+    )
     rng = np.random.default_rng([seed, 3])
     each, paths, alive = _coming(models, ahead, outcome, rng)
     totals = CountMarginal(*(field[:periods] for field in paths)).draw(rng).sum(axis=0)
     spread = np.quantile(totals[alive[periods - 1]], list(LEVELS.values()), method="inverted_cdf")
     free = np.exp(np.cumsum(paths.log_density(np.zeros(1)), axis=0)).mean(axis=1, where=alive)
     table = _table(ahead, outcome, each, shown)
+    if (blank := unfounded(models[0][1], ahead)[0]).any():
+        table.loc[blank[:shown], "mean":] = free[blank] = np.nan
+        spread = np.where(blank[periods - 1], np.nan, spread)
     table.attrs["notes"] = notes = assumptions(models[0][1], diary, future)
     return Outlook(
         periods=periods,
         forecast=table,
-        total={"mean": float(table["mean"][:periods].sum())}
+        total={"mean": float(table["mean"][:periods].sum(skipna=False))}
         | dict(zip(LEVELS, spread.tolist(), strict=True)),
         seizure_free=pd.DataFrame({"step": np.arange(1, len(free) + 1), "probability": free}),
         exposure=float(ahead.future().exposure[:periods].mean()),
@@ -134,7 +148,7 @@ def _one_model(
 
     def noted() -> Iterator[Belief]:
         for belief in beliefs(estimate, prepared, "filtered", round(share * DRAWS)):
-            _, matrices, moves = model.transition.chain(belief.params, prepared.moves)
+            _, matrices, moves = prepared.given(belief.params).chain(belief.params)
             starts.append(belief.inner[rows[0]].copy())
             chains.append(np.cumsum(matrices[moves[rows[1:]], :, :-1], axis=2))
             yield belief

@@ -88,7 +88,9 @@ def simulate(estimate: Estimate, like: Cohort, seed: int, gaps: bool) -> Cohort:
     require_count("seed", seed, 0, 2**63 - 1)
     like = replace(like, known_state=None, known_state_name=None, source_rows=None)
     rng = np.random.default_rng(seed)
-    path, values = Prepared(estimate.model, like).simulate(estimate.point, rng)
+    prepared = Prepared(estimate.model, like)
+    params = prepared.with_latents(estimate.point, rng, fresh=True)
+    path, values = prepared.simulate(params, rng, fresh=False)
     simulated = replace(
         like,
         values=np.where(np.isnan(like.values), np.nan, values) if gaps else values,
@@ -97,5 +99,5 @@ def simulate(estimate: Estimate, like: Cohort, seed: int, gaps: bool) -> Cohort:
         types_left_out=None,
         notes=("These data are simulated.", *(() if gaps else like.notes)),
     )
-    visits = like.observed | (not gaps)
-    return estimate.model.transition.recorded(estimate.point, simulated, path, visits, rng)
+    visits, offset = like.observed | (not gaps), prepared.move_offset(params)
+    return estimate.model.transition.recorded(params, simulated, path, visits, offset, rng)

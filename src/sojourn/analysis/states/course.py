@@ -4,13 +4,14 @@ Terms in time advance, so the chain is taken as constant over short pieces of ti
 last piece for good. With no such terms the one piece is exact.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from sojourn.arrays import BoolArray, FloatArray, IntArray
 from sojourn.data.clock import Clock
@@ -18,6 +19,8 @@ from sojourn.data.cohort import Cohort
 from sojourn.errors import DataError
 from sojourn.kernels.exponential import exponentials
 from sojourn.model.chains.base import Transition
+from sojourn.model.latents.personal import PersonalEffects
+from sojourn.model.model import Model
 from sojourn.parameters import Params
 from sojourn.terms.values import Covariates
 
@@ -35,19 +38,37 @@ FEWEST_DRAWS, MOST_DRAWS = 39, 1000
 SETTLED = 1e-7
 # Keeps solvable a chain whose way out is lost in rounding. A mean time that feels it is infinite.
 RIDGE = 1e-14
+# Nodes for personal effects, enough for two figures. Under five a side, a grid is too coarse, and
+# over fifteen its outermost patients are too extreme for floating point.
+NODES, FEWEST_NODES_A_SIDE, MOST_NODES_A_SIDE = 256, 5, 15
 
 
 @dataclass(frozen=True, eq=False)
 class Course:
-    """A chain, each group of patients' covariates at the start, and the groups' shares."""
+    """A chain, each group of patients' covariates at the start, and the groups' shares.
+
+    With personal `effects` on the moves, each group has its own standardised values of them.
+    """
 
     chain: Transition[Any]
     groups: pd.DataFrame
     shares: FloatArray
+    effects: PersonalEffects | None = None
+    nodes: FloatArray | None = None
 
     @classmethod
-    def of(cls, chain: Transition[Any], at: Mapping[str, Any] | None) -> Self:
+    def of(cls, model: Model, at: Mapping[str, Any] | None) -> Self:
         """For the fitted patients, with any covariates that `at` states in place of their own."""
+        course = cls._by_covariates(model.transition, at)
+        for effects in (each for each in model.personal if each.on_moves):
+            nodes, weights = _normal_nodes(len(effects.predictors))
+            groups = course.groups.take(np.arange(len(course.shares)).repeat(len(weights)))
+            shares, nodes = np.kron(course.shares, weights), np.tile(nodes, (len(course.shares), 1))
+            return cls(course.chain, groups.reset_index(drop=True), shares, effects, nodes)
+        return course
+
+    @classmethod
+    def _by_covariates(cls, chain: Transition[Any], at: Mapping[str, Any] | None) -> Self:
         variables, population = chain.terms.variables, chain.terms.population
         if at and not variables:
             raise DataError("`at` gives covariates of the moves, but the model has no `by`.")
@@ -94,7 +115,7 @@ class Course:
         """(pieces, groups, terms): at each piece's middle, or in discrete time at its start."""
         terms, edges = self.chain.terms, self.edges
         if self.groups.empty:  # no terms, or no record of the patients
-            return terms.centre[None, None]
+            return np.tile(terms.centre, (1, len(self.shares), 1))
         elapsed = edges + np.diff(edges, append=edges[-1]) / 2 * self.chain.continuous
         frame = pd.concat([self.groups] * len(edges), ignore_index=True)
         rows = Cohort.of(np.zeros(len(frame)), covariates=frame, clock=Clock(name="`at`"))
@@ -103,14 +124,27 @@ class Course:
             frame[name] = start + pace * np.repeat(elapsed, len(self.groups))
         return terms.matrix(rows).reshape(len(edges), len(self.groups), -1)
 
-    def constant(self) -> Iterator[tuple[float, Transition[Any]]]:
-        """Each group's share and chain, where no term is in time."""
-        return zip(self.shares, map(self.chain.at, self.design[0]), strict=True)
+    def average(
+        self, method: Callable[[Transition[Any], Params], FloatArray], sets: Params
+    ) -> FloatArray:
+        """Over the groups, of a function of a chain and a stack, where no term is in time."""
+        each = (
+            method(self.chain.at(values), self._own(sets, group))
+            for group, values in enumerate(self.design[0])
+        )
+        return np.asarray(sum(share * x for share, x in zip(self.shares, each, strict=True)))
+
+    def _own(self, params: Params, groups: IntArray | int) -> Params:
+        """The parameters of these groups' patients. Either may be a stack."""
+        if self.effects is None or self.nodes is None:
+            return params
+        return self.chain.offset_by(params, self.nodes[groups] * self.effects.offset_sd(params))
 
     def _generators(self, params: Params, pieces: IntArray, goal: BoolArray) -> FloatArray:
         """(pieces, groups, inner, inner), with no way out of the `goal`."""
         design, inner = self.design[pieces], len(self.owners)
         cases = design.shape[0] * design.shape[1]
+        params = self._own(params, np.arange(cases) % len(self.shares))
         rates = self.chain.at(design.reshape(cases, design.shape[2])).generator(params)
         rates = np.broadcast_to(rates * ~goal[:, None], (cases, inner, inner))
         return rates.reshape(*design.shape[:2], inner, inner)
@@ -168,6 +202,17 @@ class Course:
             mean[total * fastest * RIDGE > 0.01 * chance] = np.inf
         entries = np.searchsorted(self.owners, np.arange(self.chain.states))
         return np.array([np.where(certain[entries], 1.0, chance), mean])
+
+
+def _normal_nodes(dimensions: int) -> tuple[FloatArray, FloatArray]:
+    """Points and weights for a standard normal: Gauss-Hermite's where a grid is small enough."""
+    if (side := min(int(NODES ** (1 / dimensions)), MOST_NODES_A_SIDE)) >= FEWEST_NODES_A_SIDE:
+        points, weights = special.roots_hermitenorm(side)
+        grid = np.indices([side] * dimensions).reshape(dimensions, -1).T
+        return points[grid], (weights / weights.sum())[grid].prod(axis=1)
+    from scipy.stats import qmc
+
+    return special.ndtri(qmc.Sobol(dimensions, seed=0).random(NODES)), np.full(NODES, 1 / NODES)
 
 
 def _leading_to(moves: BoolArray, goal: BoolArray) -> BoolArray:

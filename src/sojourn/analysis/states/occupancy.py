@@ -27,7 +27,7 @@ def occupancy(
 
     With `reaching`, the chance of having been in that state at any moment by then.
     """
-    course, states = Course.of(estimate.model.transition, at), np.arange(estimate.model.states) + 1
+    course, states = Course.of(estimate.model, at), np.arange(estimate.model.states) + 1
     periods = _periods(times, course.chain.continuous)
     if reaching is not None:
         require_count("state", reaching, 1, len(states))
@@ -41,7 +41,7 @@ def occupancy(
 
 def time_to(estimate: Estimate, state: int, at: At = None) -> pd.DataFrame:
     """From each other state: the chance of ever reaching `state`, and the mean periods if so."""
-    course, states = Course.of(estimate.model.transition, at), estimate.model.states
+    course, states = Course.of(estimate.model, at), estimate.model.states
     require_count("state", state, 1, states)
     passage = for_each(partial(course.passage, goal=np.arange(states) == state - 1))
     chance = interval(estimate, lambda params: passage(params)[:, 0], "logit", course.draws)

@@ -24,7 +24,7 @@ CURVE_CELLS = 5_000_000  # 40 MB of curves, one for each draw
 def sojourn(estimate: Estimate, steps: int, density: bool = False, at: At = None) -> pd.DataFrame:
     """Pr(stay > step), or with `density` Pr(stay = step): mean, median and quartiles over draws."""
     require_steps(steps)
-    course, states = Course.of(estimate.model.transition, at), estimate.model.states
+    course, states = Course.of(estimate.model, at), estimate.model.states
     draws, weights = estimate.sets(
         course.draws if course.pace else max(CURVE_CELLS // (states * steps), MOST_DRAWS)
     )
@@ -43,7 +43,7 @@ def sojourn(estimate: Estimate, steps: int, density: bool = False, at: At = None
 
 def durations(estimate: Estimate, at: At = None) -> pd.DataFrame:
     """Each state's mean stay: `estimate`, 95% `lower` and `upper`, and quartiles over draws."""
-    course = Course.of(estimate.model.transition, at)
+    course = Course.of(estimate.model, at)
     mean_stay, limit = partial(_mean_stay, course), course.draws if course.pace else None
     draws, weights = estimate.sets(limit)
     columns = interval(estimate, mean_stay, "signed", limit)
@@ -56,7 +56,7 @@ def durations(estimate: Estimate, at: At = None) -> pd.DataFrame:
 def _survivor(course: Course, steps: int, sets: Params) -> FloatArray:
     """(sets, states, steps)."""
     if not course.pace:
-        return np.asarray(sum(w * chain.survivor(sets, steps) for w, chain in course.constant()))
+        return course.average(lambda chain, own: chain.survivor(own, steps), sets)
     periods, others = np.arange(1.0, steps + 1), ~np.eye(course.chain.states, dtype=bool)
 
     def staying(params: Params) -> FloatArray:
@@ -70,7 +70,7 @@ def _survivor(course: Course, steps: int, sets: Params) -> FloatArray:
 def _mean_stay(course: Course, sets: Params) -> FloatArray:
     """(sets, states)."""
     if not course.pace:
-        return np.asarray(sum(w * chain.mean_stay(sets) for w, chain in course.constant()))
+        return course.average(lambda chain, own: chain.mean_stay(own), sets)
     others = ~np.eye(course.chain.states, dtype=bool)
 
     def until_leaving(params: Params) -> FloatArray:

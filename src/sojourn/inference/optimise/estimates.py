@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from sojourn.arrays import FloatArray
 from sojourn.inference.optimise.em import Optimum
 from sojourn.inference.optimise.search import Search
 from sojourn.inference.partitions import Patients
@@ -13,6 +14,14 @@ from sojourn.parameters import Statistics, relabel
 NEVER_FOLLOWED = 0.5
 
 
+def unseen_moves(model: Model, followed: FloatArray) -> dict[str, FloatArray]:
+    """For an estimate's `extras`: the coordinates of moves out of states that nothing follows."""
+    unseen = np.zeros(model.size)
+    own = model.spans[model.pieces.index(model.transition)]
+    unseen[own] = model.transition.leaving(followed < NEVER_FOLLOWED)
+    return {"unseen": unseen} if unseen.any() else {}
+
+
 def estimate_at(
     model: Model,
     best: Optimum,
@@ -22,13 +31,10 @@ def estimate_at(
     data: Patients,
     search: Search,
 ) -> Estimate:
-    """With its states in order. `extras["unseen"]` marks coordinates still at their start."""
+    """With its states in order."""
     point, order = {name: best.point[name] for name in model.layout}, np.arange(model.states)
     if not model.labels_fixed:
         order = np.argsort(model.level(point), kind="stable")
-    unseen = np.zeros(model.size)
-    own = model.spans[model.pieces.index(model.transition)]
-    unseen[own] = model.transition.leaving(census["followed"][order] < NEVER_FOLLOWED)
     return Estimate(
         model=model,
         point=relabel(point, model.layout, order),
@@ -39,5 +45,5 @@ def estimate_at(
         iterations=best.iterations,
         converged=best.converged,
         seed=search.seed,
-        extras={"unseen": unseen} if unseen.any() else {},
+        extras=unseen_moves(model, census["followed"][order]),
     )

@@ -8,6 +8,7 @@ from sojourn.data.cohort import Cohort
 from sojourn.data.limits import require_count
 from sojourn.errors import DataError
 from sojourn.inference.integrate.choice import integrator
+from sojourn.inference.optimise.estimates import unseen_moves
 from sojourn.model.estimate import Estimate
 from sojourn.model.model import Model
 from sojourn.model.prepared import Prepared
@@ -46,17 +47,19 @@ class Sampling:
 def posterior(model: Model, data: Cohort, point: Params, draws: Params, plan: Sampling) -> Estimate:
     """The estimate with these (chain, draw) values around a central `point`."""
     prepared, method, drift = Prepared(model, data), integrator(model), model.random_drift
-    # Integrating a record's own drift out costs more than a short run, so it is left to the caller.
-    left = drift and not drift.common
+    census = method.census(point, prepared)
     return Estimate(
         model=model,
         point=point,
         method="MCMC",
         draws=draws,
         uncertainty="posterior",
-        log_likelihood=np.nan if left else float(method.log_likelihood(prepared, point)[0].sum()),
+        # Integrating a drift out costs more than a short run, so it is left to the caller.
+        log_likelihood=np.nan if drift else float(method.log_likelihood(prepared, point)[0].sum()),
         observations=data.observations,
-        occupancy=method.census(point, prepared)["occupancy"],
+        occupancy=census["occupancy"],
         iterations=plan.warmup + plan.draws * plan.thin,
         seed=plan.seed,
+        # One record may never leave a state, and the prior on its moves is made for that.
+        extras=unseen_moves(model, census["followed"]) if data.patients > 1 else {},
     )

@@ -41,6 +41,13 @@ class Refits(NamedTuple):
     overlap: FloatArray | None = None
 
 
+class Panel(NamedTuple):
+    """Some of the fitted patients, and 1 at the fit's likeliest state for each observed row."""
+
+    prepared: Prepared
+    states: FloatArray
+
+
 Batch: TypeAlias = Callable[[tuple[int, SeedSequence]], Refits]
 
 
@@ -86,21 +93,24 @@ def _bootstrapped(
 def parametric_bootstrap(
     engine: Engine, estimate: Estimate, data: Cohort, refits: int, search: Search
 ) -> Estimate:
-    """The estimate with `refits` draws, each with its states in order."""
+    """The estimate with `refits` draws, each with its states matched to the fit's."""
     model, again = estimate.model, refit_search(estimate, data, search)
-    size, run = 1, partial(_simulated, engine, estimate, Prepared(model, data), again)
     if can_fuse(model, data):
         size, run = (
             FUSED_CELLS // (len(data) * model.states),
             partial(_fused, estimate, data, again),
         )
+    else:
+        panel = _panel(estimate, data, search.seed)
+        size, run = 1, partial(_simulated, engine, estimate, Prepared(model, data), again, panel)
     sizes = [min(size, refits - done) for done in range(0, refits, size)]
     return _bootstrapped(estimate, data, search, "parametric bootstrap", run, sizes)
 
 
 def replicate(prepared: Prepared, params: Params, rng: Generator) -> Cohort:
     """New outcomes on a fresh path, missing and labelled in the same places as the real ones."""
-    path, values = prepared.simulate(params, rng)
+    params = prepared.with_latents(params, rng, fresh=True)
+    path, values = prepared.simulate(params, rng, fresh=False)
     transition = prepared.model.transition
     data = transition.deaths.among_living(prepared.marked) if transition.deaths else prepared.data
     known = data.known_state
@@ -110,7 +120,9 @@ def replicate(prepared: Prepared, params: Params, rng: Generator) -> Cohort:
         known_state=None if known is None else np.where(known == UNKNOWN, UNKNOWN, path),
         source_rows=None,
     )
-    return transition.recorded(params, simulated, path, data.observed, rng)
+    return transition.recorded(
+        params, simulated, path, data.observed, prepared.move_offset(params), rng
+    )
 
 
 def _simulated(
@@ -118,11 +130,12 @@ def _simulated(
     estimate: Estimate,
     prepared: Prepared,
     search: Search,
+    panel: Panel,
     batch: tuple[int, SeedSequence],
 ) -> Refits:
     simulated = replicate(prepared, estimate.point, np.random.default_rng(batch[1]))
     refitted = engine(estimate.model, simulated, search)
-    return Refits(stack([refitted.point]), np.array([refitted.converged]))
+    return Refits(stack([_aligned(refitted, estimate, panel)[0]]), np.array([refitted.converged]))
 
 
 def _fused(
@@ -157,16 +170,13 @@ def patient_bootstrap(
     if data.patients < 2:
         raise DataError('One patient cannot be resampled. Use resample="parametric".')
     size, model = min(size or data.patients, data.patients), estimate.model
-    panel = Prepared(
-        model, data.sample(max(PANEL_ROWS * data.patients // len(data), 2), search.seed)
-    )
     again, gain = (
         refit_search(estimate, data, search),
         LAST_PERSONAL_GAIN if model.personal else LAST_GAIN,
     )
     again = replace(again, tol=min(again.tol, gain * data.patients / (size * data.observations)))
     run = partial(
-        _resampled, engine, estimate, data, again, (panel, _states(estimate, panel)), size
+        _resampled, engine, estimate, data, again, _panel(estimate, data, search.seed), size
     )
     return _bootstrapped(estimate, data, search, "patient bootstrap", run, [1] * refits)
 
@@ -176,23 +186,33 @@ def _resampled(
     estimate: Estimate,
     data: Cohort,
     search: Search,
-    reference: tuple[Prepared, FloatArray],
+    panel: Panel,
     size: int,
     batch: tuple[int, SeedSequence],
 ) -> Refits:
-    model, (panel, states) = estimate.model, reference
     drawn = np.sort(np.random.default_rng(batch[1]).integers(data.patients, size=size))
-    refitted = engine(model, data.take(drawn), search)
-    try:
-        own = _states(refitted, panel)
-    except DataError:
-        # This resample lacked a move or a category that the panel has, and so rules it out.
-        eased = refit_search(refitted, panel.data, Search()).start or {}
-        own = _states(replace(refitted, point=blend(eased, estimate.point, 0.01)), panel)
-    order, overlap = matched(model, states, own)
-    point = relabel(refitted.point, model.layout, order)
+    refitted = engine(estimate.model, data.take(drawn), search)
+    point, overlap = _aligned(refitted, estimate, panel)
     shrunk = blend(estimate.point, point, float(np.sqrt(size / data.patients)))
     return Refits(stack([shrunk]), np.array([refitted.converged]), overlap)
+
+
+def _panel(estimate: Estimate, data: Cohort, seed: int) -> Panel:
+    patients = max(PANEL_ROWS * data.patients // len(data), 2)
+    prepared = Prepared(estimate.model, data.sample(patients, seed))
+    return Panel(prepared, _states(estimate, prepared))
+
+
+def _aligned(refitted: Estimate, estimate: Estimate, panel: Panel) -> tuple[Params, FloatArray]:
+    """A refit's point under the fit's labels, and each state's overlap with its match."""
+    try:
+        own = _states(refitted, panel.prepared)
+    except DataError:
+        # This refit's data lacked a move or a category that the panel has, and so rule it out.
+        eased = refit_search(refitted, panel.prepared.data, Search()).start or {}
+        own = _states(replace(refitted, point=blend(eased, estimate.point, 0.01)), panel.prepared)
+    order, overlap = matched(estimate.model, panel.states, own)
+    return relabel(refitted.point, estimate.model.layout, order), overlap
 
 
 def _states(estimate: Estimate, prepared: Prepared) -> FloatArray:

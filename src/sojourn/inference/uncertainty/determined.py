@@ -12,10 +12,12 @@ from sojourn.model.estimate import Estimate
 from sojourn.parameters import Params
 
 # The prior decides an estimate if it supplies over this share of the precision, and if doubling
-# its width would move an end of the 95% interval by over this many standard errors.
+# its width would move an end of the 95% interval by over this many standard errors. Less than a
+# tenth narrows an interval by under 5%, and half an error is where 95% coverage falls to 92%.
 PRIOR_SHARE, PRIOR_SHIFT = 0.1, 0.5
 # A quantity rests on a starting value if a unit step in free coordinates that the data say nothing
-# of changes it by this share. One nearer to 0 than BOUNDARY has been driven there by the data.
+# of changes it by this share, enough to show in its second figure. Along a flat direction, one that
+# prints as 0 has been driven there by the data.
 CHANGE, BOUNDARY = 0.05, 1e-4
 
 
@@ -40,11 +42,11 @@ def with_axes(estimate: Estimate, data: Patients) -> Estimate:
 
 
 def determined(estimate: Estimate, quantity: Callable[[Params], FloatArray]) -> BoolArray:
-    """For each cell of a function of a stack of parameters. A posterior's all count as such."""
+    """For each cell of a function of a stack of parameters."""
     model, extras = estimate.model, estimate.extras
     value = quantity({name: array[None] for name, array in estimate.point.items()})[0]
     found, error = np.ones(value.shape, bool), np.zeros(value.shape)
-    if estimate.uncertainty == "posterior" or not {"spread", "unseen"} & set(extras):
+    if not {"spread", "unseen"} & set(extras):
         return found
     gradient, precision = model.penalty_moments(estimate.point)
     if len(spread := extras.get("spread", np.empty((0, model.size)))):
@@ -55,13 +57,15 @@ def determined(estimate: Estimate, quantity: Callable[[Params], FloatArray]) -> 
         share = (unit * np.tensordot(spread * precision @ spread.T, unit, 1)).sum(axis=0)
         shift = 2 * np.abs(np.tensordot(spread @ (gradient * (precision > 0)), unit, 1))
         found &= (share < PRIOR_SHARE) | (np.log(2) * (shift + 1.96 * share) < PRIOR_SHIFT)
-    directions = extras.get("flat", np.empty((0, model.size)))
-    if "unseen" in extras:
-        # One direction will do for all, if no two of its coordinates are alike.
-        directions = np.vstack([directions, extras["unseen"] * np.linspace(0.5, 1, model.size)])
-    if len(directions):
+
+    def rests_on(directions: FloatArray) -> BoolArray:
         with np.errstate(all="ignore"):
             moved = np.abs(quantity(model.unpack(model.pack(estimate.point) + directions)) - value)
-            rests = (moved > CHANGE * np.abs(value) + error / 4).any(axis=0)
-        found &= ~rests | (np.abs(value) < BOUNDARY)
+            return np.asarray((moved > CHANGE * np.abs(value) + error / 4).any(axis=0))
+
+    if len(flat := extras.get("flat", ())):
+        found &= ~rests_on(flat) | (np.abs(value) < BOUNDARY)
+    if "unseen" in extras:
+        # One direction will do for all, if no two of its coordinates are alike.
+        found &= ~rests_on(extras["unseen"][None] * np.linspace(0.5, 1, model.size))
     return found

@@ -70,6 +70,10 @@ class Transition(Piece, Generic[Rows]):
         """
         return self
 
+    def offset_by(self, params: Params, offset: FloatArray) -> Params:
+        """For those same methods, the parameters at these (patients, moves) offsets."""
+        raise NotImplementedError
+
     @abstractmethod
     def prepare(self, data: Cohort) -> Rows:
         """Check the data and lay them out for the methods below."""
@@ -107,7 +111,13 @@ class Transition(Piece, Generic[Rows]):
         return Chain(initial, matrices * (owners[:, None] == owners), moves)
 
     def recorded(
-        self, params: Params, data: Cohort, path: IntArray, visits: BoolArray, rng: Generator
+        self,
+        params: Params,
+        data: Cohort,
+        path: IntArray,
+        visits: BoolArray,
+        offset: FloatArray | None,
+        rng: Generator,
     ) -> Cohort:
         """Simulated rows along `path` as they would be written down: a death ends a record.
 
@@ -125,14 +135,23 @@ class Transition(Piece, Generic[Rows]):
             values[dying, 0] = np.take(self.deaths.codes, path[dying] - self.deaths.living)
         if known is not None or not self.deaths.codes:
             known = np.where(dead, path, UNKNOWN if known is None else known)
-        timed = self.timed(params, data, path, dying, rng)
+        timed = self.timed(params, data, path, dying, offset, rng)
         whole = replace(timed, values=values, known_state=known)
         return whole.rows(kept, np.bincount(data.patient[kept]), np.arange(data.patients))
 
     def timed(
-        self, params: Params, data: Cohort, path: IntArray, dying: IntArray, rng: Generator
+        self,
+        params: Params,
+        data: Cohort,
+        path: IntArray,
+        dying: IntArray,
+        offset: FloatArray | None,
+        rng: Generator,
     ) -> Cohort:
-        """The data with the rows at which patients are `dying` moved to the times of death."""
+        """The data with the rows at which patients are `dying` moved to the times of death.
+
+        `offset` is what each row's personal effects add to its moves.
+        """
         return data
 
     @abstractmethod

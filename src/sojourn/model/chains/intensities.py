@@ -181,11 +181,18 @@ class ContinuousChain(Regression[Intervals]):
         return {"first": first, "score": slopes.ravel() @ flat, "information": information}
 
     def timed(
-        self, params: Params, data: Cohort, path: IntArray, dying: IntArray, rng: Generator
+        self,
+        params: Params,
+        data: Cohort,
+        path: IntArray,
+        dying: IntArray,
+        offset: FloatArray | None,
+        rng: Generator,
     ) -> Cohort:
         rows = self.prepare(replace(data, known_state=None))
         intervals = rows.moves[dying]
-        intensity = self.intensities(params, rows.values)[rows.group[intervals]]
+        values = rows.values[rows.group[intervals]]
+        intensity = self.intensities(params, values, None if offset is None else offset[dying])
         share = _time_of_entry(intensity, rows.length[intervals], path[dying - 1], path[dying], rng)
         times = data.times.astype("datetime64[s]" if data.clock.dated else float)
         times[dying] -= (times[dying] - times[dying - 1]) * (1 - share)

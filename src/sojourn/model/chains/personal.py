@@ -62,9 +62,5 @@ class MoveEffects(PersonalEffects):
     def rows(self) -> IntArray:
         return np.flatnonzero(self.moves)
 
-    @property
-    def notes(self) -> tuple[str, ...]:
-        return ("Stays and occupancy are those of the median patient, whose own effects are 0.",)
-
     def design(self, data: Cohort) -> FloatArray:
         return design_before(self.terms, data)

@@ -119,6 +119,9 @@ class Regression(Transition[Rows]):
     def at(self, values: FloatArray) -> Self:
         return replace(self, effects=replace(self.effects, typical=values))
 
+    def offset_by(self, params: Params, offset: FloatArray) -> Params:
+        return params | {self.matrix: params[self.matrix] * self.effects.shift(offset)}
+
     def initial(self, params: Params) -> FloatArray:
         return params["initial"] if self.entry is None else self.entry
 

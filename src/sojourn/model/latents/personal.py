@@ -22,8 +22,8 @@ from sojourn.model.priors import HalfNormal, Normal
 from sojourn.parameters import Params, Statistics
 from sojourn.terms.design import Terms
 
-# On a log or standardised scale, so a tenfold difference between patients is unremarkable. It
-# matters only where patients never vary, which would drive the sd to infinity.
+# On a log or standardised scale, so a tenfold difference between patients is unremarkable. It keeps
+# the sd from infinity where patients never vary, and from 0 where there are few of them.
 SD_PRIOR = HalfNormal(2.5)
 # In the same units. EM stops just short of an sd of 0, which no later iteration could leave.
 LEAST_SD = 1e-6
@@ -161,12 +161,7 @@ class PersonalEffects(Latent):
     def declare(self) -> Sequence[Parameter]:
         axes, penalised = (
             self.axes | {"term": self.terms.names},
-            self.priors
-            and self.sd
-            in (
-                "outcome",
-                "common",
-            ),
+            self.priors and isinstance(self.sd, str),
         )
         words = f"half-normal with scale {SD_PRIOR.scale:g}, on the scale of the other effects"
         unit = self._by_cell(self._sd_unit, 1)
@@ -229,6 +224,12 @@ class PersonalEffects(Latent):
     def prior_sd(self, params: Params) -> FloatArray:
         """(predictors, terms)."""
         return params[self.name].reshape(-1, self.shape[1])[self.rows]
+
+    def offset_sd(self, params: Params) -> FloatArray:
+        """(..., predictors): how far patients' predictors differ, at typical sizes of the terms."""
+        sd = params[self.name]
+        sd = sd.reshape(*sd.shape[: -1 - len(self.axes)], -1, self.shape[1])[..., self.rows, :]
+        return np.asarray(np.linalg.norm(sd * self.term_scale, axis=-1))
 
     def effects(self, params: Params, traits: FloatArray, scores: FloatArray) -> FloatArray:
         """The effects of patients with these traits and (patients, predictors, terms) scores."""
@@ -304,15 +305,17 @@ class PersonalEffects(Latent):
         if self.traits.names:
             place, sd = self.places["personal_mean"], self._standard_sd(params)[..., None]
             ridge = (precision[place].reshape(cross.shape) * sd**2 + 1e-10)[..., None]
-            pull = cross + gradient[place].reshape(cross.shape) * sd
-            step = np.linalg.solve(gram + ridge * np.eye(len(gram)), pull[..., None])[..., 0]
+            score = cross + gradient[place].reshape(cross.shape) * sd
+            step = np.linalg.solve(gram + ridge * np.eye(len(gram)), score[..., None])[..., 0]
             squares = squares - (step * (2 * cross - step @ gram)).sum(axis=-1)
             vector[place] += (step * sd).ravel()
         place = self.places[self.name]
         total, count = (self._tied.summed(self._by_cell(x)) for x in (squares, statistics["count"]))
-        total, count = np.maximum(total, 0), np.maximum(count, 1e-12)
-        # The ratio of variances that maximises the effects' density times the half-normal prior.
-        ratio = 2 * total / (count + np.sqrt(count**2 - 4 * total * gradient[place]))
+        # The ratio of variances that maximises the effects' density times the half-normal prior,
+        # whose Jacobian counts as one patient fewer.
+        total, count = np.maximum(total, 0), np.maximum(count - (precision[place] > 0), 1e-12)
+        ratio = 2 * total / (count + np.sqrt(count**2 + 2 * total * precision[place]))
+        # An sd falls by half at most in one step, since one near 0 is slow to recover.
         shift = np.log(np.clip(ratio, 1 / 4, 100)) / 2
         vector[place] = np.maximum(vector[place] + shift, np.log(LEAST_SD))
         return self.unpack(vector)

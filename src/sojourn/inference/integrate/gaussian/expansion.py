@@ -33,9 +33,11 @@ def update(model: Model, params: Params, statistics: Statistics) -> Params:
     emitted, own, moved = model.apart(statistics)
     point = emission.update(params, emitted)
     coefficients, sd = emission.coefficients(point), personal.prior_sd(params) / personal.unit
-    pull = own["scores"] - sd * np.einsum("qkp,kpd->dq", loadings, emission.ridge * coefficients)
+    gradient = own["scores"] - sd * np.einsum(
+        "qkp,kpd->dq", loadings, emission.ridge * coefficients
+    )
     precision = own["patients"] + sd**2 * np.einsum("qkp,pd->dq", loadings**2, emission.ridge)
-    average = pull / precision * loadings.any(axis=(1, 2))
+    average = gradient / precision * loadings.any(axis=(1, 2))
     own["squares"] = own["squares"] - average * (2 * own["scores"] - own["patients"] * average)
     own["cross"] = own["cross"] - average[..., None] * own["traits"]
     point |= emission.named(coefficients + np.einsum("qkp,dq->kpd", loadings, average * sd))

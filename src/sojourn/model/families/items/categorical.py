@@ -21,7 +21,7 @@ from sojourn.parameters import Params, Statistics, numbered
 class CategoricalEmission(ItemEmission):
     """Parameters `probability` and, as the model has them, `shared` and `by_state`.
 
-    Each later category's log-odds against the item's first is a predictor. An item's coefficients
+    Terms act on each later category's log-odds against the item's first. An item's coefficients
     are those of its terms for each category in turn.
     """
 
@@ -49,12 +49,17 @@ class CategoricalEmission(ItemEmission):
 
     @property
     def predictors(self) -> tuple[str, ...]:
-        pairs = zip(self.outcomes, self.scales, strict=True)
-        return tuple(f"{name}: {label}" for name, scale in pairs for label in scale.labels[1:])
+        cells = zip(*np.nonzero(self.offsets), strict=True)
+        return tuple(f"{self.outcomes[item]}: {self.scales[item].labels[at]}" for item, at in cells)
+
+    @cached_property
+    def _later(self) -> BoolArray:
+        return self.possible & (np.arange(self.possible.shape[1]) > 0)
 
     @cached_property
     def offsets(self) -> BoolArray:
-        return self.possible & (np.arange(self.possible.shape[1]) > 0)
+        """Every category of three or more, so that it does not matter which is listed first."""
+        return np.asarray(self._later | (self.possible & (self.possible.sum(axis=1)[:, None] > 2)))
 
     @cached_property
     def local_places(self) -> IntArray:
@@ -66,7 +71,7 @@ class CategoricalEmission(ItemEmission):
     def local_slots(self) -> IntArray:
         slots = np.full((self.states, *self.possible.shape, self.predictor.width), FIXED)
         own = self.slots("probability").reshape(self.states, -1)
-        slots[:, self.offsets] = self.term_slots(own[:, self.offsets[self.possible]])
+        slots[:, self._later] = self.term_slots(own[:, self._later[self.possible]])
         by_item: IntArray = slots.swapaxes(0, 1).reshape(len(self.outcomes), self.states, -1)
         return by_item
 
@@ -85,8 +90,8 @@ class CategoricalEmission(ItemEmission):
         if not self.predictor.names:
             return params
         odds = self._table(params)
-        centring = self.predictor.centring(params, odds[..., self.offsets].shape)
-        odds[..., self.offsets] *= np.exp(direction * centring)
+        centring = self.predictor.centring(params, odds[..., self._later].shape)
+        odds[..., self._later] *= np.exp(direction * centring)
         return self._with(params, odds)
 
     def centred(self, params: Params) -> Params:
@@ -100,7 +105,7 @@ class CategoricalEmission(ItemEmission):
             logs = np.log(self._table(params))
         local = np.zeros((*logs.shape, self.predictor.width))
         local[..., 0] = logs
-        local[..., self.offsets, :] = self.predictor.coefficients(params, logs[..., self.offsets])
+        local[..., self._later, :] = self.predictor.coefficients(params, logs[..., self._later])
         return local.reshape(*logs.shape[:-1], -1).swapaxes(-2, -3)
 
     def from_counts(self, counts: FloatArray) -> Params:
