@@ -26,7 +26,8 @@ __all__ = [
     "parameter_sets",
 ]
 
-# With personal effects each set of parameters is a mixture of its own, and costs as much.
+# With personal effects each set of parameters is a mixture of its own, and costs as much. The
+# effects and the noise make most of a forecast's spread, so few sets are needed for the rest.
 PERSONAL_DRAWS = 25
 
 

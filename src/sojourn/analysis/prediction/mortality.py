@@ -38,4 +38,5 @@ def among_living(model: Model, mixture: Mixture) -> Mixture:
 def death_risk(estimate: Estimate, ahead: Ahead, draws: int) -> FloatArray:
     """The chance of having died by each of the periods ahead."""
     states = mean_belief(estimate, Prepared(estimate.model, ahead.data), "filtered", draws)
-    return np.minimum(states[ahead.coming.ravel(), estimate.model.living :].sum(axis=1), 1.0)
+    dead = states[ahead.coming.ravel(), estimate.model.living :].sum(axis=1)
+    return np.asarray(np.minimum(dead, 1.0))

@@ -63,7 +63,10 @@ class Course:
         for effects in (each for each in model.personal if each.on_moves):
             nodes, weights = _normal_nodes(len(effects.predictors))
             groups = course.groups.take(np.arange(len(course.shares)).repeat(len(weights)))
-            shares, nodes = np.kron(course.shares, weights), np.tile(nodes, (len(course.shares), 1))
+            shares, nodes = (
+                np.outer(course.shares, weights).ravel(),
+                np.tile(nodes, (len(course.shares), 1)),
+            )
             return cls(course.chain, groups.reset_index(drop=True), shares, effects, nodes)
         return course
 

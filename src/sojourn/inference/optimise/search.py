@@ -32,6 +32,8 @@ AS_GOOD = 0.5
 AGREEING_SHARE, AGREEING_STARTS = 3 / 4, 12
 # The search ends after so many rounds running that found nothing better, or so many in all.
 IDLE_ROUNDS, MOST_ROUNDS = 2, 12
+# Each round makes one of each kind of start, to split states with.
+FRESH_STARTS = 4
 # A round tries about each pair of states once, up to this many pairs.
 MOST_MOVES = 64
 
@@ -100,7 +102,7 @@ def best_optimum(problem: Optimiser, data: Patients, search: Search, default: in
     rng, idle = np.random.default_rng([search.seed, 7]), 0
     moves = min(model.living**2, MOST_MOVES)
     for _ in range(MOST_ROUNDS):
-        fresh = on_pilot(data, partial(_own_starts, model, int(rng.integers(2**31)), 4))
+        fresh = on_pilot(data, partial(_own_starts, model, int(rng.integers(2**31)), FRESH_STARTS))
         donors = [*(each.point for each in early), *fresh]
         rivals = [split_and_merged(model, best.point, donors, fresh[0], rng) for _ in range(moves)]
         trials = _ranked(problem.maximise(rivals, TRIAL_RUN, 0.0))
@@ -125,6 +127,7 @@ def _others(runs: list[Optimum], best: Optimum, margin: float) -> list[Optimum]:
 def _short_runs(
     problem: Optimiser, starts: list[Params], data: Patients, search: Search
 ) -> list[Optimum]:
+    """These need only rank the starts, so they stop a thousand times sooner."""
     iterations = min(SHORT_RUN, search.max_iter // 2)
     return _ranked(problem.maximise(starts, iterations, 1e3 * search.tol * data.observations))
 
@@ -146,7 +149,7 @@ def _ranked(optima: list[Optimum]) -> list[Optimum]:
 
 
 def _distinct(ranked: list[Optimum], margin: float) -> list[Optimum]:
-    """Leave out runs that have settled at the value of a better one."""
+    """Leave out runs that have settled at the value of a better one, or all but share its path."""
     kept = ranked[:1]
     for each in ranked[1:]:
         if kept[-1].objective - each.objective >= margin * (1 if each.converged else 0.1):

@@ -63,8 +63,8 @@ def determined(estimate: Estimate, quantity: Callable[[Params], FloatArray]) -> 
             moved = np.abs(quantity(model.unpack(model.pack(estimate.point) + directions)) - value)
             return np.asarray((moved > CHANGE * np.abs(value) + error / 4).any(axis=0))
 
-    if len(flat := extras.get("flat", ())):
-        found &= ~rests_on(flat) | (np.abs(value) < BOUNDARY)
+    if len(extras.get("flat", ())):
+        found &= ~rests_on(extras["flat"]) | (np.abs(value) < BOUNDARY)
     if "unseen" in extras:
         # One direction will do for all, if no two of its coordinates are alike.
         found &= ~rests_on(extras["unseen"][None] * np.linspace(0.5, 1, model.size))

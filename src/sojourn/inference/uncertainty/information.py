@@ -25,7 +25,7 @@ FLAT = 1e-2
 # The least eigenvalue of the information, scaled to a unit diagonal, that is far from 0.
 SINGULAR = 0.02
 # The standard error from which a direction is not trusted to be quadratic, and the shares of it
-# that are then tried.
+# that are then tried. At 0.8 an interval spans a factor of 20, and ten shares reach down to 4%.
 WEAK, SHARES = 0.8, tuple(0.7**power for power in range(10))
 
 BOUNDARY = Message(
