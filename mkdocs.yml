@@ -46,6 +46,7 @@ nav:
       - validation/personal.md
       - validation/cohort-studies.md
       - validation/real-cohorts.md
+      - validation/treatments.md
       - validation/outcomes.md
       - validation/transitions.md
   - Reference: [command.md, api.md, saved-models.md, performance.md, architecture.md]

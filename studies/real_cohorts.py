@@ -1,4 +1,4 @@
-"""The default cohort workflow on pbcseq and paquid, with a yearly step, through the command."""
+"""The command on pbcseq and paquid, with a yearly step and Gaussian outcomes."""
 
 import argparse
 import json
@@ -18,9 +18,9 @@ COLUMNS = {"pbcseq": ("id", "day"), "paquid": ("ID", "age")}
 
 def run(name, extra):
     patient, clock = COLUMNS[name]
-    options = f"--id {patient} --time {clock} --step year --collisions last".split()
+    options = f"--id {patient} --time {clock} --step year --collisions last --kind gaussian"
     with tempfile.TemporaryDirectory() as folder, redirect_stdout(StringIO()):
-        arguments = ["fit", str(DATA / f"{name}.csv"), *options, *extra, "--out", folder]
+        arguments = ["fit", str(DATA / f"{name}.csv"), *options.split(), *extra, "--out", folder]
         app(arguments, standalone_mode=False)
         return json.loads(Path(folder, "results.json").read_bytes())
 

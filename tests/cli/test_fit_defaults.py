@@ -132,12 +132,14 @@ def test_a_level_that_one_patient_holds_is_not_determined(sojourn):
     assert "with no priors" in sojourn(f"{fit} --no-priors").out
 
 
-def test_states_do_not_stand_in_for_own_levels(sojourn):
+def test_states_do_not_stand_in_for_own_levels(sojourn, monkeypatch):
+    monkeypatch.setattr(budget, "FOLDS", 1000)
     rng = np.random.default_rng(0)
     who, level = np.repeat(range(40), 4), rng.normal(1.5, 1, 40)
     frame = {"id": who, "t": np.tile(range(4), 40), "y": rng.poisson(np.exp(level[who]))}
     pd.DataFrame(frame | {"arm": who % 2}).to_csv("trial.csv", index=False)
-    sojourn(f"fit trial.csv {QUICK} --time t --kind poisson --shared arm --states 1")
+    sojourn(f"fit trial.csv {QUICK} --time t --kind poisson --shared arm --states 1-2")
+    assert results()["headline"]["states"] == 1
     found = pd.read_csv("out/estimates.csv", index_col=0).loc["shared[arm]"]
     # The two-sample interval for the mean of the patients' own log rates.
     half = 1.96 * level.std() * np.sqrt(4 / 40)
