@@ -205,7 +205,7 @@ class Simplex(Constraint):
 
 
 @dataclass(frozen=True, eq=False)
-class Rising(Constraint):
+class Ordered(Constraint):
     """Runs of values that rise from 0, free as the logs of their gaps. `first` marks each start."""
 
     first: BoolArray

@@ -142,7 +142,7 @@ class Dirichlet(Prior):
 
 
 @dataclass(frozen=True, eq=False)
-class Lasting(Prior):
+class StickyDirichlet(Prior):
     """On each row of a transition matrix, an even mixture of two Dirichlet distributions.
 
     One is flat, and the other has this many `stays` added to the count on the diagonal.

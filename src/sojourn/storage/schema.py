@@ -9,7 +9,7 @@ from typing import Any
 from sojourn.data.clock import Clock
 from sojourn.data.deaths import Deaths
 from sojourn.model.chains.continuous import ContinuousTime
-from sojourn.model.chains.driven import DrivenChain
+from sojourn.model.chains.driven import MultinomialLogitChain
 from sojourn.model.chains.effects import Effects
 from sojourn.model.chains.intensities import ContinuousChain
 from sojourn.model.chains.markov import Markov, MarkovChain
@@ -97,7 +97,7 @@ register("mixed", Mixed, "groups")
 CHAIN = "priors states deaths"
 PRIORS: dict[str, Any] = {"effect_sd": {}}
 register("markov chain", MarkovChain, f"{CHAIN} allowed", defaults={"lasting": 0.0})
-register("driven chain", DrivenChain, f"{CHAIN} effects entry", defaults=PRIORS)
+register("driven chain", MultinomialLogitChain, f"{CHAIN} effects entry", defaults=PRIORS)
 register(
     "semi-markov chain", SemiMarkovChain, f"{CHAIN} effects entry memory variety", defaults=PRIORS
 )

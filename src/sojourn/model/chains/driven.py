@@ -73,7 +73,7 @@ def choice_moments(
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class DrivenChain(Regression[Patterns]):
+class MultinomialLogitChain(Regression[Patterns]):
     """Parameters `transition`, `initial` and `by`: log odds ratios of each move against staying."""
 
     matrix: ClassVar[str] = "transition"

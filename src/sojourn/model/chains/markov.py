@@ -18,11 +18,11 @@ from sojourn.model.chains.discrete import (
     require_grid,
     starting_matrix,
 )
-from sojourn.model.chains.driven import DrivenChain
+from sojourn.model.chains.driven import MultinomialLogitChain
 from sojourn.model.chains.personal import PersonalMoveOptions
 from sojourn.model.constraints import Simplex
 from sojourn.model.parameter import Axes, Parameter
-from sojourn.model.priors import Dirichlet, Lasting
+from sojourn.model.priors import Dirichlet, StickyDirichlet
 from sojourn.parameters import Params, Statistics, numbered
 
 
@@ -39,7 +39,7 @@ class Markov(PersonalMoveOptions):
 
     def bind(self, data: Cohort | None, states: int) -> Transition[Any]:
         if self.by or self.equal or self.only or self.effect_sd or self.personal or self.death:
-            return DrivenChain(**self.learned(data, states))
+            return MultinomialLogitChain(**self.learned(data, states))
         return MarkovChain(states=states, allowed=self.allowed_moves(states))
 
 
@@ -71,7 +71,7 @@ class MarkovChain(Transition[IntArray]):
     def declare(self) -> Sequence[Parameter]:
         state: Axes = {"state": numbered(self.states)}
         rows, first = self._simplices
-        staying = Lasting(rows, self.lasting) if self.lasting else Dirichlet(rows)
+        staying = StickyDirichlet(rows, self.lasting) if self.lasting else Dirichlet(rows)
         return [
             Parameter("transition", state | {"to": state["state"]}, rows, staying),
             Parameter("initial", state, first, Dirichlet(first)),

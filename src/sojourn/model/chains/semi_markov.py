@@ -16,7 +16,7 @@ from sojourn.errors import ModelError
 from sojourn.model.chains import stays
 from sojourn.model.chains.allowed import MoveOptions
 from sojourn.model.chains.base import Chain, Transition
-from sojourn.model.chains.driven import DrivenChain, Patterns, choice_moments
+from sojourn.model.chains.driven import MultinomialLogitChain, Patterns, choice_moments
 from sojourn.model.chains.effects import distinct
 from sojourn.model.constraints import POSITIVE, Tied
 from sojourn.model.parameter import Parameter
@@ -54,7 +54,7 @@ class SemiMarkov(MoveOptions):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class SemiMarkovChain(DrivenChain):
+class SemiMarkovChain(MultinomialLogitChain):
     """Parameters as for a Markov chain with the same mean stays, and each state's `stay_size`.
 
     Each state has an inner state for every age up to `memory`. `variety` is the number of

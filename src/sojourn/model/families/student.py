@@ -1,7 +1,7 @@
 """Student's t: heavy-tailed measurements, among which a wild value makes no state of its own."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -48,13 +48,13 @@ class StudentFamily(Family):
 
     def auxiliary(self) -> Sequence[Parameter]:
         states, least = {"state": numbered(self.states)}, float(np.sqrt(self.scales.floor[0]))
-        scale = Parameter("scale", {**states}, above(least), Normal(-0.7, 1.0), self.units)
+        scale = Parameter("scale", {**states}, above(least), Normal(np.log(1 / 2), 1.0), self.units)
         tails, words = Normal(np.log(6), 1.5), "log-normal above 2, with median 8"
-        penalty = {"penalty": tails, "statement": words} if self.priors else {}
-        return scale, Parameter("df", {}, above(2), tails, **penalty)  # type: ignore[arg-type]
+        df = Parameter("df", {}, above(2), tails)
+        return scale, replace(df, penalty=tails, statement=words) if self.priors else df
 
     def guess(self, sd: float) -> dict[str, float]:
-        return {"scale": 1.01 * sd, "df": 8.0}
+        return {"scale": 1.01 * sd, "df": 8.0}  # `sd` may lie on the floor
 
     def distribution(self, mean: FloatArray, params: Params) -> T:
         return T(mean, params["scale"], params["df"])

@@ -64,8 +64,8 @@ def _measure(values: FloatArray, patient: IntArray) -> tuple[float, float, float
     if not distance.any():
         return centre, 1.0, 1 / 12
     reach = 10 * np.quantile(distance[distance > 0], 0.75, method="lower")
-    tame = np.clip(ordered - centre, -reach, reach)
-    scale = float(tame.std())
+    winsorised = np.clip(ordered - centre, -reach, reach)
+    scale = float(winsorised.std())
     gaps = np.diff(ordered) / scale
     # A value rounded to steps of h has an error of variance h^2 / 12.
     rounding = gaps[gaps > 1e-12].min() ** 2 / 12
@@ -74,4 +74,4 @@ def _measure(values: FloatArray, patient: IntArray) -> tuple[float, float, float
     noise = min(np.quantile(changes, 0.25) / QUARTILE_GAP, 1.0) if len(changes) else 1.0
     whole = 1 / (12 * scale**2) if (ordered == np.rint(ordered)).all() else 0.0
     floor = max(min(rounding, (reach / scale) ** 2 / 12), whole, LEAST_SHARE * noise**2, 1e-12)
-    return centre + float(tame.mean()), scale, float(floor)
+    return centre + float(winsorised.mean()), scale, float(floor)

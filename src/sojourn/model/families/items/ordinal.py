@@ -9,7 +9,7 @@ import numpy as np
 from scipy import special
 
 from sojourn.arrays import BoolArray, FloatArray, IntArray
-from sojourn.model.constraints import FIXED, REAL, Rising, Tied
+from sojourn.model.constraints import FIXED, REAL, Ordered, Tied
 from sojourn.model.families.items import cumulative
 from sojourn.model.families.items.cells import Cells, ItemRows
 from sojourn.model.families.items.emission import ItemEmission
@@ -47,7 +47,7 @@ class OrdinalEmission(ItemEmission):
         between = self.axes(
             "between", [tuple(map("|".join, pairwise(x.labels))) for x in self.scales]
         )
-        rising = Rising(np.nonzero(self._has_cut)[1] == 0)
+        rising = Ordered(np.nonzero(self._has_cut)[1] == 0)
         scale, shared, own = self.effect_scale, self.predictor.shared, self.predictor.by_state
         return [
             Parameter("location", state | items, self._varying(self.states), LOCATION_PRIOR),
