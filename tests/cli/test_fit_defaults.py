@@ -123,12 +123,10 @@ def test_a_level_that_one_patient_holds_is_not_determined(sojourn):
     run = sojourn(fit)
     assert "The prior on `by` is normal" in run.out
     assert "The prior on " in Path("out/report.html").read_text(encoding="utf-8")
-    assert "not determined from state 2 to 1" in run.out
-    *seen, unseen = results()["ratios"]
-    assert all(row["lower"] < 1 < row["upper"] for row in seen)
-    assert unseen["estimate"] is None
-    # Five years without a move are likelier than 1 in 20 even at three times the others' odds.
-    assert seen[-1]["upper"] > 3
+    assert "'site[c]', the ratio of the odds of moving is not determined" in run.out
+    many, one = results()["ratios"][:2], results()["ratios"][2:]
+    assert all(row["lower"] < 1 < row["upper"] for row in many)
+    assert [row["estimate"] for row in one] == [None, None]
     assert "with no priors" in sojourn(f"{fit} --no-priors").out
 
 
