@@ -102,7 +102,7 @@ def main():
         if options.only in name:
             print(name, *measure(number, name, options.replicates), sep=" | ", flush=True)
     if options.only in "Found when forecast":
-        print("Found when forecast:", settled_in_time(options.replicates))
+        print("Found when forecast:", settled_in_time(min(options.replicates, 400)))
 
 
 if __name__ == "__main__":
