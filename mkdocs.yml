@@ -33,16 +33,18 @@ nav:
       - terms.md
       - transitions.md
       - reports.md
+      - clinic.md
       - input.md
       - ppmi.md
       - parkinsons.md
       - clusters.md
       - from-hmmlearn.md
       - from-msm.md
-  - Methods: [methods/core.md, methods/diaries.md, methods/cohorts.md, methods/personal.md]
+  - Methods: [methods/core.md, methods/diaries.md, methods/clinic.md, methods/cohorts.md, methods/personal.md]
   - Validation:
       - validation/core.md
       - validation/diaries.md
+      - validation/clinic.md
       - validation/personal.md
       - validation/cohort-studies.md
       - validation/real-cohorts.md

@@ -42,10 +42,10 @@ def days(cohort):
 
 
 def assert_same(one, other):
-    """Equal in everything but the notes and the row numbers."""
+    """Equal in everything but the notes, the row numbers and what is known of single days."""
     for field in fields(one):
         ours, theirs = getattr(one, field.name), getattr(other, field.name)
         if field.name == "covariates":
             pd.testing.assert_frame_equal(ours, theirs, check_column_type=False)
-        elif field.name not in ("notes", "source_rows"):
+        elif field.name not in ("notes", "source_rows", "daily"):
             np.testing.assert_equal(ours, theirs, err_msg=field.name)

@@ -123,7 +123,7 @@ def test_two_rows_for_a_period_are_named():
 
 
 def test_counts_of_other_things_are_not_taken_for_seizures():
-    frame = daily("2026-03-02", [2, 5, 0], event=["seizure", "rescue dose", "seizure"])
+    frame = daily("2026-03-02", [2, 5, 0], event=["seizure", "missed dose", "seizure"])
     says(refusal(read_diary, frame), "'event'", "--types")
     assert_counts(read_diary(frame, types="seizure"), [2, 0, 0])
 

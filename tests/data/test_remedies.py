@@ -127,7 +127,7 @@ CASES = [
     Case("several-people", LOG | {"name": list("aba")}, {"--id name": [1, 0, 1, 1]}),
     Case(
         "which-types",
-        LOG | {"type": ["tonic", "rescue dose", "absence"]},
+        LOG | {"type": ["tonic", "missed dose", "absence"]},
         {"--types absence,tonic": [1, 0, 1], "--types all": [2, 0, 1]},
     ),
     Case(

@@ -9,7 +9,8 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from sojourn.report.cohort import cohort_page
-from sojourn.report.diary import diary_page, index_page
+from sojourn.report.diary import diary_page
+from sojourn.report.index import Entry, index_page, summarised
 from tests.report.records import MARKUP
 
 QUIET = [
@@ -66,7 +67,12 @@ PAGES = {
     "drift": lambda get: diary_page(get("drifting").findings),
     "cohort": lambda get: cohort_page(get("cohort")),
     "59 outcomes": lambda get: cohort_page(get("wide_cohort")),
-    "index": lambda get: index_page([("x" * 120, "a/report.html", "Fine."), (MARKUP, None, "No.")]),
+    "index": lambda get: index_page(
+        [
+            summarised(get("assessment").findings, "x" * 120, "a/report.html"),
+            Entry(MARKUP, None, "No."),
+        ]
+    ),
 }
 
 

@@ -7,7 +7,8 @@ import pytest
 
 import sojourn as sj
 from sojourn.report.answers import diary_answers, one_line
-from sojourn.report.diary import diary_charts, diary_page, index_page
+from sojourn.report.diary import diary_charts, diary_page
+from sojourn.report.index import Entry, index_page
 from tests.report.records import MARKUP, Page, weekly
 
 
@@ -161,7 +162,7 @@ def test_names_stay_text_in_a_report_and_an_index(assessment):
         assessment.findings.diary, id_name="patient", ids=pd.Series([MARKUP]).to_numpy()
     )
     report = Page(diary_page(replace(assessment.findings, diary=diary)))
-    index = Page(index_page([(MARKUP, "a #1/report.html", "Fine."), ("b", None, MARKUP)]))
+    index = Page(index_page([Entry(MARKUP, "a #1/report.html", "Fine."), Entry("b", None, MARKUP)]))
     assert not report.scripts + index.scripts
     assert MARKUP in report.text
     assert index.text.count(MARKUP) == 2

@@ -52,3 +52,20 @@ def period_days(clock: Clock) -> float:
 def periods_in(days: float, clock: Clock) -> int:
     """The whole number of periods, at least one, nearest to this many days."""
     return max(round(days / period_days(clock)), 1)
+
+
+def in_weeks(diary: Cohort) -> Cohort:
+    """A diary of days as numbered weeks that end with it, with each covariate's mean."""
+    if diary.clock.days != 1:
+        return diary
+    week = (np.arange(len(diary)) + -len(diary) % 7) // 7
+    usual = np.median(diary.exposure) if diary.exposure_name else 1.0
+    watched = np.bincount(week, diary.exposure * diary.observed)
+    counts = np.where(watched > 0, np.bincount(week, np.nan_to_num(diary.values[:, 0])), np.nan)
+    return Cohort.of(
+        counts,
+        outcomes=diary.outcomes,
+        clock=Clock("week", 1.0, "week"),
+        exposure=np.where(watched > 0, watched / (7 * usual), 1.0),
+        covariates=diary.covariates.select_dtypes("number").groupby(week).mean(),
+    )

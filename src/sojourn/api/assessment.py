@@ -7,15 +7,22 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from sojourn.analysis.clinic.drugs import COLUMNS
+from sojourn.analysis.clinic.freedom import Freedom
+from sojourn.analysis.clinic.population import Population
 from sojourn.analysis.prediction.ensemble import Ensemble
 from sojourn.analysis.prediction.outlook import Outlook
 from sojourn.api.change import as_dates
-from sojourn.api.fit import Fit, as_cohort
+from sojourn.api.fit import Fit, as_cohort, load
 from sojourn.data.cohort import Cohort
+from sojourn.data.diary.medication import Medication, read_medication
+from sojourn.data.diary.menses import read_menses
+from sojourn.data.formats.sources import Source
 from sojourn.files import write_whole
 from sojourn.parallel import Client, workers
 from sojourn.report.cautions import worded
 from sojourn.version import __version__
+from sojourn.workflows.clinic.care import Background
 from sojourn.workflows.diary import results, workflow
 from sojourn.workflows.diary.findings import Findings
 
@@ -50,6 +57,22 @@ class Assessment:
         """The headline's number of states: 1 unless the diary has distinct spells or episodes."""
         return self.findings.states
 
+    @property
+    def drugs(self) -> pd.DataFrame:
+        """By `drug` and `type` (or "all"): `rate_ratio`, `lower`, `upper`, `verdict`."""
+        drugs = self.findings.care.drugs
+        return drugs.table if drugs else pd.DataFrame(columns=COLUMNS)
+
+    @property
+    def cycles(self) -> pd.DataFrame:
+        """Those established, the longest first: `period` in days, `probability` and `kind`."""
+        return self.findings.care.cycles
+
+    @property
+    def freedom(self) -> Freedom:
+        """The `days` since the last seizure of any type, and the `chances` of staying free."""
+        return self.findings.care.freedom
+
     def forecast(
         self, diary: Cohort | None = None, steps: int = 4, future: Any = None
     ) -> pd.DataFrame:
@@ -78,7 +101,7 @@ class Assessment:
         return dict(plain({"version": __version__} | results.results(self.findings)))
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        """The tables `estimates`, `states` and `forecast`."""
+        """The tables `estimates`, `states` and `forecast`, and `drugs` if there are doses."""
         return results.tables(self.findings)
 
     def report(self, path: str | PathLike[str]) -> None:
@@ -111,6 +134,9 @@ def assess(
     states: int | None = None,
     change: object = None,
     titration: int = 0,
+    medication: Source | Medication | None = None,
+    menses: object = None,
+    population: Fit | str | PathLike[str] | None = None,
     paper: bool = True,
     jobs: int | None = None,
     client: Client = None,
@@ -123,17 +149,29 @@ def assess(
         states: How many the headline must have. By default, the fewest that predict the diary well.
         change: A date or several, such as the start of a drug, at which to compare the rate.
         titration: The periods after each of those dates to leave out of that comparison.
+        medication: A file or a frame with the columns drug, dose, start and stop. Without it, the
+            diary's own columns of doses are used.
+        menses: The dates on which menstrual periods began, or a file or a frame of them.
+        population: A clinic's model from `population`, or its file, to borrow from.
         paper: Whether to run the paper's three analyses beside the headline.
         jobs: How many cores to use. By default all. The result is the same.
         client: A Dask client, or a scheduler's address, to run the tasks on.
     """
+    diary = as_cohort(diary)
+    clinic = load(population) if isinstance(population, str | PathLike) else population
+    background = Background(
+        medication=None if medication is None else read_medication(medication, diary),
+        menses=() if menses is None else read_menses(menses, diary),
+        population=None if clinic is None else Population.saved_in(clinic.estimate),
+    )
     with workers(jobs, client):
         found, ensemble = workflow.assess(
-            as_cohort(diary),
+            diary,
             seed=seed,
             states=states,
             dates=as_dates(change),
             titration=titration,
             paper=paper,
+            background=background,
         )
     return Assessment(worded(found), ensemble)

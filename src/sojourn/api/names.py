@@ -7,6 +7,7 @@ from sojourn.api.backtest import backtest
 from sojourn.api.change import change
 from sojourn.api.fit import Fit, load
 from sojourn.api.model import HMM
+from sojourn.api.population import population
 from sojourn.api.select import select
 from sojourn.api.study import Study, study
 from sojourn.clinical.examples import example_cohort, example_diary
@@ -65,6 +66,7 @@ __all__ = [
     "forecast_subtype",
     "levodopa_equivalent",
     "load",
+    "population",
     "read",
     "read_diary",
     "read_freeze",

@@ -57,6 +57,15 @@ def diary(
         list[str] | None, option("DATE", "Compare the rate before and after. Repeatable.")
     ] = None,
     titration: Annotated[int, option("N", "Periods after each change to leave out.")] = 0,
+    medication: Annotated[
+        Path | None, option("FILE", "The drugs taken, in the columns drug, dose, start and stop.")
+    ] = None,
+    menses: Annotated[
+        str | None, option("DATE,DATE", "The days on which periods began, or a file of them.")
+    ] = None,
+    population: Annotated[
+        Path | None, option("FILE", "A clinic's population.nc, for the forecast to borrow from.")
+    ] = None,
     start: shared.Start = None,
     end: shared.End = None,
     not_kept: shared.NotKept = None,
@@ -83,7 +92,7 @@ def diary(
     """Find the spells in a seizure diary, and forecast it.
 
     FILE is a table of counts, or a log with a row for each seizure. A file of many patients gets a
-    report for each, and an index.
+    report for each, and an index with the most urgent first.
     """
     given = dict(locals())
     from sojourn.cli.diary import run

@@ -4,31 +4,36 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from sojourn import progress
+from sojourn.analysis.clinic.population import Population, fit_population
 from sojourn.api.assessment import assess
+from sojourn.api.fit import Fit, load
 from sojourn.cli import output
 from sojourn.cli.given import Given, destination, keywords
 from sojourn.cli.screen import say, section
 from sojourn.data.cells.dates import parse_date
 from sojourn.data.cohort import Cohort
 from sojourn.data.diary.doubts import partial_periods
+from sojourn.data.diary.medication import read_medication
+from sojourn.data.diary.menses import read_menses
 from sojourn.data.diary.read import read_diary
 from sojourn.data.options import counted
 from sojourn.errors import DataError
 from sojourn.parallel import parallel_map, workers
-from sojourn.report.answers import one_line
-from sojourn.report.diary import index_page
 from sojourn.report.folder import Folder, folder_name
+from sojourn.report.index import Entry, index_page, summarised
+from sojourn.report.tables import write_csv
+from sojourn.storage.netcdf import to_bytes
 from sojourn.wording import Message, shown
+from sojourn.workflows.clinic.ranking import patients_table
 
 ASSESSING = "Assessing the diary (the first run also compiles)"
 MOST_PRINTED = 20
 # The most diaries whose files are held in memory at once.
 BATCH = 500
-
-Entry = tuple[str, str | None, str]
 
 
 def run(given: Given) -> None:
@@ -39,11 +44,21 @@ def run(given: Given) -> None:
     if diaries.clock.dated and given.get("change") and given.get("date_order"):
         order = given["date_order"].strip().lower()
         given = given | {"change": [parse_date(day, "change", order) for day in given["change"]]}
+    order = given["date_order"] and given["date_order"].strip().lower()
+    if given["medication"]:
+        given = given | {"medication": read_medication(given["medication"], diaries, order)}
+        section("The medication list", given["medication"].notes)
+    if given["menses"]:
+        days = read_menses(given["menses"], diaries, order)
+        given = given | {"menses": np.array(days, "datetime64[D]")}
+    if given["population"]:
+        given = given | {"population": load(given["population"])}
+        Population.saved_in(given["population"].estimate)
     (_one if diaries.patients == 1 else _many)(diaries, folder, given)
 
 
 def _one(diary: Cohort, folder: Folder, given: Given) -> None:
-    folder.require_room(output.FILES)
+    folder.require_room(output.DIARY_FILES)
     with progress.task(ASSESSING):
         assessment = assess(diary, **keywords(assess, given))
         with folder.writing() as draft:
@@ -53,15 +68,21 @@ def _one(diary: Cohort, folder: Folder, given: Given) -> None:
 
 
 def _many(diaries: Cohort, folder: Folder, given: Given) -> None:
-    names = [f"{folder_name(who)}/{file}" for who in diaries.ids for file in output.FILES]
-    folder.require_room(["index.html", *names])
+    names = [f"{folder_name(who)}/{file}" for who in diaries.ids for file in output.DIARY_FILES]
+    folder.require_room(["index.html", "patients.csv", "population.nc", *names])
     with workers(given["jobs"], given["client"]), folder.writing() as draft:
+        if not given["population"] and (estimate := fit_population(diaries, given["seed"])):
+            (draft / "population.nc").write_bytes(to_bytes(estimate))
+            given = given | {"population": Fit(estimate)}
         entries = _assess_each(diaries, draft, keywords(assess, given | {"client": None}))
-        refused = [f"{who}: {why}" for who, link, why in entries if link is None]
+        entries.sort(key=lambda each: each.standing.urgency, reverse=True)
+        refused = [f"{each.who}: {each.line}" for each in entries if each.link is None]
         if len(refused) == len(entries):
             raise DataError(f"No diary could be assessed. Patient {refused[0]}")
-        (draft / "index.html").write_text(index_page(entries, diaries.notes), encoding="utf-8")
-    lines = [Message.join_all([f"{who}:", line]) for who, link, line in entries if link]
+        page = index_page(entries, diaries.notes, borrowed=bool(given["population"]))
+        (draft / "index.html").write_text(page, encoding="utf-8")
+        write_csv(patients_table([each.row() for each in entries]), draft / "patients.csv")
+    lines = [Message.join_all([f"{each.who}:", each.line]) for each in entries if each.link]
     for heading, found in (("Answers", lines), ("Not assessed", refused)):
         rest = [f"The index lists {counted(len(found) - MOST_PRINTED, 'other')}."]
         section(heading, found[:MOST_PRINTED] + rest * (len(found) > MOST_PRINTED))
@@ -77,7 +98,7 @@ def _assess_each(diaries: Cohort, draft: Path, options: Given) -> list[Entry]:
         own = [_alone(diaries, place) for place in places]
         for entry, files in parallel_map(partial(_entry, options), own, label, whole_fits=True):
             if files:
-                output.write(draft / folder_name(entry[0]), files)
+                output.write(draft / folder_name(entry.who), files)
             entries.append(entry)
     return entries
 
@@ -92,7 +113,8 @@ def _alone(diaries: Cohort, place: int) -> Cohort:
         *(note for note in messages if not note.values or note.values.get("who") == whose),
     )
     types, left_out = map(_occurring, (diary.types, diary.types_left_out))
-    return replace(diary, notes=notes, types=types, types_left_out=left_out)
+    daily = diary.daily and diary.daily.of(diary.ids[0])
+    return replace(diary, notes=notes, daily=daily, types=types, types_left_out=left_out)
 
 
 def _occurring(types: pd.DataFrame | None) -> pd.DataFrame | None:
@@ -105,6 +127,6 @@ def _entry(options: Given, diary: Cohort) -> tuple[Entry, output.Files]:
     try:
         assessment = assess(diary, **options)
     except DataError as error:
-        return (who, None, str(error)), {}
-    entry = who, f"{folder_name(who)}/report.html", one_line(assessment.findings)
+        return Entry(who, None, str(error)), {}
+    entry = summarised(assessment.findings, who, f"{folder_name(who)}/report.html")
     return entry, output.assessment_files(assessment)

@@ -11,6 +11,8 @@ from sojourn.wording import shown
 
 Given: TypeAlias = dict[str, Any]
 
+INPUTS = ("file", "model", "paired", "medication", "population")
+
 
 def keywords(function: Callable[..., object], given: Given) -> Given:
     """The options that were given and that `function` takes by name."""
@@ -23,7 +25,7 @@ def destination(given: Given, ending: str) -> Folder:
     """The folder that was asked for, or else one here that is named after the input."""
     patient = "" if given["patient"] is None else f"-{folder_name(given['patient'])}"
     path = given["out"] or Path(f"{given['file'].stem}{patient}-{ending}")
-    inputs = [given[name] for name in ("file", "model", "paired") if given.get(name)]
+    inputs = [given[name] for name in INPUTS if given.get(name)]
     return Folder(path.expanduser(), [each.expanduser() for each in inputs])
 
 

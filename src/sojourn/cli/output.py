@@ -21,7 +21,7 @@ from sojourn.storage.netcdf import to_bytes
 Files = dict[str, bytes]
 
 FILES = ("report.html", "results.json", "estimates.csv", "states.csv", "forecast.csv", "model.nc")
-COHORT_FILES = (*FILES, "patients.csv")
+COHORT_FILES, DIARY_FILES = (*FILES, "patients.csv"), (*FILES, "drugs.csv")
 
 
 def assessment_files(assessment: Assessment) -> Files:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from sojourn.arrays import BoolArray, FloatArray, IntArray
 from sojourn.data.clock import Clock, Times
+from sojourn.data.daily import Daily
 
 UNKNOWN = -1
 
@@ -44,6 +45,8 @@ class Cohort:
             `values`. Wording that might be personal is pooled as "other".
         types_left_out: The same for the types of seizure that the file has and that were not
             counted. None if there are none.
+        daily: For a diary that was kept by day or as a log, what it says of single days. Choosing
+            rows leaves it whole, so read it through `diary.days`.
     """
 
     values: FloatArray
@@ -67,6 +70,7 @@ class Cohort:
     covered: Times | None = None
     types: pd.DataFrame | None = None
     types_left_out: pd.DataFrame | None = None
+    daily: Daily | None = None
 
     def __post_init__(self) -> None:
         # Numba would compile afresh for each layout, and for pandas' read-only views.

@@ -1,19 +1,16 @@
 """A diary's findings in plain words, for the page and for the command."""
 
-import numpy as np
-
-from sojourn.analysis.one_diary import by_type, periods_in
-from sojourn.analysis.prediction.moving_average import WINDOW_DAYS
 from sojourn.data.options import counted
+from sojourn.report import care_words
 from sojourn.report.cautions import on_episodes
 from sojourn.report.change_words import change_answers
 from sojourn.report.course_words import course_answers
-from sojourn.report.diary_words import Answer, counted_events, of_types, per
+from sojourn.report.diary_words import Answer, counted_events
+from sojourn.report.drug_words import drug_answers
 from sojourn.report.words import (
     number,
     odds,
     percent,
-    sentence,
 )
 from sojourn.wording import Message
 from sojourn.workflows.diary.findings import Findings
@@ -39,30 +36,49 @@ def diary_answers(findings: Findings) -> list[Answer]:
             a if what in str(a).lower() else a._replace(detail=f"{a.detail} This counts {what}.")
             for a in answers
         ]
-    return [*first, *answers, *([] if changes else _types(findings))]
+    care, kinds = findings.care, _types(findings, first)
+    clinical = [care_words.recent_answer(care, diary), *drug_answers(care.drugs, diary)]
+    timing = [care_words.cycle_answer(care, diary), care_words.cluster_answer(care, diary)]
+    free = care_words.freedom_answer(care.freedom, diary)
+    remitted = any(each.topic == "Remission" for each in answers)
+    ordered = [
+        *(each for each in kinds if each.alert),
+        *first,
+        *sorted(filter(None, clinical), key=lambda each: not each.alert),
+        *([free, *timing, *answers] if remitted else [*timing, *answers, free]),
+        *(each for each in kinds if not each.alert),
+    ]
+    return list(filter(None, ordered))
+
+
+def alerts(findings: Findings) -> list[str]:
+    """What needs attention, the weightiest first."""
+    # The last weeks' counts come last, since any other alert says more of the same rise.
+    answers = sorted(diary_answers(findings), key=lambda each: each.topic == "Lately")
+    return [*on_episodes(findings), *(each.alert for each in answers if each.alert)]
 
 
 def one_line(findings: Findings) -> str:
     """What needs attention and then the main answers, for an index of many diaries."""
     answers, episodes = diary_answers(findings), on_episodes(findings)
     caution = [each for each in findings.cautions if each not in episodes][:1]
-    main = ("The change", "Remission", "Spells", "The rate", "Now", "What to expect")
+    main = ("The change", "Lately", "Remission", "Spells", "The rate", "Now", "What to expect")
     calm = [answer.lead for answer in answers if answer.topic in main and not answer.alert]
-    return Message.join_all([*episodes, *(answer.alert for answer in answers), *caution, *calm])
+    return Message.join_all([*alerts(findings), *caution, *calm])
 
 
-def _types(findings: Findings) -> list[Answer]:
-    """A line for each type of seizure, where no change gives them one."""
+def _types(findings: Findings, told: list[Answer]) -> list[Answer]:
+    """A line for each type of seizure. Those `told` of a change have one, and gain its forecast."""
     diary, answers = findings.diary, []
-    recent = min(periods_in(WINDOW_DAYS, diary.clock), len(diary))
-    for name, own in by_type(diary).items():
-        total, lately = np.nansum(own.values), np.nansum(own.values[-recent:])
-        rate = number(total / own.exposure[own.observed].sum())
-        lead = f"{sentence(of_types([name]))}: {total:,.0f} in all, or {rate} {per(diary)}."
-        detail = f"The last {counted(recent, diary.clock.period)} had {lately:,.0f}."
-        if diary.types is None or name not in diary.types:
-            detail += " The other answers do not count them."
-        answers.append(Answer(sentence(name), lead, detail))
+    stretch = counted(findings.outlook.periods, diary.clock.period) if findings.outlook else ""
+    for kind in findings.care.types:
+        answer = care_words.type_answer(kind, diary, stretch)
+        places = [at for at, each in enumerate(told) if each.topic == answer.topic]
+        if not places or (answer.alert and not told[places[-1]].alert):
+            answers.append(answer)
+        else:
+            last, forecast = told[places[-1]], care_words.type_forecast(kind, stretch)
+            told[places[-1]] = last._replace(detail=f"{last.detail} {forecast}")
     return answers
 
 
@@ -90,6 +106,8 @@ def _outlook(findings: Findings) -> Answer | None:
     detail += f" The chance of no {what} in the coming {period} is {odds(free[1])}"
     if outlook.periods > 1:
         detail += f", and in all {stretch} {odds(free[outlook.periods])}"
+    if outlook.cycle_weight > 0.5:
+        detail += ", given where the cycle stands"
     return Answer("What to expect", lead, f"{detail}. This assumes that treatment stays the same.")
 
 
@@ -110,4 +128,6 @@ def _trust(findings: Findings) -> Answer | None:
         f"9-in-10 range held {percent(scores['held'])} of the time."
     )
     lead = f"On this diary the forecast has done {rank} a moving average."
+    if findings.outlook and findings.outlook.cycle_weight > 0.5:
+        detail += " That trial left out the cycle."
     return Answer("Track record", lead, detail)

@@ -7,7 +7,7 @@ import numpy as np
 from sojourn.analysis.one_diary import periods_in
 from sojourn.data.options import counted
 from sojourn.report.change_words import when_changed
-from sojourn.report.diary_words import Answer, counted_events, per
+from sojourn.report.diary_words import Answer, counted_events, per, rhythmic
 from sojourn.report.words import (
     estimated,
     frequency,
@@ -66,6 +66,8 @@ def _spells(findings: Findings) -> Answer:
         return Answer("Spells", verdict, "Their rates and lengths could not be estimated reliably.")
     stepped = [change for change in findings.changes if change.row in findings.steps]
     since = f" since {when_changed(stepped[-1], diary)}" if stepped else ""
+    if findings.steps and not stepped:  # at a drug's start or stop
+        since = f" since {period_at(diary.clock, diary.times[findings.steps[-1]])}"
     if findings.states == 1:
         rate = f"{number(rows[0]['rate'])} {unit} ({span(rows[0]['lower'], rows[0]['upper'])})"
         level = Answer("The rate", f"The underlying rate{since} is about {rate}.", "")
@@ -125,9 +127,11 @@ def _one_level(findings: Findings, rate: str, since: str) -> str:
     fits = "accounts for its ups and downs well enough"
     if findings.headline.checks["fails"].any():
         fits = "is reported, though it does not account for all its ups and downs"
+    if rhythmic(findings):
+        fits = "lies behind its cycles or clusters"
     stepping = ", with a step at the change," if since else ""
     said = f"{level}{stepping} {fits}. That level is typically {rate}{since}."
-    if findings.states_weight > 0.5:
+    if findings.states_weight > 0.5 and not rhythmic(findings):
         weight = percent(findings.states_weight)
         said += f" Spells are not ruled out: models with them carry {weight} of the forecast."
     return said

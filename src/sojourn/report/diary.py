@@ -1,6 +1,5 @@
-"""The report on one diary, and the index of many."""
+"""The report on one diary."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -13,6 +12,7 @@ from sojourn.report.answers import diary_answers
 from sojourn.report.chart import Chart, Texts, upright
 from sojourn.report.diary_words import agreement, events
 from sojourn.report.figures import checks, stays, timeline
+from sojourn.report.figures.care import doses_chart
 from sojourn.report.figures.chains import trace_chart
 from sojourn.report.methods import diary_methods
 from sojourn.report.pages import render
@@ -56,15 +56,6 @@ def diary_charts(findings: Findings) -> dict[str, Chart | None]:
     """Each figure by name, or None where the diary does not support it."""
     groups = (_record_charts, _spell_charts, _forecast_charts, _residual_charts)
     return {name: chart for group in groups for name, chart in group(findings).items()}
-
-
-def index_page(entries: Sequence[tuple[str, str | None, str]], notes: Sequence[str] = ()) -> str:
-    """A line for each patient: their name, their report's relative path if any, and a summary."""
-    made = sum(address is not None for _, address, _ in entries)
-    subtitle = f"{counted(len(entries), 'patient')}, {counted(made, 'report')}"
-    return render(
-        "index.html", title="Diary reports", subtitle=subtitle, entries=entries, notes=notes
-    )
 
 
 def _subtitle(findings: Findings) -> str:
@@ -118,6 +109,7 @@ def _record_charts(findings: Findings) -> dict[str, Chart | None]:
     states = findings.paper[0].estimate.model.states if findings.paper else 1
     return {
         "diary": _diary_chart(findings),
+        "doses": doses_chart(diary, drugs.doses) if (drugs := findings.care.drugs) else None,
         "drift": timeline.drift_chart(clock, drift.level) if drift and reliable else None,
         "replicates": checks.replicates_chart(diary, copies) if len(copies) else None,
         "analyses": timeline.courses_chart(clock, courses, _names(states)) if states > 1 else None,

@@ -57,6 +57,12 @@ def per(diary: Cohort) -> str:
     return known[0] if len(known) == 1 else f"per unit of {unit}"
 
 
+def rhythmic(findings: Findings) -> bool:
+    """Whether the diary's days have a cycle or clusters, which the headline model leaves out."""
+    care = findings.care
+    return bool((care.cycles["period"] > 1).any() or (care.clusters and care.clusters.established))
+
+
 def agreement(findings: Findings) -> Answer:
     """Whether the three analyses with Poisson counts agree, and what they all assume."""
     states = findings.paper[0].estimate.model.states

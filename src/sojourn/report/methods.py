@@ -9,6 +9,7 @@ from sojourn.model.families.counts.conditional import EXTRA_VARIATION
 from sojourn.model.families.counts.priors import LogNormalRates
 from sojourn.report.words import joined, number
 from sojourn.version import __version__
+from sojourn.workflows.clinic.care import Care
 from sojourn.workflows.diary.comparison import MARGIN
 from sojourn.workflows.diary.findings import Findings
 
@@ -28,6 +29,7 @@ def diary_methods(findings: Findings) -> str:
             "A change is the ratio of long-run rates over up to a year on each side, averaged over "
             "one state or two, with or without a slope and a step in the moves between states."
         )
+    sentences += _care(findings.care)
     if findings.paper:
         em, normal, gamma = (each.estimate for each in findings.paper)
         sentences.append(
@@ -37,6 +39,18 @@ def diary_methods(findings: Findings) -> str:
             f"shape Exponential(1) and rate Gamma(0.1, 1), in {_draws(gamma)}."
         )
     return " ".join([*sentences, f"Seed {findings.seed}. Sojourn {__version__}."])
+
+
+def _care(care: Care) -> list[str]:
+    said = {
+        "Drugs are compared by a negative binomial regression on all the doses at once, with a "
+        "slope, AR(1) drift and a term for the month before each start. Convulsive types stand on "
+        "their own counts, and others borrow from the total.": care.drugs,
+        "Cycles and clusters come from a model of single days, in which a phase slips round a ring "
+        "and each seizure excites the next days.": care.clusters,
+        "The forecast borrows from a clinic's model of its patients' rates.": care.population,
+    }
+    return [sentence for sentence, used in said.items() if used]
 
 
 def _model(estimate: Estimate, period: str) -> str:

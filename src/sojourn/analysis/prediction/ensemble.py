@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from sojourn.analysis.clinic.cyclic_outlook import cycle_weight, with_cycle
+from sojourn.analysis.clinic.rhythm import Rhythm
 from sojourn.analysis.prediction.backtest import Forecasts
 from sojourn.analysis.prediction.outlook import Outlook, Weighted, outlook
 from sojourn.data.cohort import Cohort
@@ -57,7 +59,12 @@ class Ensemble:
             log_weights = [each.log_score.sum() for each in updated] + self._log_weights
             weights = special.softmax(log_weights).tolist()
             members = [(w, each.estimate) for w, each in zip(weights, updated, strict=True)]
-        return outlook(members, diary, periods, future, self.seed)
+        plain = outlook(members, diary, periods, future, self.seed)
+        rhythm = Rhythm.of(diary) if future is None else None
+        if rhythm is None or not (weight := cycle_weight(diary, rhythm)):
+            return plain
+        month = plain if periods is None else outlook(members, diary, None, None, self.seed)
+        return with_cycle(plain, month, diary, rhythm, weight, self.seed)
 
     def forecast(self, diary: Cohort, steps: int, future: Any = None) -> pd.DataFrame:
         """The mean and quantiles of each of the next `steps` periods."""

@@ -50,6 +50,7 @@ class Outlook:
         seizure_free: The `probability` that the next `step` periods are all free of seizures.
         exposure: What each of the `periods` is taken to have, on average.
         notes: What it takes for granted, as sentences.
+        cycle_weight: The share of these figures that comes from a diary's cycle.
     """
 
     periods: int
@@ -58,6 +59,7 @@ class Outlook:
     seizure_free: pd.DataFrame
     exposure: float
     notes: tuple[str, ...]
+    cycle_weight: float = 0.0
 
 
 class Coming(NamedTuple):

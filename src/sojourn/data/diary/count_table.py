@@ -12,6 +12,7 @@ from sojourn.data.cells.table import Table, labels
 from sojourn.data.cohort import Cohort
 from sojourn.data.diary import doubts
 from sojourn.data.diary.counts import Counts
+from sojourn.data.diary.days import daily
 from sojourn.data.diary.discover import EVENT, PERSONAL, TIME
 from sojourn.data.diary.periods import for_counts
 from sojourn.data.diary.roles import Roles
@@ -65,7 +66,11 @@ def read_counts(
         notes += doubts.unused_exposure(others)
     if span.stop is None and len(records.ids) == 1:
         notes += doubts.blank_ending(values)
-    return tally.diary(roles, counts, values, exposure, others, notes)
+    diary = tally.diary(roles, counts, values, exposure, others, notes)
+    if not periods.pooled or hours is not None:
+        return diary
+    unlisted = 0.0 if absent == "zero" else np.nan
+    return replace(diary, daily=daily(tally.records, counts, None, span, unlisted))
 
 
 def _check_times(records: Records, roles: Roles, absent: str | None) -> None:

@@ -18,6 +18,7 @@ from sojourn.data.cells.appearance import as_text
 from sojourn.data.cells.dates import dates
 from sojourn.data.cells.names import mentions, vocabulary
 from sojourn.data.cells.table import Table, labels
+from sojourn.data.daily import MENSES, RESCUE
 from sojourn.data.diary.discover import AMOUNT, EVENT, FILLER, QUALIFIER, SEIZURE
 from sojourn.data.options import counted, words
 from sojourn.data.visits import cdisc
@@ -29,6 +30,15 @@ CARE = vocabulary(
     "medication med medicine dose dosage rescue midazolam diazepam missed change changed increase "
     "increased decrease given taken took appointment visit sleep nap meal fever headache no none "
     "free yes note"
+)
+RESCUE_WORDS = vocabulary(
+    "rescue midazolam diazepam lorazepam buccolam epistatus diastat nayzilam valtoco stesolid"
+)
+MENSES_WORDS = vocabulary("period menses menstruation menstrual")
+# What else the entry for a rescue dose or a period may say. Any other word might mean a seizure.
+ABOUT_CARE = vocabulary(
+    "medication med medicine dose given taken took used buccal nasal rectal spray gel mg ml "
+    "start started began day first"
 )
 GENERAL = vocabulary("seizure sz fit status")
 SUMS = frozenset({"total", "all", "sum", "tot"})
@@ -77,7 +87,8 @@ def select(table: Table, name: str | None, types: list[str], log: bool) -> BoolA
         )
     codes, entries = labels(table, name)
     if not types:
-        if table.holds(name) != "text" or _is_all_seizures(name, entries):
+        other = np.array([_kind_of_care(entry) is not None for entry in entries], dtype=bool)
+        if table.holds(name) != "text" or _is_all_seizures(name, entries[~other]):
             if log and (untyped := np.count_nonzero(codes < 0)):
                 table.notes.append(
                     Message(
@@ -86,7 +97,10 @@ def select(table: Table, name: str | None, types: list[str], log: bool) -> BoolA
                         rows=counted(untyped, "row"),
                     )
                 )
-            return everything
+            if (apart := np.append(other, False)[codes]).any():
+                amount = counted(apart.sum(), "row")
+                table.notes.append(f"{amount} of rescue doses or menstruation: not seizures.")
+            return np.asarray(~apart)
         raise DataError(
             "Column {column:shown} may mix seizures with other entries: {entries}. Say which to "
             "count, as in {option}, where * stands for any text, or count every row with "
@@ -148,6 +162,23 @@ def by_type(
     rows, kinds = pd.factorize(np.array([*names, "no type"]), sort=True)
     found = {str(kind): (rows == at)[codes] for at, kind in enumerate(kinds)}
     return found if any(names_a_type(kind) or kind[:5] == "type " for kind in found) else {}
+
+
+def care(table: Table, name: str | None) -> dict[str, BoolArray]:
+    """The rows that record a rescue dose, and those that record menstruation."""
+    if name is None:
+        return {}
+    codes, entries = labels(table, name)
+    kinds = np.array([*map(_kind_of_care, entries), None])
+    return {kind: (kinds == kind)[codes] for kind in (RESCUE, MENSES)}
+
+
+def _kind_of_care(entry: str) -> str | None:
+    said = {word for word in words(entry) if not word.isdigit()}
+    for kind, own in ((RESCUE, RESCUE_WORDS), (MENSES, MENSES_WORDS)):
+        if said & own and said <= own | ABOUT_CARE:
+            return kind
+    return None
 
 
 def is_total(entry: str) -> bool:

@@ -7,6 +7,7 @@ import numpy as np
 from sojourn.data.cohort import Cohort
 from sojourn.data.diary import doubts
 from sojourn.data.diary.counts import Counts
+from sojourn.data.diary.days import daily
 from sojourn.data.diary.periods import for_log
 from sojourn.data.diary.roles import Roles
 from sojourn.data.diary.span import Span
@@ -45,7 +46,8 @@ def read_log(
     values = np.where(kept, tally.total(counts.total), np.nan)
     exposure = np.where(kept, tally.kept / tally.periods.standard, 1.0)
     diary = tally.diary(roles, counts, values, exposure, {}, notes)
-    return replace(diary, end_known=span.stop is not None)
+    days = daily(tally.records, counts, roles.type, span, 0.0)
+    return replace(diary, end_known=span.stop is not None, daily=days)
 
 
 def _refuse_table_without_counts(records: Records, roles: Roles) -> None:

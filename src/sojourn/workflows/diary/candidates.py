@@ -28,11 +28,15 @@ LASTING_DAYS = 182
 
 
 class Candidate(NamedTuple):
-    """A number of states, whether the level drifts, and the rows at which it steps."""
+    """A number of states, whether the level drifts, and the rows at which it steps.
+
+    Steps that go `to_and_fro`, as a drug is taken and left off, are between two levels.
+    """
 
     states: int
     drift: bool
     steps: tuple[int, ...] = ()
+    to_and_fro: bool = False
 
     @property
     def name(self) -> str:
@@ -46,8 +50,13 @@ class Candidate(NamedTuple):
         clock = diary.clock
         # As terms in time, the steps need no column of a newer diary.
         times = clock.numbers(diary.times)
-        formula = " + ".join(f"I(`{clock.name}` < {times[row]:.15g})" for row in self.steps)
-        sides = pairwise(np.split(np.arange(len(diary)), self.steps))
+        before = [f"(`{clock.name}` < {times[row]:.15g})" for row in self.steps]
+        stretches = np.split(np.arange(len(diary)), self.steps)
+        formula, sides = " + ".join(f"I{each}" for each in before), list(pairwise(stretches))
+        if self.to_and_fro and self.steps:
+            signed = (f"{'+-'[at % 2]} {each}" for at, each in enumerate(reversed(before)))
+            formula = f"I(0 {' '.join(signed)})"
+            sides = [(np.concatenate(stretches[::2]), np.concatenate(stretches[1::2]))]
         names = Terms.assume(formula, role="shared").names
         # With longer periods than months, so free a walk would leave nothing to the states.
         years = min(period_days(clock), DAYS["month"]) / DAYS["year"]
@@ -66,9 +75,9 @@ class Candidate(NamedTuple):
 
 
 def candidates(
-    diary: Cohort, states: int | None = None, steps: tuple[int, ...] = ()
+    diary: Cohort, states: int | None = None, steps: tuple[int, ...] = (), to_and_fro: bool = False
 ) -> tuple[Candidate, ...]:
     """Each number of states, the user's included, with and without drift and any steps."""
     drifts = (False, True) if diary.observations >= FEWEST_FOR_DRIFT else (False,)
     choices = product(sorted({*STATES, states or 1}), drifts, dict.fromkeys([(), steps]))
-    return tuple(Candidate(*each) for each in choices)
+    return tuple(Candidate(k, drift, rows, to_and_fro and bool(rows)) for k, drift, rows in choices)

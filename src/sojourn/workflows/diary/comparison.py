@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from sojourn.analysis.clinic.population import Population
 from sojourn.analysis.prediction.backtest import quick_posterior
 from sojourn.analysis.prediction.ensemble import Ensemble
 from sojourn.arrays import BoolArray, FloatArray
@@ -48,6 +49,18 @@ class Comparison:
         done = parallel_map(partial(_weighed, diary, seed, quick), candidates, label)
         estimates, evidence = zip(*done, strict=True)
         return cls(diary, candidates, estimates, np.array(evidence))
+
+    def within(self, population: Population | None, seed: int) -> Self:
+        """With the steady model under a clinic's priors, and likelier while the diary is short."""
+        if population is None:
+            return self
+        steady = self.having(states=1, drift=False, steps=())
+        estimates = tuple(
+            population.informed(each, self.diary, seed) if chosen else each
+            for each, chosen in zip(self.estimates, steady, strict=True)
+        )
+        evidence = self.log_evidence + steady * population.log_odds(self.diary)
+        return replace(self, estimates=estimates, log_evidence=evidence)
 
     def having(self, **traits: object) -> BoolArray:
         """Which candidates have these traits. A trait of None rules none out."""
@@ -96,7 +109,7 @@ class Comparison:
     def table(self, headline: Candidate, states: int | None) -> pd.DataFrame:
         """A row for each candidate."""
         rows = [(c.name, c.states, c.drift, len(c.steps)) for c in self.candidates]
-        return pd.DataFrame(rows, columns=["model", *Candidate._fields]).assign(
+        return pd.DataFrame(rows, columns=["model", "states", "drift", "steps"]).assign(
             log_score=self.log_evidence,
             weight=self.weights(states),
             headline=[each == headline for each in self.candidates],

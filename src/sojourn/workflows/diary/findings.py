@@ -12,6 +12,7 @@ from sojourn.analysis.states.drifting import Drifting
 from sojourn.arrays import FloatArray, IntArray
 from sojourn.data.cohort import Cohort
 from sojourn.model.estimate import Estimate
+from sojourn.workflows.clinic.care import Care
 
 Support: TypeAlias = Literal["enough", "short", "sparse"]
 
@@ -109,6 +110,7 @@ class Findings:
         present: None with one state, or without an end date.
         outlook: The weighted forecast for the next month. None without an end date.
         drift: None unless the comparison shows drift.
+        care: The drugs, types, freedom from seizures, cycles, clusters and recent course.
         record: None for a diary of under 16 recorded periods.
         unusual: The time column, `row` of the file and `value` of counts far above the rest.
         residuals: The headline's time column, `outcome`, `observed`, `expected`, `pit`, `residual`.
@@ -141,6 +143,7 @@ class Findings:
     outlook: Outlook | None
     drift: Drifting | None
     changes: tuple[Change, ...]
+    care: Care
     record: Record | None
     unusual: pd.DataFrame
     residuals: pd.DataFrame

@@ -1,6 +1,6 @@
 """The findings, arranged for the result files."""
 
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,9 @@ def results(found: Findings) -> dict[str, Any]:
     """Every number in the report, still as frames, arrays and dataclasses."""
     diary, outlook = found.diary, found.outlook
     rest = {f.name: getattr(found, f.name) for f in fields(found) if f.name not in ARRANGED}
+    if drugs := found.care.drugs:
+        named = drugs.contrasts.reset_index(names="drug")
+        rest["care"] = replace(found.care, drugs=replace(drugs, contrasts=named))
     return {
         "data": {
             "patients": 1,
@@ -46,7 +49,10 @@ def _analysis(analysis: Analysis) -> dict[str, Any]:
 
 
 def tables(found: Findings) -> dict[str, pd.DataFrame]:
-    """The tables `estimates`, `states` and `forecast`. Without an end date the last has no rows."""
+    """The tables `estimates`, `states` and `forecast`. Without an end date the last has no rows.
+
+    With doses there is `drugs` too.
+    """
     named = {"headline": found.headline} | {each.name: each for each in found.paper}
     estimates = pd.concat(
         {name: each.parameters for name, each in named.items()}, names=["analysis"]
@@ -56,4 +62,4 @@ def tables(found: Findings) -> dict[str, pd.DataFrame]:
         "estimates": estimates.reset_index(level=0).reset_index(drop=True),
         "states": found.headline.decoded,
         "forecast": found.outlook.forecast if found.outlook else blank,
-    }
+    } | ({"drugs": found.care.drugs.table} if found.care.drugs else {})

@@ -10,6 +10,8 @@ import pandas as pd
 from sojourn.analysis.checks import residuals
 from sojourn.analysis.checks.check import replicates
 from sojourn.analysis.checks.episodes import episodes
+from sojourn.analysis.clinic.drugs import Drugs
+from sojourn.analysis.clinic.rhythm import Rhythm
 from sojourn.analysis.comparison.change import Change, changes
 from sojourn.analysis.one_diary import period_days, require_diary
 from sojourn.analysis.prediction import backtest
@@ -20,6 +22,8 @@ from sojourn.data.limits import require_count, within
 from sojourn.errors import DataError
 from sojourn.parallel import parallel_map
 from sojourn.wording import Message
+from sojourn.workflows.clinic.care import Background, care, drug_steps, drugs_of
+from sojourn.workflows.clinic.rivals import beyond_rhythm, doubt, rows_in
 from sojourn.workflows.diary import analyses, headline
 from sojourn.workflows.diary.candidates import Candidate, candidates
 from sojourn.workflows.diary.comparison import BORDERLINE, MARGIN, Comparison
@@ -40,6 +44,7 @@ def assess(
     dates: Sequence[object] = (),
     titration: int = 0,
     paper: bool = True,
+    background: Background = Background(),  # noqa: B008 (it is frozen)
 ) -> tuple[Findings, Ensemble]:
     """What the diary shows, and the models that forecast it."""
     require_diary(diary)
@@ -49,14 +54,20 @@ def assess(
     diary = replace(diary, known_state=None, known_state_name=None)
     # First, so that a mistyped date is refused at once.
     verdicts = changes(diary, dates, titration, seed) if len(dates) and diary.end_known else ()
-    steps = _steps(verdicts)
-    comparison = Comparison.of(diary, candidates(diary, states, steps), seed)
+    drugs, rhythm = drugs_of(diary, background, seed), Rhythm.of(diary)
+    steps, to_and_fro = _steps(verdicts, drugs, diary)
+    comparison = Comparison.of(diary, candidates(diary, states, steps, to_and_fro), seed)
     step_gain = comparison.evidence(steps=steps) - comparison.evidence(steps=())
-    if step_gain <= MARGIN and all(each.verdict == "unclear" for each in verdicts):
-        steps = ()
-    ensemble, fewest = comparison.ensemble(states, seed), comparison.fewest_states(steps)
+    if step_gain <= MARGIN and not _found(verdicts) and not drug_steps(drugs, diary)[0]:
+        steps, to_and_fro = (), False
+    forecasting = comparison.within(background.population, seed)
+    ensemble = forecasting.ensemble(states, seed)
+    outlook = ensemble.outlook(diary) if diary.end_known else None
+    judge, its_steps = judging(comparison, rhythm, states, steps, seed)
+    fewest = min(comparison.fewest_states(steps), judge.fewest_states(its_steps))
     number = states or fewest
-    candidate = Candidate(number, comparison.drift_gain(number, steps) > MARGIN, steps)
+    drift_gain = min(comparison.drift_gain(number, steps), judge.drift_gain(number, its_steps))
+    candidate = Candidate(number, drift_gain > MARGIN, steps, to_and_fro)
     estimate = headline.posterior(candidate, diary, seed)
     horizon = headline.horizon(estimate)
     main = analyses.analysed(candidate.name, estimate, diary, horizon, seed)
@@ -76,19 +87,20 @@ def assess(
         support=support,
         established=established,
         needed_states=fewest,
-        borderline=comparison.gains(steps).get(fewest, -np.inf) > MARGIN - BORDERLINE,
-        drift_borderline=MARGIN >= comparison.drift_gain(number, steps) > MARGIN - BORDERLINE,
-        states_weight=float(comparison.weights(None)[~comparison.having(states=1)].sum()),
-        comparison=comparison.table(candidate, states),
+        borderline=judge.gains(its_steps).get(fewest, -np.inf) > MARGIN - BORDERLINE,
+        drift_borderline=MARGIN >= drift_gain > MARGIN - BORDERLINE,
+        states_weight=float(forecasting.weights(None)[~comparison.having(states=1)].sum()),
+        comparison=forecasting.table(candidate, states),
         headline=main,
         steps=steps,
         spells=headline.spells(main, diary, drift),
         spell_periods=headline.spell_periods(main, diary),
         rate_per=diary.exposure_name or diary.clock.period,
         present=headline.present(main, diary, horizon) if established or states else None,
-        outlook=ensemble.outlook(diary) if diary.end_known else None,
+        outlook=outlook,
         drift=drift,
         changes=verdicts,
+        care=care(diary, background, drugs, rhythm, outlook, tuple(v.row for v in verdicts)),
         record=_record(diary, states, seed) if diary.observations >= FEWEST_PERIODS else None,
         unusual=_unusual(diary),
         residuals=errors,
@@ -102,6 +114,23 @@ def assess(
     return found, ensemble
 
 
+def judging(
+    comparison: Comparison,
+    rhythm: Rhythm | None,
+    states: int | None,
+    steps: tuple[int, ...],
+    seed: int,
+) -> tuple[Comparison, tuple[int, ...]]:
+    """The comparison in which spells and drift must beat cycles and clusters, and its steps."""
+    gain = max(comparison.gains(steps)[1], comparison.drift_gain(1, steps))
+    if gain > MARGIN - BORDERLINE and (other := beyond_rhythm(comparison.diary, rhythm)):
+        steps = rows_in(other, comparison.diary, steps)
+        every = candidates(other, states, steps, bool(comparison.having(to_and_fro=True).any()))
+        comparison = Comparison.of(other, tuple(c for c in every if c.steps == steps), seed)
+    evidence = comparison.log_evidence - doubt(rhythm) * ~comparison.having(states=1)
+    return replace(comparison, log_evidence=evidence), steps
+
+
 def ensemble_for(diary: Cohort, found: Findings, ensemble: Ensemble) -> Ensemble:
     """The assessment's ensemble, or a new one if the diary's earlier counts have been changed."""
     require_diary(diary)
@@ -112,19 +141,28 @@ def ensemble_for(diary: Cohort, found: Findings, ensemble: Ensemble) -> Ensemble
         )
     if ensemble.matches(diary):
         return ensemble
-    steps = tuple(row for row in _steps(found.changes) if diary.observed[row:].any())
-    chosen = candidates(diary, found.asked_states, steps)
-    return Comparison.of(diary, chosen, found.seed).ensemble(found.asked_states, found.seed)
+    steps, to_and_fro = _steps(found.changes, found.care.drugs, found.diary)
+    steps = tuple(row for row in steps if diary.observed[row:].any())
+    chosen = candidates(diary, found.asked_states, steps, to_and_fro)
+    comparison = Comparison.of(diary, chosen, found.seed).within(found.care.population, found.seed)
+    return comparison.ensemble(found.asked_states, found.seed)
 
 
-def _steps(verdicts: tuple[Change, ...]) -> tuple[int, ...]:
-    """The rows of the steps that the forecast weighs.
+def _found(verdicts: tuple[Change, ...]) -> tuple[int, ...]:
+    return tuple(each.row for each in verdicts if each.verdict != "unclear")
+
+
+def _steps(
+    verdicts: tuple[Change, ...], drugs: Drugs | None, diary: Cohort
+) -> tuple[tuple[int, ...], bool]:
+    """The rows of the steps that the forecast weighs, and whether they go to and fro.
 
     If none was found it weighs the likeliest, so that it does not jump when a verdict is reached.
     """
+    if not _found(verdicts) and (at_drugs := drug_steps(drugs, diary))[0]:
+        return at_drugs
     ranked = sorted(verdicts, key=lambda each: -abs(each.probability_fewer - 0.5))
-    found = [each for each in verdicts if each.verdict != "unclear"]
-    return tuple(each.row for each in found or ranked[:1])
+    return _found(verdicts) or tuple(each.row for each in ranked[:1]), False
 
 
 def _support(diary: Cohort) -> Support:

@@ -1,0 +1,75 @@
+"""The index of many diaries, and its table."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from sojourn.data.options import counted
+from sojourn.report.answers import alerts, one_line
+from sojourn.report.care_words import lately
+from sojourn.report.chart import Chart
+from sojourn.report.diary_words import counted_events, per
+from sojourn.report.figures.care import small_chart
+from sojourn.report.pages import render
+from sojourn.report.words import moment, number
+from sojourn.wording import for_command
+from sojourn.workflows.clinic.ranking import UNASSESSED, Standing, standing
+from sojourn.workflows.diary.findings import Findings
+
+
+class Entry(NamedTuple):
+    """A patient, their report's relative path if it was made, and a summary or else why not.
+
+    `figures` are their cells of patients.csv, and `caption` is the same in words.
+    """
+
+    who: str
+    link: str | None
+    line: str
+    standing: Standing = UNASSESSED
+    figures: dict[str, Any] | None = None
+    caption: str = ""
+    chart: Chart | None = None
+
+    def row(self) -> dict[str, Any]:
+        """For patients.csv."""
+        own = self.figures or {"reason": f"Not assessed. {for_command(self.line)}"}
+        return {"id": self.who, "flag": self.standing.flag} | own
+
+
+def summarised(findings: Findings, who: str, link: str) -> Entry:
+    """One assessed patient's entry."""
+    diary, care, urgent = findings.diary, findings.care, alerts(findings)
+    recent, rank = care.recent, standing(care, findings.changes, bool(urgent))
+    line, last = one_line(findings), diary.last_days[0]
+    figures = {
+        "reason": lately(recent, counted_events(diary), diary)
+        if rank.flag == "better"
+        else " ".join(urgent),
+        "last_date": last,
+        "usual_rate": recent.usual_rate,
+        "recent_rate": recent.rate,
+        "rate_per": findings.rate_per,
+        "probability_worse": recent.probability_worse,
+        "days_free": care.freedom.days,
+    }
+    caption = f"To {moment(last) if diary.clock.dated else f'{diary.clock.name} {moment(last)}'}."
+    if recent.periods and recent.usual_periods:
+        caption += (
+            f" Usually {number(recent.usual_rate)} {per(diary)}, lately {number(recent.rate)}."
+        )
+    return Entry(who, link, line, rank, figures, caption, small_chart(diary))
+
+
+def index_page(entries: Sequence[Entry], notes: Sequence[str] = (), borrowed: bool = False) -> str:
+    """The entries in their order. `borrowed` is whether forecasts drew on a clinic's model."""
+    made = sum(each.link is not None for each in entries)
+    worse = sum(each.standing.flag == "worse" for each in entries)
+    subtitle = f"{counted(len(entries), 'patient')}, {counted(made, 'report')}"
+    return render(
+        "index.html",
+        title="Diary reports",
+        subtitle=f"{subtitle}, {worse:,} flagged as worse",
+        entries=entries,
+        notes=notes,
+        borrowed=borrowed,
+    )

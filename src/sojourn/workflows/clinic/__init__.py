@@ -1,0 +1,1 @@
+"""What a clinic asks beyond spells: of one patient's care, and of who needs attention."""
