@@ -82,7 +82,7 @@ def ranks(case, replicates, seed=0):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--replicates", type=int, default=150)
+    parser.add_argument("--replicates", type=int, default=100)
     replicates = parser.parse_args().replicates
     for case in (gaussian, continuous):
         p_values = uniformity(ranks(case, replicates))

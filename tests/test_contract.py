@@ -198,7 +198,9 @@ def test_the_other_analyses_run(name):
     fit = replace(fitted(name), data=cohort(name, 25, 8))
     for kind in ("filtered", "predicted"):
         np.testing.assert_allclose(fit.decode(kind=kind).filter(like="p_").sum(axis=1), 1)
-    p_values = fit.check()["p_value"].dropna()
+    # One cohort's tests go together, and can all lie in a tail even at the true parameters.
+    other = replace(fit, data=CASES[name].read(simulated(name, 25, 8, seed=1)))
+    p_values = pd.concat([fit.check(), other.check()])["p_value"].dropna()
     assert p_values.between(0, 1).all()
     assert 0.1 < p_values.median() < 0.9
     assert abs(fit.residuals()["residual"].std() - 1) < 0.25
