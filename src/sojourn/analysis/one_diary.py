@@ -39,9 +39,9 @@ def by_type(diary: Cohort) -> dict[str, Cohort]:
     counts = {name: table[name].to_numpy(float) for table in tables for name in table.columns}
     if len(counts) < 2:
         return {}
-    # A column that was not counted may have blanks of its own, and so is not compared.
-    whole = {name: own for name, own in counts.items() if not np.isnan(own[diary.observed]).any()}
-    return {name: replace(diary, values=own[:, None]) for name, own in whole.items()}
+    # A column that was not counted may have blanks of its own.
+    kept = {name: own for name, own in counts.items() if not np.isnan(own).all()}
+    return {name: replace(diary, values=own[:, None]) for name, own in kept.items()}
 
 
 def period_days(clock: Clock) -> float:

@@ -198,10 +198,10 @@ def _shifts(terms: Terms, names: list[str], data: Cohort) -> dict[str, str]:
     Crossing either with the visits after baseline covers both, whichever arm is the reference.
     """
     clocks = terms.population.pace if terms.population else {}
-    coded = {name for factor in terms.factors if factor.levels for name in factor.plain_column}
+    coded = {name: x.text for x in terms.factors if x.levels for name in x.plain_column}
     shifts = {}
     for name in (name for name in names if name not in clocks):
-        term = f"C({quoted(name)})" if name in coded else quoted(name)
+        term = coded.get(name, quoted(name))
         shifts[name] = f"{term} * {AFTER_BASELINE}" if is_fixed(name, data) else term
     return shifts
 

@@ -4,7 +4,7 @@ import io
 import sys
 from dataclasses import replace
 
-from sojourn.analysis.prediction.simulate import blank_cohort, simulate, terms_in
+from sojourn.analysis.prediction.simulate import blank_cohort, simulate
 from sojourn.cli.given import Given, covariate_values
 from sojourn.cli.records import read_for
 from sojourn.cli.screen import complain
@@ -14,6 +14,7 @@ from sojourn.model.model import Model
 from sojourn.report.folder import write_new
 from sojourn.report.tables import write_csv
 from sojourn.storage.netcdf import load
+from sojourn.terms.used import terms_in
 from sojourn.wording import listed, shown
 
 

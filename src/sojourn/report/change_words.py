@@ -104,11 +104,16 @@ def _ratio(change: Change) -> str:
     if (change.rate_ratio < 1) != (change.rate_after < change.rate_before):
         # A middle value on the other side from the counts would be read as a finding.
         said = f"somewhere from {span(change.lower, change.upper)} times what it was"
+    # With none on one side, the prior alone sets the middle value and one end.
+    if not change.count_after:
+        said = f"at most {number(change.upper)} times what it was, and may be zero"
+    elif not change.count_before:
+        said = f"at least {number(change.lower)} times what it was"
     return f"Allowing for spells and drift, the long-run rate is {said}."
 
 
 def _parts(change: Change) -> list[str]:
-    seen = change.converged and change.count_before + change.count_after
+    seen = change.converged and change.count_before and change.count_after
     if not (seen and change.time_in_bad_spells and change.probability_spells > SPELLS_LIKELY):
         return []
     (ratio, lower, upper), (before, after) = change.within_spells, change.time_in_bad_spells
@@ -142,11 +147,12 @@ def _still_open(change: Change, period: str) -> Iterator[str]:
     if not change.lower <= 1 <= change.upper:
         yield "The counts moved one way and, against their trend, the rate the other."
         return
-    yield f"It rules out {_size(change.lower, 'over ')}, and {_size(change.upper, 'over ')}."
+    ends = ((change.lower, change.count_after), (change.upper, change.count_before))
+    yield f"It rules out {', and '.join(_size(end, 'over ') for end, seen in ends if seen)}."
     more, size = counted(change.more_periods, f"more {period}"), _size(change.detectable, "about ")
     if not change.more_periods:
         yield f"Recording for longer would not settle it, as no later {period}s are compared."
-    elif change.detectable == change.rate_ratio:
+    elif change.detectable == change.rate_ratio and change.count_before and change.count_after:
         yield f"If the estimate is right, about {more} would give an even chance of showing it."
     else:
         yield f"About {more} would give an even chance of showing {size}, but nothing smaller."

@@ -148,11 +148,12 @@ def _states(result: CohortResult) -> Table:
 
 def _ratios(rows: pd.DataFrame) -> Table:
     moves = [f"{start} to {end}" for start, end in zip(rows["from"], rows["to"], strict=True)]
-    return table({"With more": _steps(rows), "Move": moves, "Ratio": _estimates(rows)})
+    return table({"With": _steps(rows), "Move": moves, "Ratio": _estimates(rows)})
 
 
 def _steps(rows: pd.DataFrame) -> list[str]:
-    return [f"{term} + {per:g}" for per, term in zip(rows["per"], rows["term"], strict=True)]
+    pairs = zip(rows["per"], rows["term"], strict=True)
+    return [term if term.endswith("]") else f"{term} + {per:g}" for per, term in pairs]
 
 
 def _outlying(result: CohortResult) -> Table:
@@ -165,7 +166,7 @@ def _outlying(result: CohortResult) -> Table:
 def _associations(rows: pd.DataFrame) -> Table:
     columns: Columns = {
         "Outcome": rows["outcome"],
-        "With more": _steps(rows),
+        "With": _steps(rows),
         "Change": _estimates(rows),
         "Spread between people": [number(spread) for spread in rows["spread"]],
         "Paired examinations": intervals(rows, "paired", "paired_lower", "paired_upper"),

@@ -8,7 +8,8 @@ import numpy as np
 from sojourn.analysis.checks.screening import Wild
 from sojourn.data.options import counted
 from sojourn.report.words import number
-from sojourn.wording import Message, listed
+from sojourn.terms.used import categories_in
+from sojourn.wording import Message, listed, shown
 from sojourn.workflows.cohort.result import Check, CohortResult, Remark
 
 # Remarks with the same code, such as wild values, that are each given a sentence.
@@ -169,7 +170,12 @@ def moves_text(result: CohortResult) -> str:
     if model.transition.continuous:
         own = own or result.data.clock
         text = f"The rate of each move per {'day' if own.dated else own.unit or 'time unit'}"
-    if terms := model.transition.covariates:
+    references = categories_in(model.transition)
+    if references:
+        text += ", for " + " and ".join(
+            f"{shown(name)} at {shown(levels[0])}" for name, levels in references.items()
+        )
+    if terms := [name for name in model.transition.covariates if name not in references]:
         text += f", before the effects of {listed(dict.fromkeys(terms))}"
     return text + "."
 

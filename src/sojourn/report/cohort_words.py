@@ -12,6 +12,8 @@ from sojourn.inference.uncertainty.bootstrap import ENOUGH_PATIENTS
 from sojourn.report import cohort_notes as notes
 from sojourn.report.cohort_notes import WordedCheck
 from sojourn.report.words import figures, number, percent, period_at, span
+from sojourn.terms.used import categories_in
+from sojourn.terms.values import AFTER_BASELINE
 from sojourn.wording import listed, shown
 from sojourn.workflows.cohort.result import CohortResult, HeldOut
 
@@ -73,7 +75,7 @@ def _answers(result: CohortResult) -> Iterator[str]:
         return
     yield from _states(result)
     yield from _ratios(result)
-    yield from _associations(result.associations)
+    yield from _associations(result)
     yield from _patients(result)
     if result.selection is not None:
         yield _selection(result.selection)
@@ -119,7 +121,10 @@ def _marks(profile: pd.Series) -> str:
     return f", with {', and '.join(parts)}" if parts else ", with outcomes near the average"
 
 
-def _step(term: object, per: float) -> str:
+def _step(term: object, per: float, result: CohortResult) -> str:
+    for name, (reference, *levels) in categories_in(result.estimate.model).items():
+        for level in (level for level in levels if term == f"{name}[{level}]"):
+            return f"{shown(name)} at {shown(level)} rather than {shown(reference)}"
     return shown(term) if str(term).endswith("]") else f"{per:g} more of {shown(term)}"
 
 
@@ -140,25 +145,28 @@ def _ratios(result: CohortResult) -> Iterator[str]:
         ]
         if len(own) > MOST_MOVES:
             parts.append("the report lists the other moves")
+        step = _step(term, own["per"].iloc[0], result)
         yield (
-            f"With {_step(term, own['per'].iloc[0])}, the ratio of the {measure} of moving is "
+            f"With {step}, the ratio of the {measure} of moving is "
             f"{'; '.join(parts)}. Outside a randomised trial, this is an association."
         )
 
 
-def _associations(table: pd.DataFrame | None) -> Iterator[str]:
-    if table is None:
+def _associations(result: CohortResult) -> Iterator[str]:
+    if (table := result.associations) is None:
         return
     for term, own in list(table.groupby("term", sort=False))[:MOST_TERMS]:
         top = own.iloc[0]
-        step = _step(term, top["per"])
+        step = _step(term, top["per"], result)
         if np.isnan(top["estimate"]):
-            yield f"Within a state, the change that goes with {step} is not determined."
+            yield f"Within a state, the difference that goes with {step} is not determined."
             continue
         change = _ranged(
             top["estimate"], top["lower"], top["upper"], f" in {shown(top['outcome'])}"
         )
-        text = f"Within a state, {step} goes with a change of {change}"
+        text = f"Within a state, {step} goes with a difference of {change}"
+        if AFTER_BASELINE in result.estimate.model.outcome_covariates:
+            text += ", at visits after baseline and including any that there was at baseline"
         if len(own) > 1:
             text += f", the strongest of {len(own)} associations"
         if np.isfinite(top["spread"]):

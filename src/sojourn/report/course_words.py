@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from sojourn.analysis.one_diary import periods_in
+from sojourn.data.cohort import Cohort
 from sojourn.data.options import counted
 from sojourn.report.change_words import when_changed
 from sojourn.report.diary_words import Answer, counted_events, per, rhythmic
@@ -36,13 +37,32 @@ BORDERLINE = "It is borderline whether the diary shows distinct spells."
 
 def course_answers(findings: Findings) -> list[Answer]:
     """On a remission, spells and drift, as far as the diary supports them."""
-    topics = (_remission, _spells, _drift, _present, _lengths)
+    topics = (_remission, _relapse, _spells, _drift, _present, _lengths)
     return [answer for topic in topics if (answer := topic(findings))]
 
 
 def _remission(findings: Findings) -> Answer | None:
     """A closing run without events that the earlier rate would not explain."""
+    return _closing_run(findings.diary)
+
+
+def _relapse(findings: Findings) -> Answer | None:
+    """Recent events that ended such a run."""
     diary = findings.diary
+    active = np.flatnonzero(diary.values[:, 0] > 0)
+    recent = active[(active > 0) & (active >= len(diary) - periods_in(REMISSION_DAYS, diary.clock))]
+    if not (recent.size and _closing_run(diary.head(row := int(recent[0])))):
+        return None
+    free = diary.observed[active[active < row][-1] + 1 : row].sum()
+    lead = (
+        f"{sentence(counted_events(diary))} came back in {period_at(diary.clock, diary.times[row])}"
+        f", after {counted(free, f'recorded {diary.clock.period}')} without any."
+    )
+    detail = f"The total since then is {np.nansum(diary.values[row:]):,.0f}."
+    return Answer("Remission", lead, detail, f"{lead} {detail}")
+
+
+def _closing_run(diary: Cohort) -> Answer | None:
     if not (active := np.flatnonzero(diary.values[:, 0] > 0)).size:
         return None
     watched, end = diary.exposure * diary.observed, active[-1] + 1
@@ -183,9 +203,10 @@ def _present(findings: Findings) -> Answer | None:
     when = period_at(diary.clock, diary.times[-1])
     lasts = present.remaining.set_index("step")["probability"]
     steps = lasts.index[-1] if present.median_remaining is None else present.median_remaining
+    spell = "present spell" if chance >= 0.95 else "present spell, of whichever kind,"
     detail = (
         f"The chance that {when} was part of a {name} is {odds(chance)}. The chance that the "
-        f"present spell lasts at least another {period} is {odds(lasts[1])}"
+        f"{spell} lasts at least another {period} is {odds(lasts[1])}"
     )
     if steps > 1 and len(findings.switches) > 1:
         detail += f", and another {counted(steps, period)} {odds(lasts[steps])}"

@@ -137,8 +137,13 @@ def changes(
         )
         _require_sides(diary, cut, before, after)
         compare = partial(_compare, cut, before, after, max(limit - len(diary), 0), seed)
-        whole, *each = parallel_map(compare, [diary, *kinds.values()])
-        found.append(replace(whole, types=dict(zip(kinds, each, strict=True))))
+        kept = {
+            name: own
+            for name, own in kinds.items()
+            if min(own.observed[rows].sum() for rows in (before, after)) >= FEWEST_COMPARED
+        }
+        whole, *each = parallel_map(compare, [diary, *kept.values()])
+        found.append(replace(whole, types=dict(zip(kept, each, strict=True))))
     return tuple(found)
 
 
@@ -200,6 +205,7 @@ def _compare(
     cut: Cut, before: IntArray, after: IntArray, room: int, seed: int, diary: Cohort
 ) -> Change:
     """`room` is how many periods after the diary's end would still be compared."""
+    before, after = (rows[diary.observed[rows]] for rows in (before, after))
     draws = posterior(_stretch(diary, before, after), step_sd(diary, before, after), seed)
     ratio, lower, upper = _estimated(draws.ratio, draws.weights)
     counts = [int(np.nansum(diary.values[rows])) for rows in (before, after)]

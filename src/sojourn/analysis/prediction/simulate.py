@@ -1,7 +1,6 @@
 """New records from a model."""
 
-from collections.abc import Iterator
-from dataclasses import fields, is_dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from sojourn.errors import DataError
 from sojourn.model.estimate import Estimate
 from sojourn.model.model import Model
 from sojourn.model.prepared import Prepared
-from sojourn.terms.design import Terms
+from sojourn.terms.used import terms_in
 from sojourn.terms.values import AFTER_BASELINE
 from sojourn.wording import shown
 
@@ -46,17 +45,6 @@ def blank_cohort(
         notes=tuple(_held_note(*item) for item in held.items()),
         id_name=model.id_name or data.id_name,
     )
-
-
-def terms_in(piece: object) -> Iterator[Terms]:
-    """Every set of terms in a model, or in a piece of one."""
-    if isinstance(piece, Terms):
-        yield piece
-    elif isinstance(piece, tuple):
-        for part in piece:
-            yield from terms_in(part)
-    elif is_dataclass(piece):
-        yield from terms_in(tuple(getattr(piece, field.name) for field in fields(piece)))
 
 
 def _usual_values(model: Model, names: list[str]) -> dict[str, float]:

@@ -47,7 +47,7 @@ class Counts:
         typed = len(columns) > 1 or any(map(entries.names_a_type, columns))
         others = _other_types(table, roles, codes) if columns else {}
         if typed:
-            return cls(total, columns, others)
+            return cls(total, columns, {name: _settled(own) for name, own in others.items()})
         is_their_sum = np.array_equal(sum(others.values()), total, equal_nan=True)
         return cls(total, others if is_their_sum else {})
 
@@ -83,7 +83,11 @@ class Counts:
         types = {name: within(own) for name, rows in kinds.items() if (own := rows & wanted).any()}
         if "other" in types and not np.nansum(types["other"]):
             del types["other"]
-        rest = {name: within(own) for name, rows in kinds.items() if (own := rows & ~wanted).any()}
+        rest = {
+            name: within(own, _settled(np.where(own, self.total, np.nan)))
+            for name, rows in kinds.items()
+            if (own := rows & ~wanted).any()
+        }
         return replace(
             self,
             total=within(wanted),
@@ -124,6 +128,11 @@ def _column(table: Table, name: str, codes: list[str], log: bool) -> FloatArray:
     if log:
         table.refuse(name, np.isnan(values), "but each entry of a log needs its count.")
     return values
+
+
+def _settled(counts: FloatArray) -> FloatArray:
+    """A type that is never given as 0 is filled in only when it occurs. Other blanks are gaps."""
+    return counts if (counts == 0).any() else np.nan_to_num(counts)
 
 
 def _other_types(table: Table, roles: Roles, codes: list[str]) -> dict[str, FloatArray]:

@@ -120,6 +120,7 @@ class Tally:
         if np.isnan(values).all():
             raise DataError("No period of the diary has a count. Check the span that you gave.")
         present = np.diff(self.ends, prepend=0) > 0
+        counted_types = {name: np.nan_to_num(own) for name, own in counts.types.items()}
         name = roles.counts[0] if len(roles.counts) == 1 else "seizures"
         diary = Cohort(
             values=values[:, None],
@@ -134,7 +135,7 @@ class Tally:
             exposure_name=roles.exposure,
             source_rows=None if periods.pooled else spread(records.table.rows, self.source, -1),
             covered=None if self.covered is None else periods.times(self.covered),
-            types=self._by_type(counts.types, counts.total, values),
+            types=self._by_type(counted_types, counts.total, values),
             types_left_out=self._by_type(counts.left_out, counts.total, values),
         )
         opening = doubts.summary(diary, roles.log, roles.counts)
@@ -146,8 +147,8 @@ class Tally:
     ) -> pd.DataFrame | None:
         if not parts:
             return None
-        if np.isnan(total).any() or any(np.isnan(own).any() for own in parts.values()):
-            parts = {name: np.nan_to_num(own) * ~np.isnan(total) for name, own in parts.items()}
+        if (blank := np.isnan(total)).any():
+            parts = {name: np.where(blank, 0, own) for name, own in parts.items()}
         sums = pd.DataFrame({name: self.total(own) for name, own in parts.items()})
         sums[np.isnan(values)] = np.nan
         return sums

@@ -15,8 +15,10 @@ from sojourn.inference.beliefs import parameter_sets
 from sojourn.inference.uncertainty.determined import determined
 from sojourn.inference.uncertainty.information import CHEAP_PARAMETERS
 from sojourn.model.estimate import Estimate
+from sojourn.model.model import Model
 from sojourn.parameters import Params
-from sojourn.terms.values import AFTER_BASELINE
+from sojourn.terms.used import categories_in
+from sojourn.terms.values import AFTER_BASELINE, label
 from sojourn.wording import listed, shown
 from sojourn.workflows.cohort.expected import Scenario, continuous_outcomes, measures, typical_rows
 
@@ -35,12 +37,14 @@ class Contrast(NamedTuple):
     high: Any
 
 
-def _contrasts(data: Cohort, name: str, rows: IntArray) -> Iterator[Contrast]:
+def _contrasts(model: Model, data: Cohort, name: str, rows: IntArray) -> Iterator[Contrast]:
     column = data.covariates[name]
     distinct = sorted(column[data.observed].dropna().unique())
-    if column.dtype.kind not in "iuf":
-        for level in distinct[1:MOST_CATEGORIES]:
-            yield Contrast(f"{name}[{level}]", name, 1.0, distinct[0], level)
+    if column.dtype.kind not in "iuf" or name in categories_in(model):
+        reference = categories_in(model).get(name, [None])[0]
+        first, *others = sorted(distinct, key=lambda level: label(level) != reference)
+        for level in others[: MOST_CATEGORIES - 1]:
+            yield Contrast(f"{name}[{label(level)}]", name, 1.0, first, level)
     elif len(distinct) == 2:
         yield Contrast(name, name, float(distinct[1] - distinct[0]), *distinct)
     elif len(distinct) > 2:
@@ -66,7 +70,7 @@ def associations(
     tables = [
         _associations(estimate, data, rows, probability[rows], contrast, paired.get(name))
         for name in names
-        for contrast in _contrasts(data, name, rows)
+        for contrast in _contrasts(estimate.model, data, name, rows)
     ]
     return pd.concat(tables, ignore_index=True) if tables else None
 

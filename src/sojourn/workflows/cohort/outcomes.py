@@ -16,6 +16,8 @@ FEWEST_PAIRS = 20
 DOSES = vocabulary("dose dosage ledd")
 DOSE = Message("look like a treatment, which belongs in {--dose}")
 COUNTS = vocabulary("count seizure fall lesion event relapse attack episode exacerbation admission")
+# These describe seizures or falls, and do not count them.
+QUALITIES = vocabulary("type code kind class category severity grade score scale risk status")
 # The most values of an item, 0 to 10, and of a bounded total such as a test scored 0 to 40.
 ITEM_VALUES, TOTAL_VALUES = 11, 41
 # Rating scales end by 5 or so and use their top grade, while a count's largest value is rare.
@@ -96,7 +98,8 @@ def inferred_kind(data: Cohort, name: str, codes: Sequence[float] = ()) -> str:
     if whole and distinct[0] in (0, 1) and len(distinct) > 2:
         many_zeros = distinct[0] == 0 and shares[0] > AT_A_BOUND
         long_tail = distinct[-1] > max(HIGHEST_GRADE, 2 * values.mean()) and shares[-1] < RARE
-        if (many_zeros and long_tail) or mentions(name, COUNTS) or data.exposure_name is not None:
+        counts_events = mentions(name, COUNTS) or data.exposure_name is not None
+        if ((many_zeros and long_tail) or counts_events) and not mentions(name, QUALITIES):
             return "negative-binomial"
     if len(distinct) == 2:
         return "binary"

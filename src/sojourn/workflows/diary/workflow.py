@@ -54,6 +54,7 @@ def assess(
     diary = replace(diary, known_state=None, known_state_name=None)
     # First, so that a mistyped date is refused at once.
     verdicts = changes(diary, dates, titration, seed) if len(dates) and diary.end_known else ()
+    stated = tuple(each.row for each in verdicts)
     drugs, rhythm = drugs_of(diary, background, seed), Rhythm.of(diary)
     steps, to_and_fro = _steps(verdicts, drugs, diary)
     comparison = Comparison.of(diary, candidates(diary, states, steps, to_and_fro), seed)
@@ -100,8 +101,10 @@ def assess(
         outlook=outlook,
         drift=drift,
         changes=verdicts,
-        care=care(diary, background, drugs, rhythm, outlook, tuple(v.row for v in verdicts)),
-        record=_record(diary, states, seed) if diary.observations >= FEWEST_PERIODS else None,
+        care=care(diary, background, drugs, rhythm, outlook, stated),
+        record=_record(diary, states, stated, seed)
+        if diary.observations >= FEWEST_PERIODS
+        else None,
         unusual=_unusual(diary),
         residuals=errors,
         residual_quantiles=residuals.quantile_pairs(errors),
@@ -181,8 +184,9 @@ def _unusual(diary: Cohort) -> pd.DataFrame:
     return pd.DataFrame(columns, index=rows)
 
 
-def _record(diary: Cohort, states: int | None, seed: int) -> Record:
-    forecast = partial(_forecast_stage, diary, states, seed)
+def _record(diary: Cohort, states: int | None, stated: tuple[int, ...], seed: int) -> Record:
+    """Its forecasts weigh steps at all the `stated` rows, since verdicts rest on later counts."""
+    forecast = partial(_forecast_stage, diary, states, stated, seed)
     table = backtest.record(
         diary, parallel_map(forecast, backtest.stages(diary), "Backtesting"), seed
     )
@@ -192,9 +196,12 @@ def _record(diary: Cohort, states: int | None, seed: int) -> Record:
 
 
 def _forecast_stage(
-    diary: Cohort, states: int | None, seed: int, stage: backtest.Stage
+    diary: Cohort, states: int | None, stated: tuple[int, ...], seed: int, stage: backtest.Stage
 ) -> list[backtest.Forecasts]:
     past = diary.head(stage.start)
-    chosen = tuple(each for each in candidates(past, states) if states in (None, each.states))
+    steps = tuple(row for row in stated if past.observed[row:].any())
+    chosen = tuple(
+        each for each in candidates(past, states, steps) if states in (None, each.states)
+    )
     ensemble = Comparison.of(past, chosen, seed, quick=True).ensemble(None, seed)
     return [ensemble.one_step(diary.head(stage.end))]
