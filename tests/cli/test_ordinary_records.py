@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import sojourn as sj
+from sojourn.analysis.clinic.freedom import freedom
 from sojourn.report.change_words import change_answers
 from sojourn.workflows.cohort.outcomes import inferred_kind
 
@@ -22,6 +23,16 @@ def test_blanks_in_a_type_that_is_not_counted_are_not_zeros():
     diary = sj.read_diary(weekly(focal=rng.poisson(3, 78), tonic_clonic=convulsive), count="focal")
     assert diary.types_left_out["tonic_clonic"].isna().sum() == 26
     assert "tonic_clonic" not in sj.change(diary, CHANGE).types
+
+
+def test_weeks_in_which_a_type_was_not_recorded_are_not_free(sojourn):
+    rng, early = np.random.default_rng(0), np.arange(60) < 40
+    convulsive = np.where(early, rng.poisson(0.8, 60), np.nan)
+    frame = weekly(focal=rng.poisson(3, 60) * early, tonic_clonic=convulsive)
+    assert freedom(sj.read_diary(frame, count="focal")).unrecorded == 140
+    frame.to_csv("diary.csv", index=False)
+    said = " ".join(sojourn("diary diary.csv --count focal --out out").out.split())
+    assert "They have not been recorded lately." in said
 
 
 def test_no_seizures_since_a_change_do_not_rule_out_their_stopping():

@@ -52,6 +52,8 @@ def type_answer(kind: SeizureType, diary: Cohort, stretch: str) -> Answer:
     if not lead:
         lead = f"{sentence(what)}: {counts}"
         detail = f"The last {counted(recent.periods, diary.clock.period)} had {recent.count:,}."
+    if not recent.periods:
+        detail = "They have not been recorded lately."
     if not kind.counted:
         detail += " The other answers do not count them."
     alert = lead if recent.flag == "worse" else ""

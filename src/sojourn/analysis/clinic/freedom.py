@@ -11,7 +11,7 @@ from sojourn.analysis.one_diary import in_weeks
 from sojourn.arrays import FloatArray
 from sojourn.data.clock import DAYS
 from sojourn.data.cohort import Cohort
-from sojourn.data.diary.days import by_day
+from sojourn.data.diary.days import by_day, of_every_type
 from sojourn.kernels.forward import forward
 from sojourn.model.chains.lattices import ladder
 
@@ -65,11 +65,7 @@ def freedom(diary: Cohort, changes: Sequence[int] = ()) -> Freedom:
     """`changes` are the rows at which treatment changed."""
     if not diary.end_known or (length := diary.clock.days) is None:
         return Freedom()
-    others = diary.types_left_out
-    if others is not None:
-        every = replace(diary, values=diary.values + np.nansum(others, axis=1, keepdims=True))
-    else:
-        every = diary
+    every = replace(diary, values=of_every_type(diary)[:, None])
     starts: FloatArray = np.arange(len(diary), dtype=float) * length
     if days := by_day(diary):
         counts, spans, kept = days.every, np.ones(len(days.every)), ~np.isnan(days.every)
@@ -77,7 +73,7 @@ def freedom(diary: Cohort, changes: Sequence[int] = ()) -> Freedom:
     else:
         counts, share = every.values[:, 0], 1.0 if diary.exposure_name else diary.exposure
         spans = np.full(len(diary), length)
-        kept = spans * share * diary.observed
+        kept = spans * share * every.observed
     ends, seizures = np.cumsum(spans), np.flatnonzero(counts > 0)
     since = seizures[-1] + 1 if len(seizures) else 0
     free = round(kept[since:].sum())

@@ -52,12 +52,19 @@ def span_of(diary: Cohort) -> tuple[int, int]:
     return int(first), int(last)
 
 
+def of_every_type(diary: Cohort) -> FloatArray:
+    """Each period's seizures, counted or not. With a type left blank, none is no known zero."""
+    if (others := diary.types_left_out) is None:
+        return diary.values[:, 0]
+    every = diary.values[:, 0] + np.nansum(others, axis=1)
+    return np.where((every == 0) & others.isna().any(axis=1), np.nan, every)
+
+
 def by_day(diary: Cohort) -> Days | None:
     """One diary's days, or None if it was kept in longer periods."""
     (first, last), counts = span_of(diary), diary.values[:, 0]
     if diary.clock.days == 1:
-        others = diary.types_left_out
-        return Days(first, counts, counts + (0 if others is None else np.nansum(others, axis=1)))
+        return Days(first, counts, of_every_type(diary))
     if diary.daily is None:
         return None
     sums = {}
