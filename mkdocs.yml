@@ -40,7 +40,7 @@ nav:
       - clusters.md
       - from-hmmlearn.md
       - from-msm.md
-  - Methods: [methods/core.md, methods/diaries.md, methods/clinic.md, methods/cohorts.md, methods/personal.md]
+  - Methods: [methods/core.md, methods/diaries.md, methods/clinic.md, methods/cohorts.md, methods/course.md, methods/personal.md]
   - Validation:
       - validation/core.md
       - validation/diaries.md
@@ -49,6 +49,7 @@ nav:
       - validation/cohort-studies.md
       - validation/real-cohorts.md
       - validation/treatments.md
+      - validation/course.md
       - validation/outcomes.md
       - validation/transitions.md
   - Reference: [command.md, api.md, saved-models.md, performance.md, architecture.md]

@@ -12,9 +12,9 @@ import typer
 
 from sojourn.analysis.states.decode import state_probabilities
 from sojourn.analysis.states.occupancy import ratios
+from sojourn.api.plan import plan_for
 from sojourn.cli.commands import app
 from sojourn.cli.fit import visits
-from sojourn.cli.models import plan_for
 from sojourn.parallel import workers
 from sojourn.workflows.cohort.associations import associations
 from sojourn.workflows.cohort.workflow import chosen_fit

@@ -179,7 +179,7 @@ def test_the_users_frame_is_neither_changed_nor_shared():
         ({"outcomes": "month"}, ["--time", "--outcomes"]),
         ({"step": 0}, ["--step", "positive"]),
         ({"step": "fortnightly"}, ["--step"]),
-        ({"collisions": "mean"}, ["'first' or 'last'"]),
+        ({"collisions": "median"}, ["'first', 'last' or 'mean'"]),
     ],
 )
 def test_bad_options(options, parts):

@@ -248,6 +248,7 @@ CASES = [
         TWICE | {"t": [1, 2, 2.25, 3]},
         {
             "--collisions last": [5, 7, 8],
+            "--collisions mean": [5, 6.5, 8],
             "--step": given(WITHOUT, [5, nan, nan, nan, 6, 7, nan, nan, 8]),
         },
         VISITS | {"step": 1},

@@ -18,6 +18,7 @@ from sojourn.analysis.comparison import score
 from sojourn.analysis.convergence import diagnose
 from sojourn.analysis.convergence.converge import UNCONVERGED
 from sojourn.analysis.prediction import forecast, simulate
+from sojourn.analysis.prediction.at_times import forecast_at
 from sojourn.analysis.prediction.ensemble import Ensemble
 from sojourn.analysis.prediction.outlook import Outlook, outlook
 from sojourn.analysis.states import decode, summary
@@ -171,9 +172,12 @@ class Fit:
         return sojourn.remaining(self.estimate, self._data(data), steps)
 
     def forecast(
-        self, data: Cohort | None = None, steps: int = 4, future: Any = None
+        self, data: Cohort | None = None, steps: int = 4, future: Any = None, *, times: Any = None
     ) -> pd.DataFrame:
-        """The mean and quantiles of each outcome in the coming periods.
+        """The mean and quantiles of each outcome in the coming periods, or at stated `times`.
+
+        Those count from each patient's last visit, in the time column's units, or for dates in the
+        unit of the step (days if there is none). A term that keeps time, such as an age, advances.
 
         `future` gives coming covariates, as in `{"dose": 300}`, or as a frame with a row for each
         patient and step. Others hold their last values, as the result's `attrs["notes"]` says.
@@ -184,13 +188,18 @@ class Fit:
 
         rows, notes = self._data(data), tuple[str, ...]()
         if ensemble := Ensemble.saved_in(self.estimate, rows):
+            if times is not None:
+                raise DataError("A diary is forecast by whole periods. Give steps=, not times=.")
             return ensemble.forecast(rows, steps, future)
         if data is not None and data is not self.data:
             rows, wild = screened(self.estimate, rows)
             notes = wild_notes(wild)
         for note in notes:
             warnings.warn(note, FitWarning, stacklevel=2)
-        table = forecast.forecast(self.estimate, rows, steps, future)
+        if times is None:
+            table = forecast.forecast(self.estimate, rows, steps, future)
+        else:
+            table = forecast_at(self.estimate, rows, times, future)
         table.attrs["notes"] += notes
         return table
 

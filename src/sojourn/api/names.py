@@ -31,6 +31,7 @@ from sojourn.model.families.gaussian.options import Gaussian
 from sojourn.model.families.items.options import Categorical, Ordinal
 from sojourn.model.families.observed import Observed
 from sojourn.model.families.student import StudentT
+from sojourn.model.families.warped.options import Course
 from sojourn.model.priors import Cauchy
 
 __all__ = [
@@ -41,6 +42,7 @@ __all__ = [
     "Change",
     "Cohort",
     "ContinuousTime",
+    "Course",
     "DataError",
     "Fit",
     "FitWarning",

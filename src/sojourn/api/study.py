@@ -9,7 +9,9 @@ import pandas as pd
 
 from sojourn.api.fit import Fit, as_cohort
 from sojourn.api.model import HMM
+from sojourn.api.plan import plan_for
 from sojourn.data.cohort import Cohort
+from sojourn.errors import ModelError
 from sojourn.files import write_whole
 from sojourn.parallel import Client, workers
 from sojourn.report.cohort_words import Worded, worded
@@ -48,8 +50,8 @@ class Study:
 
 
 def study(
-    model: HMM,
-    data: Cohort,
+    model: HMM | None = None,
+    data: Cohort | None = None,
     states: Iterable[int] | None = None,
     *,
     dose: str | None = None,
@@ -58,6 +60,7 @@ def study(
     steps: int = 4,
     future: Any = None,
     priors: bool = True,
+    plain: bool = False,
     seed: int = 0,
     jobs: int | None = None,
     client: Client = None,
@@ -67,23 +70,36 @@ def study(
     The work is fitted to the size of the data, and `findings.methods` says what was done.
 
     Args:
-        model: The model to report.
+        model: The model to report. By default that of `sojourn fit`: a personal course, with the
+            states that held-out patients favour.
         data: From `read`.
-        states: The numbers of states to choose among. By default the model's own.
+        states: The numbers of states to choose among. By default the model's own, or else 1 to 8.
         dose: The covariate that is a dose. By default, a term with "dose" in its name.
         paired: The same visits examined off medication, to set beside the dose associations.
         bootstrap: How many refits of the whole cohort to make for intervals, or 0 for none.
         steps: How many periods to forecast.
         future: Coming covariates, as `Fit.forecast` takes them.
         priors: False leaves out the weak default priors, as in `HMM.fit`.
+        plain: Without a `model`, True keeps to states alone.
         seed: Decides the folds, the starts and the bootstrap.
         jobs: How many cores to use. By default all. The result is the same.
         client: A Dask client, or a scheduler's address, to run the tasks on.
     """
+    if not isinstance(model, HMM | None):
+        raise ModelError("`model` must be an HMM. For the default, write study(data=visits).")
+    data, plan = as_cohort(data), None
+    if model is None:
+        states = None if states is None else sorted(states)
+        counts = f"{states[0]}-{states[-1]}" if states else None
+        given = {"states": counts, "dose": dose, "plain": plain, "no_priors": not priors}
+        plan = plan_for(given, data)
+        models, states, dose = plan.models, plan.states if states is None else states, plan.dose
+    else:
+        models = [model if priors else replace(model, priors=False)]
     with workers(jobs, client):
         findings = workflow.study(
-            [model if priors else replace(model, priors=False)],
-            as_cohort(data),
+            models,
+            data,
             states,
             dose=dose,
             paired=None if paired is None else as_cohort(paired),
@@ -92,4 +108,4 @@ def study(
             future=future,
             seed=seed,
         )
-    return Study(worded(findings))
+    return Study(worded(findings if plan is None else plan.noted(findings)))

@@ -120,6 +120,9 @@ def fit(
             "a term differs between patients alone.",
         ),
     ] = None,
+    plain: Annotated[
+        bool, switch("--plain", "Keep to states alone, without each patient's own course.")
+    ] = False,
     progressive: Annotated[bool, switch("--progressive", "Allow no move back.")] = False,
     step: Annotated[str | None, option("S", 'Snap visits to a grid: 3, year, "6 months".')] = None,
     collisions: shared.Collisions = None,

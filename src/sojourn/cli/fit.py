@@ -3,10 +3,9 @@
 from dataclasses import replace
 
 from sojourn import progress
-from sojourn.analysis.checks.screening import INFERRED
+from sojourn.api.plan import covariates_in, plan_for
 from sojourn.cli import output
 from sojourn.cli.given import Given, covariate_values, destination, keywords
-from sojourn.cli.models import covariates_in, plan_for
 from sojourn.cli.screen import section
 from sojourn.data.cohort import Cohort
 from sojourn.data.formats.sources import load
@@ -35,9 +34,7 @@ def run(given: Given) -> None:
     settled = {"dose": plan.dose, "paired": _paired(given, data), "future": future(given, data)}
     with workers(given["jobs"], given["client"]):
         found = study(plan.models, data, plan.states, **keywords(study, given | settled))
-    estimate = replace(found.estimate, facts=found.estimate.facts | {INFERRED: plan.inferred})
-    data = replace(found.data, notes=(*found.data.notes, *plan.notes))
-    findings = worded(replace(found, estimate=estimate, data=data))
+    findings = worded(plan.noted(found))
     with progress.task("Writing the report"), folder.writing() as draft:
         output.write_cohort(draft, findings)
     section("Priors", priors(findings))

@@ -3,13 +3,12 @@
 import inspect
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, TypeAlias
 
+from sojourn.api.typed import Given as Given
+from sojourn.api.typed import assignments
 from sojourn.errors import DataError
 from sojourn.report.folder import Folder, folder_name
 from sojourn.wording import shown
-
-Given: TypeAlias = dict[str, Any]
 
 INPUTS = ("file", "model", "paired", "medication", "population")
 
@@ -27,26 +26,6 @@ def destination(given: Given, ending: str) -> Folder:
     path = given["out"] or Path(f"{given['file'].stem}{patient}-{ending}")
     inputs = [given[name] for name in INPUTS if given.get(name)]
     return Folder(path.expanduser(), [each.expanduser() for each in inputs])
-
-
-def column(name: str, columns: Iterable[str]) -> str:
-    """The column that a typed name means, whatever its case and spacing, or else the name."""
-    known = list(columns)
-    alike = [each for each in known if each.casefold().split() == name.casefold().split()]
-    return alike[0] if name not in known and len(alike) == 1 else name
-
-
-def assignments(texts: Iterable[str] | None, columns: Iterable[str], flag: str) -> Given | None:
-    """Texts such as dose=300 as a dict."""
-    known, values = list(columns), {}
-    for text in texts or ():
-        name, _, value = (part.strip() for part in text.rpartition("="))
-        if not name or not value:
-            raise DataError(
-                f"{flag} takes a column and a value, as in dose=300, not {shown(text)}."
-            )
-        values[column(name, known)] = value
-    return values or None
 
 
 def covariate_values(texts: Iterable[str] | None, numeric: dict[str, bool], flag: str) -> Given:

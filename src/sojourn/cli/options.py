@@ -64,6 +64,8 @@ SameWithin = Annotated[
 NotKept = Annotated[list[str] | None, option("FROM..TO", "A stretch with no diary. Repeatable.")]
 
 KnownState = Annotated[str | None, option("C", "The column of states known for some rows.")]
-Collisions = Annotated[str | None, option("first|last", "Which of two visits in a step to keep.")]
+Collisions = Annotated[
+    str | None, option("first|last|mean", "Which of two visits in a step to keep, or their mean.")
+]
 CarryForward = Annotated[str | None, option("C,C", "Covariates whose blanks take the last value.")]
 Missing = Annotated[str | None, option("A,B", "Codes that stand for a missing value, such as 999.")]

@@ -57,11 +57,12 @@ def _as_visits(model: Model, table: Table) -> Given:
     step: float | str | None = None if model.transition.continuous else clock.step
     if step is not None and clock.unit is not None:
         step = f"{step!r} {clock.unit}s"
+    present = [name for name in model.emission.outcomes if table.matches(name)]
     return {
         "id": model.id_name,
         "time": _present(table, clock.name) if clock in ROW_ORDER else clock.name,
         "step": step,
-        "outcomes": model.emission.outcomes,
+        "outcomes": present if present and model.course else model.emission.outcomes,
         "exposure": model.exposure_name,
         "known_state": _present(table, model.known_state_name),
     }

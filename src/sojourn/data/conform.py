@@ -9,7 +9,9 @@ from sojourn.arrays import FloatArray
 from sojourn.data.clock import Clock
 from sojourn.data.cohort import Cohort
 from sojourn.errors import DataError
-from sojourn.wording import Option
+from sojourn.wording import Option, listed
+
+LACKING = "These data lack {names}, which the model forecasts from the other outcomes alone."
 
 
 def conform(
@@ -39,6 +41,19 @@ def conform(
     values = np.column_stack([_coded(data, frame[name], levels.get(name)) for name in outcomes])
     others = [name for name in (*data.outcomes, *data.covariates) if name not in outcomes]
     return replace(data, values=values, outcomes=outcomes, levels=levels, covariates=frame[others])
+
+
+def with_blanks(data: Cohort, outcomes: tuple[str, ...]) -> Cohort:
+    """`data` with a blank column, and a note, for each outcome it lacks, unless that is all."""
+    absent = [name for name in outcomes if name not in (*data.outcomes, *data.covariates)]
+    if len(absent) in (0, len(outcomes)):
+        return data
+    return replace(
+        data,
+        values=np.column_stack([data.values, np.full((len(data), len(absent)), np.nan)]),
+        outcomes=(*data.outcomes, *absent),
+        notes=(*data.notes, LACKING.format(names=listed(absent))),
+    )
 
 
 def _require_same_step(new: Clock, fitted: Clock) -> None:

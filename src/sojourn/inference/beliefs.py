@@ -47,7 +47,9 @@ def parameter_sets(estimate: Estimate, draws: int) -> Iterator[tuple[Params, flo
 def beliefs(estimate: Estimate, prepared: Prepared, kind: Kind, draws: int) -> Iterator[Belief]:
     """State probabilities given the whole record, the rows so far, or the rows before."""
     method, rng = integrator(estimate.model), np.random.default_rng(0)
-    draws = min(draws, PERSONAL_DRAWS) if estimate.model.personal else draws
+    draws = (
+        min(draws, PERSONAL_DRAWS) if estimate.model.personal or estimate.model.course else draws
+    )
     for fitted, weight in parameter_sets(estimate, draws):
         components = method.beliefs(prepared, _continued(prepared, fitted, rng), kind)
         try:

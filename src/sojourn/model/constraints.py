@@ -70,11 +70,11 @@ class Link(Constraint):
         return None if ((self.low <= value) & (value < self.high)).all() else self.requirement
 
 
-def _log_above(least: float, value: FloatArray) -> FloatArray:
+def _log_above(least: FloatArray | float, value: FloatArray) -> FloatArray:
     return np.log(np.maximum(value - least, TINY))
 
 
-def _exp_above(least: float, free: FloatArray) -> FloatArray:
+def _exp_above(least: FloatArray | float, free: FloatArray) -> FloatArray:
     return least + np.exp(free)
 
 
@@ -88,6 +88,12 @@ def above(least: float, *, strictly: bool = True) -> Link:
     words = f"be {'positive' if least == 0 else f'above {least:g}'}"
     maps = partial(_log_above, least), partial(_exp_above, least)
     return Link(*maps, low, np.inf, words if strictly else "not be negative", "signed")
+
+
+def above_each(least: FloatArray) -> Link:
+    """Positive values, which a fit keeps above their own `least`."""
+    maps = partial(_log_above, least), partial(_exp_above, least)
+    return Link(*maps, TINY, np.inf, "be positive", "signed")
 
 
 REAL = Link(np.asarray, np.asarray)
@@ -278,3 +284,30 @@ class Covariance(Constraint):
         if not np.allclose(correlation, correlation.mT, rtol=0, atol=1e-8):
             return "be symmetric"
         return "be positive definite" if (np.linalg.eigvalsh(correlation) < 1e-15).any() else None
+
+
+@dataclass(frozen=True, eq=False)
+class Correlation(Constraint):
+    """One correlation matrix, free as the cells of its Cholesky factor over their row's last."""
+
+    side: int
+
+    def cells(self, size: int) -> IntArray:
+        return np.flatnonzero(np.tri(self.side, k=-1))
+
+    def free(self, value: FloatArray) -> FloatArray:
+        lower = np.linalg.cholesky(value.reshape(*value.shape[:-1], self.side, self.side))
+        scaled = lower / np.einsum("...ii->...i", lower)[..., None]
+        return np.asarray(scaled.reshape(value.shape)[..., self.cells(0)])
+
+    def constrained(self, free: FloatArray) -> FloatArray:
+        flat = np.tile(np.eye(self.side).ravel(), (*free.shape[:-1], 1))
+        flat[..., self.cells(0)] = free
+        lower = flat.reshape(*free.shape[:-1], self.side, self.side)
+        lower = lower / np.linalg.norm(lower, axis=-1, keepdims=True)
+        return np.asarray((lower @ lower.mT).reshape(flat.shape))
+
+    def violation(self, value: FloatArray) -> str | None:
+        if not np.allclose(value[:: self.side + 1], 1):
+            return "have 1 on its diagonal"
+        return Covariance(self.side).violation(value)

@@ -9,7 +9,7 @@ from sojourn.arrays import FloatArray
 from sojourn.model.model import Model
 from sojourn.parameters import Params, systematic
 
-Method: TypeAlias = Literal["given", "EM", "variational", "quadrature", "MCMC"]
+Method: TypeAlias = Literal["given", "EM", "variational", "quadrature", "Kalman filter", "MCMC"]
 Uncertainty: TypeAlias = Literal[
     "posterior", "parametric bootstrap", "patient bootstrap", "observed information"
 ]

@@ -12,7 +12,7 @@ from numpy.random import Generator
 from sojourn.arrays import BoolArray, FloatArray
 from sojourn.data.clock import Clock
 from sojourn.data.cohort import Cohort
-from sojourn.data.conform import conform, refuse_codes
+from sojourn.data.conform import conform, refuse_codes, with_blanks
 from sojourn.data.limits import MAX_STATES, within
 from sojourn.errors import DataError, ModelError
 from sojourn.model.chains.base import Transition, TransitionOptions
@@ -21,7 +21,9 @@ from sojourn.model.families.base import Emission, EmissionOptions
 from sojourn.model.families.counts.emission import CountEmission
 from sojourn.model.families.gaussian.emission import GaussianEmission
 from sojourn.model.families.mixed import Mixed
+from sojourn.model.families.warped.emission import WarpedEmission
 from sojourn.model.latents.base import Latent
+from sojourn.model.latents.course import PersonalCourse
 from sojourn.model.latents.drift import Drift
 from sojourn.model.latents.personal import PersonalEffects
 from sojourn.model.piece import Joint, Piece
@@ -80,6 +82,11 @@ class Description:
         own = Description(self.states, self.emission, self.transitions, priors=self.priors)
         model = Model(own, *pieces, levels=pieces[0].levels)
         effects = sum(each.unit.size for each in model.personal)
+        if model.course and (len(model.latents) > 1 or not isinstance(pieces[0], WarpedEmission)):
+            raise ModelError(
+                "Course() must describe all the outcomes, and takes no personal effects on the "
+                "moves. Model the other outcomes apart, or use personal= in its place."
+            )
         if "relevance" in model.offers and "gaussian" not in model.offers:
             raise ModelError('effect_sd="relevance" takes no personal effects on the moves.')
         if "gaussian" in model.offers:
@@ -147,8 +154,15 @@ class Model(Joint):
         return tuple(each for each in self.latents if isinstance(each, PersonalEffects))
 
     @cached_property
+    def course(self) -> PersonalCourse | None:
+        """Each patient's own smooth course, if there is one."""
+        return next((each for each in self.latents if isinstance(each, PersonalCourse)), None)
+
+    @cached_property
     def strata(self) -> list[BoolArray]:
-        """The sets of living states in each of which the same personal effects apply."""
+        """The sets of living states in each of which latents have the same offsets."""
+        if self.course:
+            return list(np.eye(self.living, dtype=bool))
         masks = [each.mask for each in self.personal if not each.on_moves]
         table = np.hstack([np.ones((self.living, 1), bool), *masks])
         return [(table == row).all(axis=1) for row in np.unique(table, axis=0)]
@@ -187,6 +201,11 @@ class Model(Joint):
     def gaussian(self) -> GaussianEmission:
         """The emission, for the fast paths that only a Gaussian one offers."""
         return cast(GaussianEmission, self.emission)
+
+    @property
+    def warped(self) -> WarpedEmission:
+        """The emission, for the filter of a personal course."""
+        return cast(WarpedEmission, self.emission)
 
     @property
     def counts(self) -> CountEmission:
@@ -278,5 +297,7 @@ class Model(Joint):
             own = dict(zip(names, data.outcomes, strict=True))
             levels = data.levels | {own[name]: each for name, each in self.levels.items()}
             return conform(data, data.outcomes, levels, data.clock, data.exposure_name)
+        if self.course:
+            data = with_blanks(data, self.emission.outcomes)
         clock = replace(self.clock, step=None) if self.transition.continuous else self.clock
         return conform(data, self.emission.outcomes, self.levels, clock, self.exposure_name)

@@ -1,7 +1,7 @@
 """A model and some patients laid out for the kernels: the one place where the pieces meet."""
 
 from copy import copy
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 from numpy.random import Generator
@@ -16,6 +16,7 @@ from sojourn.kernels.viterbi import viterbi
 from sojourn.model.chains.base import Chain
 from sojourn.model.families.gaussian.normal import Normal
 from sojourn.model.families.marginals import Marginal
+from sojourn.model.families.warped.distribution import Warped
 from sojourn.model.latents.base import Latent
 from sojourn.model.latents.personal import PersonalEffects
 from sojourn.model.model import Model
@@ -279,6 +280,8 @@ class Prepared:
             found = [_spliced(old, new, states) for old, new in pairs]
         if model.personal and model.personal[0].covariance_key in params:
             found = self._widened(params, found)
+        if model.course and (spread := params.get(model.course.variance_key)) is not None:
+            found = [cast(Warped, x).widened(spread[..., at]) for at, x in enumerate(found)]
         if model.living < model.states:
             columns = np.minimum(np.arange(model.states), model.living - 1)
             found = [type(each)(*(array[:, columns] for array in each)) for each in found]
@@ -306,6 +309,9 @@ class Prepared:
         else:
             chain = own.chain(params, own.unforeseen)
             path = self._outer(simulate_paths(*chain, self.ends, rng.random(len(self.data))))
+        for latent, rows in self.designs.items():
+            if (moved := latent.along(params, rows, path, rng)) is not params:
+                params, own = moved, self
         return path, own.draw(params, path, rng)
 
     def draw(self, params: Params, path: IntArray, rng: Generator) -> FloatArray:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from sojourn.data.clock import DAYS, Clock
 from sojourn.data.options import counted
+from sojourn.report import structure_words
 from sojourn.report.chart import Chart
 from sojourn.report.cohort_words import Worded, worded
 from sojourn.report.figures import patients, states, stays, timeline
@@ -48,7 +49,7 @@ def cohort_page(found: CohortResult) -> str:
         charts=_charts(result),
         associations=_association_charts(result.associations),
         held_out=_held_out_charts(result.held_out),
-        tables=_tables(result),
+        tables=_tables(result) | structure_words.tables(result.structure),
         checks=[(check, headed(check.table)) for check in result.checks],
         picker=picker(result),
         methods=" ".join([*result.methods, f"Sojourn {__version__}."]),

@@ -42,6 +42,8 @@ METHODS = {
     "folds": "Held-out scores come from {used} of {folds} folds of {patients:,} patients, so "
     "{scored:,} were scored. Each fit had {starts} starts and saw only its training patients, and "
     "personal effects were integrated out.",
+    "structure": "Its structure was chosen, and its forecasts scored, on {folds} folds of "
+    "{patients:,} patients, each held out in turn.",
     "folds-sampled": "Those patients were drawn at random.",
     "stopped-adding": "Adding states stopped once {patience} in a row did no better.",
     "forecast-at-estimate": "For speed at this size, the forecast takes the parameters as exact.",
@@ -51,12 +53,18 @@ ENGINES = {
     "EM": "It was fitted by EM",
     "variational": "It was fitted by variational inference over the personal effects",
     "quadrature": "It was fitted with the personal effects integrated out numerically",
+    "Kalman filter": "It was fitted with each patient's course integrated out by a Kalman filter "
+    "for each state",
     "MCMC": "It was sampled by MCMC, and estimates are posterior medians",
 }
 
 MIXED = (
     "The dose associations therefore mix what the drug does with why it was given, and can even "
     "have the wrong sign."
+)
+ALLOWED_FOR = (
+    "The personal course allows for that, but not for doses that follow anything unrecorded, which "
+    "can even give the associations the wrong sign."
 )
 UNRECORDED = (
     "It may still follow something that was not recorded, so the associations are not effects "
@@ -80,7 +88,8 @@ CHECKS = {
         "Dose and severity",
         "correlation with the earlier state",
         "{dose:shown} follows severity. Patients in a higher state at one visit are on a {side} "
-        f"dose at the next than others at that time since entry {FIGURES}. {MIXED} If doses were "
+        f"dose at the next than others at that time since entry {FIGURES}. "
+        "{consequence} If doses were "
         "randomised, this is instead a sign that the drug changes the course of the disease.",
         "There is no clear sign that {dose:shown} follows the state at the visit before "
         f"{FIGURES}. {UNRECORDED}",
@@ -92,7 +101,7 @@ CHECKS = {
         "correlation with an outcome",
         "{dose:shown} follows severity. Among patients on the same dose at the same time since "
         "entry, those with a higher {outcome:shown} are on a {side} dose at the next visit "
-        f"{FIGURES}. {MIXED}",
+        f"{FIGURES}. {{consequence}}",
         "There is no clear sign that {dose:shown} follows the outcomes at the visit before "
         f"{FIGURES}. {UNRECORDED}",
         "",
@@ -109,11 +118,12 @@ class WordedCheck(Check):
     measure: str
 
 
-def worded_check(check: Check) -> WordedCheck:
-    """The check with its sentences."""
+def worded_check(check: Check, course: bool = False) -> WordedCheck:
+    """The check with its sentences, for a model with or without a personal `course`."""
     name, measure, fired, passed, untested = CHECKS[check.code]
     values = check.values | {
         "statistic": check.statistic,
+        "consequence": ALLOWED_FOR if course else MIXED,
         "p": "p < 0.001" if check.p_value < 0.001 else f"p = {number(check.p_value)}",
         "side": "higher" if check.statistic > 0 else "lower",
     }

@@ -10,6 +10,7 @@ import pandas as pd
 from sojourn.data.options import counted
 from sojourn.inference.uncertainty.bootstrap import ENOUGH_PATIENTS
 from sojourn.report import cohort_notes as notes
+from sojourn.report import structure_words
 from sojourn.report.cohort_notes import WordedCheck
 from sojourn.report.words import figures, number, percent, period_at, span
 from sojourn.terms.used import categories_in
@@ -45,7 +46,7 @@ class Worded(CohortResult):
 
 def worded(result: CohortResult) -> Worded:
     """The result with its sentences."""
-    checks = tuple(map(notes.worded_check, result.checks))
+    checks = tuple(notes.worded_check(x, bool(result.estimate.model.course)) for x in result.checks)
     reasons = pd.Series(list(_reasons(result.outliers)), result.outliers.index, object)
     patients = result.patients.assign(reason=reasons.reindex(result.patients.index, fill_value=""))
     own: dict[str, Any] = {
@@ -73,9 +74,17 @@ def _answers(result: CohortResult) -> Iterator[str]:
         yield from _patients(result)
         yield from _next_period(result)
         return
-    yield from _states(result)
+    found = result.structure
+    if found is not None:
+        yield structure_words.verdict(found, len(result.states))
+    if found is None or found.stages or found.reason in ("unclear", "fixed"):
+        yield from _states(result)
+    if found is not None and found.record is not None:
+        yield from structure_words.track_record(found.record)
     yield from _ratios(result)
     yield from _associations(result)
+    if result.estimate.model.course and result.associations is not None:
+        yield structure_words.DOSE
     yield from _patients(result)
     if result.selection is not None:
         yield _selection(result.selection)
@@ -155,16 +164,19 @@ def _ratios(result: CohortResult) -> Iterator[str]:
 def _associations(result: CohortResult) -> Iterator[str]:
     if (table := result.associations) is None:
         return
+    within = (
+        "Allowing for each patient's course" if result.estimate.model.course else "Within a state"
+    )
     for term, own in list(table.groupby("term", sort=False))[:MOST_TERMS]:
         top = own.iloc[0]
         step = _step(term, top["per"], result)
         if np.isnan(top["estimate"]):
-            yield f"Within a state, the difference that goes with {step} is not determined."
+            yield f"{within}, the difference that goes with {step} is not determined."
             continue
         change = _ranged(
             top["estimate"], top["lower"], top["upper"], f" in {shown(top['outcome'])}"
         )
-        text = f"Within a state, {step} goes with a difference of {change}"
+        text = f"{within}, {step} goes with a difference of {change}"
         if AFTER_BASELINE in result.estimate.model.outcome_covariates:
             text += ", at visits after baseline and including any that there was at baseline"
         if len(own) > 1:

@@ -81,12 +81,15 @@ class Terms:
             unscaled,
             centre=np.where(varies, rows.mean(axis=0), 0.0),
             scale=np.where(varies, rows.std(axis=0), 1.0),
-            population=unscaled._population(source, needed) if role == "by" else None,
+            population=unscaled._population(source, needed, role == "by"),
         )
 
-    def _population(self, source: Covariates, needed: BoolArray) -> Population | None:
+    def _population(self, source: Covariates, needed: BoolArray, whole: bool) -> Population | None:
         coded = {name for factor in self.factors if factor.levels for name in factor.plain_column}
         columns = {name: name in coded for name in self.variables}
+        if not whole:
+            held = [x for x in columns if x in source.data.covariates and not source.is_text(x)]
+            return Population.clocks(source, [x for x in held if x not in coded], needed)
         return Population.learn(source, columns, needed) if columns else None
 
     @classmethod

@@ -67,6 +67,16 @@ class Population:
         shares = np.array([weights[rows].sum() for rows in groups]) / weights.sum()
         return cls(values, shares, pace, min(spreads, default=0.0))
 
+    @classmethod
+    def clocks(cls, source: Covariates, names: list[str], needed: BoolArray) -> Self | None:
+        """Only the `pace` of those of these numeric columns that keep time, if any do."""
+        data, clock = source.data, source.data.clock
+        patient, times = data.patient[needed], clock.numbers(data.times)[needed]
+        period = (clock.step or 1.0) * (DAYS[clock.unit or "day"] if clock.dated else 1.0)
+        gains = {x: _gain(pd.Series(source.numbers(x)[needed]), times, patient) for x in names}
+        pace = {name: gain * period for name, gain in gains.items() if gain}
+        return cls({}, np.ones(1), pace, 0.0) if pace else None
+
 
 def _gain(column: pd.Series, times: FloatArray, patient: IntArray) -> float:
     """What a column gains in a unit of time if it is another clock, such as an age, and else 0."""

@@ -34,7 +34,10 @@ def cdf_span(mixture: Mixture, values: FloatArray) -> tuple[FloatArray, FloatArr
     """Pr(outcome < value) and Pr(outcome <= value), NaN where the value is missing."""
     known, gap = np.nan_to_num(values), np.where(np.isnan(values), np.nan, 0.0)
     upper = mixture.cdf(known) + gap
-    return (upper - np.exp(mixture.log_density(known)) if mixture.parts.discrete else upper), upper
+    if mixture.parts.discrete:
+        return upper - np.exp(mixture.log_density(known)), upper
+    # A measurement too may have a mass, at a floor or a ceiling.
+    return mixture.cdf(np.nextafter(known, -np.inf)) + gap, upper
 
 
 def randomised(lower: FloatArray, upper: FloatArray, seed: int) -> FloatArray:

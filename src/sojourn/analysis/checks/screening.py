@@ -5,7 +5,7 @@ own, and the result looks confident.
 """
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from sojourn.errors import DataError
 from sojourn.inference.beliefs import beliefs
 from sojourn.model.estimate import Estimate
 from sojourn.model.families.marginals import Mixture
+from sojourn.model.families.warped.distribution import Warped
 from sojourn.model.prepared import Prepared
 
 # Standard deviations from the nearest state. A normal value passes 6 twice in a billion, and most
@@ -79,6 +80,8 @@ def screened(estimate: Estimate, data: Cohort) -> tuple[Cohort, list[Wild]]:
             low=mean[..., column].mean(axis=0).min(),
             high=mean[..., column].mean(axis=0).max(),
         )
+    if estimate.model.course:
+        distance = np.concatenate(by_block(_transformed_distance, estimate, data, "Screening"))
     # A count is kept, however large: it may be true, and it goes to the highest state.
     wild = (distance > WILD_VALUE) & (continuous | beyond_the_rest(data))
     data, found = mended(data, wild, np.where(continuous, np.nan, data.values))
@@ -96,6 +99,15 @@ def _within_inferred_kinds(estimate: Estimate, data: Cohort) -> tuple[Cohort, li
             reach = (known[-1] - known[0]) / 2
         column[:] = np.where(np.abs(column - nearest) <= reach, nearest, np.nan)
     return mended(data, (taken != data.values) & np.isfinite(data.values), taken)
+
+
+def _transformed_distance(estimate: Estimate, block: Prepared) -> FloatArray:
+    """From the nearest state on the model's own scale, on which a long tail is nothing unusual."""
+    values = block.data.values
+    blank = Prepared(block.model, replace(block.data, values=np.full(values.shape, np.nan)))
+    (belief,) = beliefs(estimate, blank, "filtered", 0)
+    pairs = zip(blank.marginals(belief.params), values.T[..., None], strict=True)
+    return np.column_stack([cast(Warped, each).distance(y).min(axis=1) for each, y in pairs])
 
 
 def _state_moments(estimate: Estimate, blank: Prepared) -> tuple[FloatArray, BoolArray]:

@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 
 from sojourn.analysis.prediction.mortality import among_living, death_risk, still_living
+from sojourn.analysis.prediction.simulate import terms_in
 from sojourn.arrays import BoolArray, FloatArray, IntArray
 from sojourn.data.ahead import Ahead, extend
 from sojourn.data.clock import DAYS, Clock
 from sojourn.data.cohort import Cohort
-from sojourn.inference.beliefs import Belief, beliefs, mean_belief
+from sojourn.inference.beliefs import PERSONAL_DRAWS, Belief, beliefs, mean_belief
 from sojourn.inference.blocks import split
 from sojourn.inference.uncertainty.determined import determined
 from sojourn.model.estimate import Estimate
@@ -95,20 +96,34 @@ def in_periods(model: Model, data: Cohort) -> Cohort:
     return replace(data, clock=replace(clock, step=step, unit=unit))
 
 
-def carried_on(model: Model, data: Cohort, steps: int, future: Any = None) -> Ahead:
-    """The records with the model's coming periods, through which an age or the like advances."""
+def carried_on(
+    model: Model, data: Cohort, steps: int, future: Any = None, until: float | None = None
+) -> Ahead:
+    """The records with the model's coming periods, through which an age or the like advances.
+
+    The last of them ends after `until` periods, if that is given.
+    """
     longer, coming = extend(in_periods(model, data), steps, future)
+    periods, clock = np.append(np.arange(1, steps), until or steps), longer.clock
+    if periods[-1] != steps:
+        times = longer.times.astype("datetime64[s]" if clock.dated else float)
+        distance = periods[-1] * (clock.step or 1.0)
+        if clock.dated:
+            distance = np.timedelta64(round(distance * DAYS[clock.unit or "day"] * 86400), "s")
+        times[coming[:, -1]] = times[coming[:, 0] - 1] + distance
+        longer = replace(longer, times=times)
     covariates = longer.covariates.copy()
     for name, pace in _advancing(model, data, future).items():
         values = covariates[name].to_numpy(float, copy=True)
-        values[coming] += pace * np.arange(1, steps + 1)
+        values[coming] += pace * periods
         covariates[name] = values
     return Ahead(replace(longer, covariates=covariates), coming)
 
 
 def _advancing(model: Model, data: Cohort, future: Any) -> dict[str, float]:
-    population, numeric = model.transition.terms.population, data.covariates.select_dtypes("number")
-    stated, pace = () if future is None else future, population.pace if population else {}
+    stated, numeric = () if future is None else future, data.covariates.select_dtypes("number")
+    populations = (terms.population for terms in terms_in(model) if terms.population)
+    pace = {name: gain for each in populations for name, gain in each.pace.items()}
     return {name: gain for name, gain in pace.items() if name in numeric and name not in stated}
 
 
@@ -141,11 +156,17 @@ def never_followed(estimate: Estimate) -> BoolArray:
 
 
 def forecast(
-    estimate: Estimate, data: Cohort, steps: int, future: Any = None, draws: int = FORECAST_DRAWS
+    estimate: Estimate,
+    data: Cohort,
+    steps: int,
+    future: Any = None,
+    draws: int = FORECAST_DRAWS,
+    until: float | None = None,
 ) -> pd.DataFrame:
     """The next `steps` periods. `attrs["notes"]` says what the forecast assumes."""
     data = still_living(estimate.model, data)
-    longer = with_baseline(carried_on(estimate.model, data, steps, future).data)
+    longer = with_baseline(carried_on(estimate.model, data, steps, future, until).data)
+    draws = min(draws, PERSONAL_DRAWS) if estimate.model.course else draws
     width = len(data.outcomes) + estimate.model.states
     components = len(estimate.sets(max(draws, 1))[1])
     # A block holds every component's distribution for each of its coming rows.
@@ -184,6 +205,15 @@ def assumptions(estimate: Estimate, data: Cohort, future: Any) -> tuple[str, ...
         given = label(values[0]) if len(values) == 1 else f"as given, from {label(values[0])}"
         effect = "" if name in {*used, data.exposure_name} else ", which the model does not use"
         notes.append(f"It assumes that `{name}` is {given}{effect}.")
+    if stated & used - {data.clock.name}:
+        notes.append(
+            "The model's terms are associations. Unless those values were randomised, this is what "
+            "went with them in the fitted patients, and not what choosing them would cause."
+        )
+    if lacking := [
+        x for x, own in zip(data.outcomes, data.values.T, strict=True) if np.isnan(own).all()
+    ]:
+        notes.append(Message("These data have no value of {names:and}.", names=lacking))
     if held:
         text = "The last value of {held} is held. Give others with {--future}."
         notes.append(Message(text, held=", ".join(held)))

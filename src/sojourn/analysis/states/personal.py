@@ -17,10 +17,11 @@ from sojourn.model.prepared import Prepared
 def personal(estimate: Estimate, data: Cohort) -> pd.DataFrame:
     """Each patient's effects with 95% intervals, at the point estimate, by outcome and term.
 
-    An effect on a move has that move, such as "1-2", as its outcome.
+    An effect on a move has that move, such as "1-2", as its outcome. A personal course gives
+    its `slope` at the last visit, beyond the mean pace and on the transformed scale.
     """
     model = estimate.model
-    if not model.personal:
+    if not (model.personal or model.course):
         raise ModelError('This model has no personal effects. Add them with personal="1", say.')
     parts = by_block(_effects, estimate, data, "Estimating personal effects")
     effects = Effects(*(np.concatenate(field) for field in zip(*parts, strict=True)))
@@ -30,7 +31,8 @@ def personal(estimate: Estimate, data: Cohort) -> pd.DataFrame:
             (names.get(label, label), term)
             for each in model.personal
             for label, term in product(each.predictors, each.terms.names)
-        ],
+        ]
+        + [(label, "slope") for label in (model.course.factors if model.course else ())],
         object,
     )
     patient, effect = np.indices(effects.estimate.shape).reshape(2, -1)

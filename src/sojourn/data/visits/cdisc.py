@@ -144,7 +144,7 @@ def _one_result_each(table: Table, keys: list[str], collisions: str | None) -> T
     again = table.frame.duplicated(
         keys, keep="last" if collisions == "last" else "first"
     ).to_numpy()
-    if again.any() and collisions is None:
+    if again.any() and collisions in (None, "mean"):
         group = table.frame.groupby(keys, dropna=False).ngroup().to_numpy()
         raise DataError(
             "One test has several results at one time, in {rows}. Keep those of one time point or "

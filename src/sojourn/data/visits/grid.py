@@ -22,12 +22,17 @@ SPARSEST = 5  # steps a visit, beyond which whole-numbered times are taken as ir
 
 @dataclass(frozen=True, eq=False)
 class Grid:
-    """Each period's time and its position in the table (-1 for none), and each patient's end."""
+    """Each period's time and its position in the table (-1 for none), and each patient's end.
+
+    `pooled` gives each of the table's rows the position of the one that stands for it, if
+    any share a step.
+    """
 
     source: IntArray
     times: Times
     ends: IntArray
     clock: Clock
+    pooled: IntArray | None = None
 
 
 def lay_out(records: Records, step: float | str | None, collisions: str | None) -> Grid:
@@ -35,17 +40,30 @@ def lay_out(records: Records, step: float | str | None, collisions: str | None) 
     clock = _shown_clock(records) if step is None else _given_clock(records.clock, step)
     if clock.step is None:
         kept = _resolve(records, records.numbers, collisions)
+        pooled = _pooled(records, kept, collisions)
         records = records if kept is None else records.take(kept)
         records.table.notes.append("The times are irregular, and were kept as they are.")
-        return Grid(records.index, records.times, records.lasts + 1, clock)
+        return Grid(records.index, records.times, records.lasts + 1, clock, pooled)
     origins, exact = _steps_from_origin(records, clock, rounded=step is None)
     slots = np.floor(exact + 0.5)
-    if (kept := _resolve(records, slots, collisions)) is not None:
+    kept = _resolve(records, slots, collisions)
+    pooled = _pooled(records, kept, collisions)
+    if kept is not None:
         records, slots, exact = records.take(kept), slots[kept], exact[kept]
     lengths = slots[records.lasts] + 1
     check_length(records, lengths)
     moved = _report_moves(records, clock, np.abs(exact - slots))
-    return _fill(records, clock, origins, slots.astype(np.int64), moved)
+    return replace(_fill(records, clock, origins, slots.astype(np.int64), moved), pooled=pooled)
+
+
+def _pooled(records: Records, kept: BoolArray | None, collisions: str | None) -> IntArray | None:
+    if kept is None:
+        return None
+    pooled = np.arange(len(records.table))
+    pooled[records.index] = records.index[kept][
+        np.cumsum(kept) - (1 if collisions == "first" else kept)
+    ]
+    return pooled
 
 
 def check_length(records: Records, lengths: FloatArray | IntArray) -> None:
@@ -157,11 +175,11 @@ def _resolve(records: Records, slots: FloatArray, collisions: str | None) -> Boo
         return None
     if collisions is None:
         raise _collision(records, int(repeats.argmax()))
-    records.table.notes.append(
-        f"{counted(repeats.sum(), 'row')} shared a time with another and gave way to the "
-        f"{collisions} one."
-    )
-    return np.append(~repeats, True) if collisions == "last" else np.append(True, ~repeats)
+    fate = f" and gave way to the {collisions} one."
+    if collisions == "mean":
+        fate = ". Their numeric outcomes were averaged, and other columns come from the last one."
+    records.table.notes.append(f"{counted(repeats.sum(), 'row')} shared a time with another{fate}")
+    return np.append(True, ~repeats) if collisions == "first" else np.append(~repeats, True)
 
 
 def _collision(records: Records, first: int) -> DataError:
@@ -169,8 +187,10 @@ def _collision(records: Records, first: int) -> DataError:
     if records.numbers[first] != records.numbers[first + 1]:
         return DataError(
             "{pair} fall in the same step. Give a shorter {--step}, leave it out and model the "
-            "visits in continuous time, or keep one of each such pair with {keep}.",
+            "visits in continuous time, keep one of each such pair with {keep}, or average "
+            "them with {mean}.",
             code="same-step",
+            mean=Option("collisions", "mean"),
             pair=pair,
             keep=keep,
         )

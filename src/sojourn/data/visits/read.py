@@ -18,6 +18,7 @@ from sojourn.data.limits import MAX_CELLS, MAX_OUTCOMES, within
 from sojourn.data.options import Names, choice, counted, several
 from sojourn.data.visits import cdisc, columns, redcap
 from sojourn.data.visits.grid import Grid, lay_out
+from sojourn.data.visits.pooling import pooled
 from sojourn.data.visits.records import Records, spread
 from sojourn.data.visits.wide import find_timeline, lengthen, with_patients
 from sojourn.errors import DataError
@@ -59,7 +60,7 @@ def read(
             dates) or as text such as "3 months". By default, the spacing that the times show.
         exposure: The column of time observed for each count.
         known_state: The column of states, counted from 1, that are known for some rows.
-        collisions: "first" or "last": which of two visits in one step to keep.
+        collisions: "first" or "last": which of two visits in one step to keep; or their "mean".
         patient: The one patient to read.
         covariates: Columns to leave out of the default outcomes.
         carry_forward: Covariates whose blanks take the patient's last value.
@@ -76,7 +77,7 @@ def read(
     """
     if isinstance(source, Cohort):
         return source
-    collisions = choice("collisions", collisions, ("first", "last"))
+    collisions = choice("collisions", collisions, ("first", "last", "mean"))
     table = load(source, sheet=sheet, encoding=encoding, date_order=date_order, decimal=decimal)
     layout, codes = choice("layout", layout, ("long", "wide")), several(missing)
     table, id, time, outcomes = _long_form(table, layout, id, time, outcomes, codes, collisions)
@@ -117,6 +118,12 @@ def read(
         values[~seen] = np.nan
         watched = spread(watched, source_of, np.median(watched))
     states = columns.known_states(table, known_state) if known_state else None
+    if grid.pooled is not None:
+        coded = [
+            np.isin(x, suspects.get(name, [])) for name, x in zip(names, values.T, strict=True)
+        ]
+        numeric = np.array([collisions == "mean" and name not in levels for name in names])
+        values, states = pooled(values, states, grid.pooled, np.any(coded, axis=0), numeric)
     extra = {name: spread(columns.covariate(table, name, codes), source_of) for name in others}
     return Cohort(
         values=spread(values, source_of),

@@ -50,13 +50,14 @@ class QuasiNewton(Objective):
     def ascend(self, max_iter: int, tolerance: float, start: Params) -> Optimum:
         """The optimum that one start leads to."""
         model, coarse = self.model, max(tolerance, self.integrator.resolution)
-        first = EM_FIRST_WHERE_SLOW if model.transition.continuous or model.personal else EM_FIRST
+        personal = model.personal or model.course
+        first = EM_FIRST_WHERE_SLOW if model.transition.continuous or personal else EM_FIRST
         if not tolerance or max_iter <= first + 2:
             return em(self, start, max_iter, tolerance and coarse)
         near = em(self, start, first, tolerance)
-        if near.objective == -np.inf or (near.converged and not model.personal):
+        if near.objective == -np.inf or (near.converged and not personal):
             return near
-        if model.size > MOST_PARAMETERS and not model.personal:
+        if model.size > MOST_PARAMETERS and not personal:
             return em(self, near.point, max_iter - near.iterations, coarse).after(near.iterations)
         with np.errstate(all="ignore"):
             last, spent = self._accelerated(near.point, max_iter - first - 1, tolerance)

@@ -7,8 +7,12 @@ from typing import Protocol, Self
 import numpy as np
 from numpy.random import Generator
 
-from sojourn.arrays import FloatArray
+from sojourn.arrays import FloatArray, IntArray
 from sojourn.model.families.choice import Choice
+from sojourn.model.families.warped.distribution import Warped
+
+# With so many quantiles, a normal forecast's mean CRPS is overstated by under 0.3%.
+CRPS_LEVELS = (np.arange(20) + 0.5) / 20
 
 
 class Marginal(Protocol):
@@ -83,7 +87,31 @@ class Mixture:
         high = mean + np.sqrt(variance * level / (1 - level))
         if self.parts.discrete:
             return self._bisect(level, np.floor(low) - 1, np.ceil(high))
+        if isinstance(self.parts, Warped):
+            return self._bounded(level, self.parts.limits[:, 0].T, low, high, mean)
         return self._newton(level, low, high, mean)
+
+    def _bounded(self, level: float, limits: FloatArray, *bracket: FloatArray) -> FloatArray:
+        """The masses at a floor and a ceiling are steps, which Newton's method cannot find."""
+        floor, first, last, ceiling = limits
+        result = np.full(len(floor), np.nan)
+        if np.isfinite(floor).all():
+            result = np.where(self.cdf(floor) >= level, floor, result)
+        if np.isfinite(ceiling).all():
+            result = np.where(self.cdf(np.nextafter(ceiling, -np.inf)) < level, ceiling, result)
+        rows = np.flatnonzero(np.isnan(result))
+        inside = (np.clip(x, first, last)[rows] for x in bracket)
+        result[rows] = self.at(rows)._newton(level, *inside)
+        return result
+
+    def at(self, rows: IntArray) -> Self:
+        """Those of some rows."""
+        return type(self)(self.weights[rows], type(self.parts)(*(x[rows] for x in self.parts)))
+
+    def crps(self, value: FloatArray) -> FloatArray:
+        """The continuous ranked probability score: twice the mean loss of the quantiles."""
+        misses = value - np.array([self.quantile(level) for level in CRPS_LEVELS])
+        return np.asarray(2 * (misses * (CRPS_LEVELS[:, None] - (misses < 0))).mean(axis=0))
 
     def _bisect(self, level: float, low: FloatArray, high: FloatArray) -> FloatArray:
         for _ in range(int(np.ceil(np.log2((high - low).max(initial=1))))):

@@ -48,6 +48,10 @@ class Latent(Piece):
         That is all of them if `fresh`, as for a replicate, and otherwise only those not yet there.
         """
 
+    def along(self, params: Params, rows: Any, path: IntArray, rng: Generator) -> Params:
+        """`params` with any values that depend on the path of states drawn afresh for this one."""
+        return params
+
     @abstractmethod
     def joined(self, other: Self) -> Self:
         """One latent for its own predictors and another's, as mixed outcomes ask for."""

@@ -12,6 +12,7 @@ import numpy as np
 
 from sojourn.analysis.comparison.select import Folds
 from sojourn.data.cohort import Cohort
+from sojourn.inference.beliefs import PERSONAL_DRAWS
 from sojourn.model.model import Model
 
 # Each part's share of two minutes.
@@ -45,6 +46,9 @@ class Cost:
     @classmethod
     def of(cls, model: Model, data: Cohort) -> Self:
         """For this model on patients like these."""
+        if model.course:  # as measured on paquid, and growing with the filter's covariances
+            row = model.states * len(data.outcomes) * (4e-7 + 5e-8 * len(model.course.factors) ** 2)
+            return cls(3e-3, row * len(data) / data.patients)
         owners = model.transition.owners
         inner = model.states if owners is None else len(owners)
         width = model.states * len(data.outcomes) + 4 * inner + 10 * model.transition.cells_per_row
@@ -94,8 +98,18 @@ def refits(model: Model, data: Cohort) -> tuple[int, int]:
     return next((count for count in REFITS if count <= affordable), REFITS[-1]), size
 
 
+def affords_information(model: Model, data: Cohort) -> bool:
+    """Whether its two gradients for each parameter are quick, or quicker than refits."""
+    cost = Cost.of(model, data)
+    resampling = cost.seconds(refits(model, data)[1], REFITS[-1] * REFIT_ITERATIONS)
+    return cost.seconds(data.patients, 2 * model.size) <= max(resampling, 4 * RESAMPLING)
+
+
 def forecast_draws(model: Model, data: Cohort, steps: int) -> int:
     """How many draws of the parameters a forecast can weigh, or 0 to use the estimate alone."""
+    if model.course:
+        each = Cost.of(model, data).seconds(data.patients, 2 + steps)
+        return PERSONAL_DRAWS if each * PERSONAL_DRAWS < 3 * FORECASTING else 0
     cells = data.patients * steps * model.states * len(data.outcomes)
     each = Cost.of(model, data).seconds(data.patients, 3 if model.personal else 1)
     draws = int(FORECASTING / (each + 1e-6 * cells * (4 if model.personal else 1)))

@@ -22,6 +22,7 @@ from sojourn.model.model import Description
 from sojourn.workflows.cohort import budget
 from sojourn.workflows.cohort.result import HeldOut, Remark
 from sojourn.workflows.cohort.variants import compared, variants
+from sojourn.workflows.course.stages import Structure
 
 # The search upward ends once this many larger models in a row have done no better. One would stop
 # at a single poor local optimum.
@@ -38,6 +39,7 @@ class Comparison:
     remarks: tuple[Remark, ...]
     selection: pd.DataFrame | None = None
     held_out: HeldOut | None = None
+    structure: Structure | None = None
 
 
 def compare(

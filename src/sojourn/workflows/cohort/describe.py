@@ -99,7 +99,7 @@ def describe(
         patients=patients,
         outliers=outliers,
         paths=paths,
-        personal=personal(estimate, data) if model.personal else None,
+        personal=personal(estimate, data) if model.personal or model.course else None,
         forecast=outlook,
         forecast_notes=assumptions,
         checks=checks(estimate, data, dose, dead),

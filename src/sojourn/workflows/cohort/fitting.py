@@ -21,6 +21,7 @@ from sojourn.inference.uncertainty.bootstrap import (
 from sojourn.inference.uncertainty.information import CHEAP_PARAMETERS
 from sojourn.model.estimate import Estimate
 from sojourn.model.model import Description, Model
+from sojourn.parameters import Params
 from sojourn.terms.values import AFTER_BASELINE
 from sojourn.workflows.cohort import budget
 from sojourn.workflows.cohort.expected import Measures
@@ -34,17 +35,21 @@ MOST_LONE_VISITS = 3
 
 
 def fit_within_budget(
-    description: Description, data: Cohort, bootstrap: int | None, seed: int
+    description: Description,
+    data: Cohort,
+    bootstrap: int | None,
+    seed: int,
+    start: Params | None = None,
 ) -> tuple[Estimate, Cohort, list[Remark]]:
     """The estimate with intervals, the data that it rests on, and any short cuts taken."""
     model, remarks = description.bind(data), []
-    estimate, cuts = _fit(model, data, bootstrap, seed)
+    estimate, cuts = _fit(model, data, bootstrap, seed, start)
     for _ in range(MOST_LONE_VISITS):
         if not (lone := _lone_visits(estimate, data)).any():
             break
         data, wild = mended(data, lone, np.nan)
         remarks += [Remark("lone", each._asdict()) for each in wild]
-        estimate, cuts = _fit(model, data, bootstrap, seed)
+        estimate, cuts = _fit(model, data, bootstrap, seed, start)
     remarks += cuts
     if bootstrap == 0 or (bootstrap is None and estimate.draws is not None):
         return estimate, data, remarks
@@ -59,11 +64,11 @@ def fit_within_budget(
 
 
 def _fit(
-    model: Model, data: Cohort, bootstrap: int | None, seed: int
+    model: Model, data: Cohort, bootstrap: int | None, seed: int, start: Params | None
 ) -> tuple[Estimate, list[Remark]]:
-    search, remarks = Search(seed=seed, tol=TOL), []
+    search, remarks = Search(seed=seed, tol=TOL, start=start), []
     sample = data.sample(budget.search_patients(model, data), seed)
-    if sample.patients < data.patients:
+    if start is None and sample.patients < data.patients:
         found = engines.optimise(model, sample, replace(search, tol=REFIT_TOL))
         most = budget.polishing_iterations(model, data)
         search = refit_search(found, data, replace(search, max_iter=most, tol=REFIT_TOL))
@@ -94,8 +99,11 @@ def _levels_suffice(model: Model, data: Cohort) -> bool:
     """Whether personal levels already allow for what resampling patients would.
 
     They do where every term differs between patients alone. The few refits that such a model can
-    afford would give noisier limits than its information does.
+    afford would give noisier limits than its information does. A personal course allows for it
+    throughout.
     """
+    if model.course:
+        return budget.affords_information(model, data)
     terms = set(model.covariates) - {AFTER_BASELINE}
     between = bool(terms) and all(is_fixed(name, data) for name in terms)
     enough = data.patients >= ENOUGH_PATIENTS

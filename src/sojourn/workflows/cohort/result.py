@@ -9,6 +9,7 @@ import pandas as pd
 from sojourn.analysis.checks.screening import Wild
 from sojourn.data.cohort import Cohort
 from sojourn.model.estimate import Estimate
+from sojourn.workflows.course.stages import Structure
 
 
 class Remark(NamedTuple):
@@ -96,6 +97,8 @@ class CohortResult:
             assumptions, or the reason that there is none.
         selection: For each number of `states`: the mean held-out `score` a patient, its
             `shortfall` from the best with that shortfall's `error`, and whether it was `chosen`.
+        structure: Where a personal course was tried: whether there are stages beyond it, and the
+            track record of the forecasts.
     """
 
     estimate: Estimate
@@ -120,3 +123,4 @@ class CohortResult:
     checks: tuple[Check, ...]
     selection: pd.DataFrame | None = None
     held_out: HeldOut | None = None
+    structure: Structure | None = None

@@ -49,6 +49,9 @@ def results(result: CohortResult) -> dict[str, Any]:
             "summary": result.held_out.summary,
             "scores": _with_ids(result.held_out.scores),
         }
+    if (found := result.structure) is not None:
+        parts["structure"] = {field.name: getattr(found, field.name) for field in fields(found)}
+        headline["stages"] = found.stages
     written = tables(result)
     for name, file in FILES.items():
         if file in written:

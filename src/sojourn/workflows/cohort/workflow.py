@@ -24,6 +24,8 @@ from sojourn.workflows.cohort.describe import describe, dose_in
 from sojourn.workflows.cohort.expected import continuous_outcomes
 from sojourn.workflows.cohort.fitting import fit_within_budget
 from sojourn.workflows.cohort.result import CohortResult, Remark
+from sojourn.workflows.course.choice import FOLDS, best_start, choose
+from sojourn.workflows.course.stages import structure
 
 
 def study(
@@ -59,6 +61,7 @@ def study(
         remarks=(*comparison.remarks, *result.remarks),
         selection=comparison.selection,
         held_out=comparison.held_out,
+        structure=comparison.structure,
     )
 
 
@@ -79,11 +82,21 @@ def chosen_fit(
     taken = np.where(continuous_outcomes(first, marked), np.nan, data.values)
     data, wild = mended(data, beyond_the_rest(marked), taken)
     with progress.task("Comparing models (the first run also compiles)"):
-        comparison = compare(forms, data, dose, seed, scored)
+        choice, start = None, None
+        if first.course:
+            course, *forms = forms
+            choice = choose(course[0], forms[0] if forms else [], data, sorted(states), seed)
+        if choice and choice.chosen.structure != "plain":
+            comparison, start = Comparison(choice.chosen.description, ()), best_start(choice, data)
+        else:
+            comparison = compare(forms, data, dose, seed, scored)
     with progress.task("Fitting, and refitting for intervals"):
-        estimate, data, work = fit_within_budget(comparison.chosen, data, bootstrap, seed)
+        estimate, data, work = fit_within_budget(comparison.chosen, data, bootstrap, seed, start)
+        found = structure(choice, estimate, scored, seed) if choice else None
+    if choice:
+        work.append(Remark("structure", {"folds": FOLDS, "patients": choice.folds.data.patients}))
     remarks = (*map(Remark.of_wild, wild), *work, *comparison.remarks)
-    return estimate, data, replace(comparison, remarks=remarks)
+    return estimate, data, replace(comparison, remarks=remarks, structure=found)
 
 
 def _require_dose(data: Cohort, dose: str | None, paired: Cohort | None) -> None:

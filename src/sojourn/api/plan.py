@@ -1,14 +1,16 @@
-"""The model that the options of `sojourn fit` describe."""
+"""The model that the options of `sojourn fit` describe, and that `study` takes by default."""
 
 import re
-from dataclasses import dataclass, fields
+from collections import defaultdict
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
 
+from sojourn.analysis.checks.screening import INFERRED
 from sojourn.api.model import HMM
+from sojourn.api.typed import Given, assignments, column
 from sojourn.arrays import FloatArray
-from sojourn.cli.given import Given, assignments, column
 from sojourn.data.cohort import Cohort
 from sojourn.data.limits import MAX_STATES
 from sojourn.data.options import choice, several
@@ -21,6 +23,7 @@ from sojourn.model.families.counts.options import NegativeBinomial, Poisson
 from sojourn.model.families.gaussian.options import Gaussian
 from sojourn.model.families.items.options import Categorical, Ordinal
 from sojourn.model.families.observed import Observed
+from sojourn.model.families.warped.options import Course
 from sojourn.terms.design import Terms
 from sojourn.terms.factor import Factor
 from sojourn.terms.syntax import parse
@@ -28,7 +31,9 @@ from sojourn.terms.values import AFTER_BASELINE
 from sojourn.wording import Message, listed, shown
 from sojourn.workflows.cohort.budget import is_quick
 from sojourn.workflows.cohort.outcomes import inferred_kind, is_fixed
+from sojourn.workflows.cohort.result import CohortResult
 from sojourn.workflows.cohort.variants import binds, quoted
+from sojourn.workflows.course.suitable import is_bounded, unsuitable
 
 KINDS: dict[str, Any] = {
     "gaussian": Gaussian,
@@ -70,6 +75,16 @@ PHRASES = {
     "ordinal": "ordered scores (ordinal)",
     "categorical": "categories with no evident order (categorical)",
 }
+# Each of these says what the states are or how outcomes depend on them, so leaves out the course.
+STATES_ALONE = (
+    *("kind", "covariance", "personal", "misclassified", "by", "allowed", "first_state"),
+    *("death", "death_code", "alive_code"),
+)
+COURSE = (
+    "Each patient gets their own smooth course, and states are added where held-out patients "
+    "favour them. For states alone, add {--plain}."
+)
+IRREGULAR = "The visits are irregular, so time is taken as continuous."
 
 
 @dataclass(frozen=True)
@@ -90,8 +105,34 @@ class Plan:
     notes: list[str]
     inferred: dict[str, tuple[float, ...]]
 
+    def noted(self, found: CohortResult) -> CohortResult:
+        """The results, with what was decided here on record."""
+        estimate = replace(found.estimate, facts=found.estimate.facts | {INFERRED: self.inferred})
+        data = replace(found.data, notes=(*found.data.notes, *self.notes))
+        return replace(found, estimate=estimate, data=data)
+
 
 def plan_for(given: Given, data: Cohort) -> Plan:
+    """A personal course, where the options and the data allow one, before any models without."""
+    given = defaultdict(lambda: None, given)
+    if irregular := data.clock.step is None and not (given["continuous"] or given["semi_markov"]):
+        given["continuous"] = True
+    plan = _without_course(given, data)
+    notes = [IRREGULAR] if irregular else []
+    bound = any(given[name] is not None for name in STATES_ALONE) or data.known_state is not None
+    if bound or given["plain"] or given["no_priors"] or given["semi_markov"]:
+        return replace(plan, notes=notes + plan.notes)
+    if (reason := unsuitable(data)) is not None:
+        return replace(plan, notes=[*notes, *plan.notes, *filter(None, [reason])])
+    options = Course(by_state=plan.dose and quoted(plan.dose), shared=given["shared_terms"])
+    course, notes = HMM(plan.states[0], options, _transitions(given)), [*notes, Message(COURSE)]
+    # Terms come from the whole course, and a Gaussian state cannot stand for a pile at a bound.
+    if options.by_state or options.shared or plan.inferred or is_bounded(data):
+        return Plan([course], plan.states, plan.dose, True, notes, {})
+    return replace(plan, models=[course, *plan.models], personal=True, notes=notes)
+
+
+def _without_course(given: Given, data: Cohort) -> Plan:
     """The options' model, with each default that the data call for and that can be fitted."""
     dose = None if given["dose"] is None else column(given["dose"], data.covariates.columns)
     stated = _stated_kinds(given["kind"], data)
@@ -138,7 +179,7 @@ def plan_for(given: Given, data: Cohort) -> Plan:
         shared = " + ".join(filter(None, [options["shared"], *shifts.values()]))
         adopted({"shared": shared}, Message(SHIFTED, names=list(shifts)))
     rivals: list[Given] = []
-    if given["personal"] is None and data.patients >= ENOUGH_PATIENTS:
+    if given["personal"] is None and not given["plain"] and data.patients >= ENOUGH_PATIENTS:
         if between := [name for name in acting if is_fixed(name, data)]:
             if not adopted({"personal": "1"}, Message(LEVELLED, names=between)):
                 notes.append(Message(UNLEVELLED, names=between))

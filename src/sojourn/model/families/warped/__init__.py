@@ -1,0 +1,1 @@
+"""Measurements that may be skewed, bounded or heavy-tailed, about a personal course."""
