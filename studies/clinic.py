@@ -187,8 +187,8 @@ def borrowing(rng, count):
 STUDIES = {
     found_cycles: 800,
     spells_claimed: 120,
-    weeks_ahead: 150,
-    days_ahead: 24,
+    weeks_ahead: 120,
+    days_ahead: 16,
     staying_free: 3000,
     flags: 20,
     borrowing: 400,

@@ -55,8 +55,8 @@ SCENARIOS = {
     "Idle": (realistic, 1.0, 1),
     "Idle, started after a bad month": (after_a_bad_month, 1.0, 1),
     "Idle: spells": (spells, 1.0, 0.2),
-    "Halves every type": (partial(realistic, step=0.5), 0.5, 0.2),
-    "Tonic-clonic seizures rise fourfold": (partial(realistic, convulsive=4), np.nan, 0.2),
+    "Halves every type": (partial(realistic, step=0.5), 0.5, 0.1),
+    "Tonic-clonic seizures rise fourfold": (partial(realistic, convulsive=4), np.nan, 0.1),
 }
 
 
