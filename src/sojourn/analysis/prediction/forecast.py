@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from sojourn.analysis.prediction.mortality import among_living, death_risk, still_living
-from sojourn.analysis.prediction.simulate import terms_in
 from sojourn.arrays import BoolArray, FloatArray, IntArray
 from sojourn.data.ahead import Ahead, extend
 from sojourn.data.clock import DAYS, Clock
@@ -22,6 +21,7 @@ from sojourn.model.families.marginals import Mixture
 from sojourn.model.model import Model
 from sojourn.model.prepared import Prepared
 from sojourn.parallel import parallel_map
+from sojourn.terms.used import terms_in
 from sojourn.terms.values import label, with_baseline
 from sojourn.wording import Message
 
