@@ -43,6 +43,15 @@ def test_no_seizures_since_a_change_do_not_rule_out_their_stopping():
     assert "rules out a fall" not in text
 
 
+def test_a_free_month_is_never_told_as_less_likely_than_three(sojourn):
+    counts = np.r_[np.random.default_rng(1).poisson(2, 60), np.zeros(61)]
+    counts[80:92] = np.nan
+    weekly(seizures=counts).to_csv("diary.csv", index=False)
+    said = " ".join(sojourn("diary diary.csv --out out").out.split())
+    assert "The chance of staying free is" in said
+    assert "and in all 4 weeks" not in said
+
+
 def test_the_first_seizure_after_a_remission_is_told(sojourn):
     counts = np.r_[np.random.default_rng(1).poisson(2, 39), 1, np.zeros(70, int), 1]
     weekly(seizures=counts).to_csv("diary.csv", index=False)

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import sojourn as sj
+from sojourn.analysis.clinic.kinds import convulsive, may_borrow
 from sojourn.analysis.clinic.recent import recent
 from tests.cli.conftest import sojourn  # noqa: F401
 from tests.diaries import dated, diary, draw
@@ -74,3 +75,25 @@ def test_a_clinic_s_model_recovers_its_patients_and_yields_to_a_long_diary():
         assert expected == pytest.approx(28 * data.values.mean() / days, rel=0.2)
     with pytest.raises(sj.DataError, match="10 diaries"):
         sj.population(diary([1, 2, 3, 4], lengths=[2, 2]))
+
+
+@pytest.mark.parametrize(("usual", "now"), [(1, 50), (2, 70), (0, 50), (50, 20000)])
+def test_no_rise_is_so_large_that_it_passes_for_a_fall(usual, now):
+    found = recent(diary(np.repeat([usual, now], [52, 13])))
+    assert found.flag == "worse"
+    assert found.probability_better < 0.001
+
+
+@pytest.mark.parametrize(
+    "name", ["FBTCS", "Focal (FBTC)", "sGTCS", "T/C", "Myoclonic-tonic-clonic", "Absence to GTC"]
+)
+def test_tonic_clonic_seizures_are_known_by_their_usual_names(name):
+    assert (convulsive(name), may_borrow(name)) == (True, False)
+    assert not any(map(convulsive, ["Non-convulsive", "Non tonic-clonic", "Myoclonic", "Tic"]))
+
+
+def test_a_log_s_fbtcs_are_a_type_of_their_own_and_drugs_wait_for_an_end_date():
+    days = pd.date_range("2024-01-01", periods=20, freq="5D").repeat(2)
+    log = sj.read_diary(pd.DataFrame({"date": days, "type": ["Focal aware", "FBTCS"] * 20}))
+    assert set(log.types) == {"FBTCS", "Focal aware"}
+    assert "or a drug" in str(assess(log))

@@ -140,3 +140,18 @@ def test_a_chance_that_rests_on_the_prior_is_withheld():
     assert settled.between(0.6, 0.95).all()
     assert settled.is_monotonic_decreasing
     assert "5% of patients remit" in told
+
+
+def test_a_gap_that_was_running_when_treatment_changed_counts_as_far_as_the_change():
+    counts = np.zeros(800)
+    counts[[0, 10, 20, 30, 330]] = 1
+    found = freedom(diary(counts, "day"), [300])
+    assert (found.days, found.longest_gap, found.met) == (469, 269, False)
+
+
+def test_no_peak_is_dated_after_a_year_without_seizures():
+    day = np.arange(900)
+    rate = 0.3 * np.exp(1.5 * np.cos(2 * np.pi * day / 26)) * (day < 480)
+    found = found_in(diary(np.random.default_rng(0).poisson(rate), "day"))
+    assert found["kind"].tolist() == ["multi-day"]
+    assert found["peak"].isna().all()

@@ -117,3 +117,8 @@ def test_a_raised_dose_is_compared_with_the_lower_and_a_brief_drug_is_not_judged
     assert found.table["lower"][0] < 1 / 3 < found.table["upper"][0]
     assert "on valproate at 1500 than at 1000" in said
     assert "Too briefly on or off, and so not compared: clobazam" in said
+
+
+def test_an_unclear_rise_in_dose_is_not_worded_as_the_drug_against_none():
+    _, said = compared(draw(np.full(78, 2)), levetiracetam=np.where(WEEK < 39, 1000, 1500))
+    assert "differed while on levetiracetam at 1500 against 1000." in said

@@ -100,3 +100,22 @@ def test_the_dates_of_periods_come_as_text_or_in_a_file(tmp_path):
         == read_menses("2024-01-03,2024-01-31", WEEKS)
         == (19725, 19753)
     )
+
+
+@pytest.mark.parametrize("name", ["Freq", "How often", "Doses per day", "Tablets per day"])
+def test_a_column_of_how_often_is_not_passed_over(name):
+    rows = ("A", 500, 1, "2023-01-01"), ("A", 500, 2, "2024-01-22")
+    found = weekly(*rows, columns=("Drug", "Dose (mg)", name, "Start"))
+    assert found == {"A": [500] * 3 + [1000] * 3}
+
+
+def test_a_dose_in_several_columns_or_units_is_refused():
+    with pytest.raises(sj.DataError, match="Total daily dose"):
+        weekly(("A", 5, 10, "2023-01-01"), columns=("Drug", "AM dose", "PM dose", "Start"))
+    with pytest.raises(sj.DataError, match="another unit"):
+        weekly(("A", "5 ml bd", "2023-01-01", ""), ("A", "500 mg bd", "2024-01-22", ""))
+
+
+def test_a_new_night_dose_leaves_the_morning_s_alone():
+    rows = [("A", f"10 mg {part}", "2024-01-01", "") for part in ("mane", "nocte")]
+    assert weekly(*rows, ("A", "30 mg nocte", "2024-01-15", "")) == {"A": [20] * 2 + [40] * 4}

@@ -103,12 +103,12 @@ def _outlook(findings: Findings) -> Answer | None:
     if findings.diary.exposure_name:
         usual = number(outlook.exposure)
         detail += f" It takes {findings.diary.exposure_name} to be {usual} in each {period}."
-    detail += f" The chance of no {what} in the coming {period} is {odds(free[1])}"
-    if outlook.periods > 1:
-        detail += f", and in all {stretch} {odds(free[outlook.periods])}"
-    if outlook.cycle_weight > 0.5:
-        detail += ", given where the cycle stands"
-    return Answer("What to expect", lead, f"{detail}. This assumes that treatment stays the same.")
+    if not care_words.outdone(outlook, findings.care.freedom):
+        detail += f" The chance of no {what} in the coming {period} is {odds(free[1])}"
+        if outlook.periods > 1:
+            detail += f", and in all {stretch} {odds(free[outlook.periods])}"
+        detail += ", given where the cycle stands." if outlook.cycle_weight > 0.5 else "."
+    return Answer("What to expect", lead, f"{detail} This assumes that treatment stays the same.")
 
 
 def _trust(findings: Findings) -> Answer | None:

@@ -9,6 +9,7 @@ from sojourn.analysis.clinic.freedom import RELAPSES, REMITS, REMITS_ON_CHANGE, 
 from sojourn.analysis.clinic.recent import Recent
 from sojourn.analysis.clinic.timing import CLUSTER, WINDOW_HOURS
 from sojourn.analysis.clinic.types import SeizureType
+from sojourn.analysis.prediction.outlook import Outlook
 from sojourn.data.cohort import Cohort
 from sojourn.data.options import counted
 from sojourn.report.diary_words import Answer, counted_events, events, of_types, per
@@ -95,6 +96,17 @@ def freedom_answer(free: Freedom, diary: Cohort) -> Answer | None:
     return Answer("Seizure-free", lead, " ".join(said))
 
 
+def outdone(outlook: Outlook, free: Freedom) -> bool:
+    """Whether the stated chances of free months, which allow for remission, replace the outlook's.
+
+    Side by side, the chance of a free month would be lower than that of three.
+    """
+    if free.chances is None or (free.days or 0) < FREE_DAYS:
+        return False
+    month = outlook.seizure_free["probability"].iloc[outlook.periods - 1]
+    return bool(free.chances["probability"].max() > month)
+
+
 def about_seizures(diary: Cohort) -> bool:
     """False where the counts are named as something else, such as lesions."""
     return events(diary) in ("seizures", "events", "fits", "spasms", "convulsions", "absences")
@@ -147,7 +159,7 @@ def cycle_answer(care: Care, diary: Cohort) -> Answer | None:
 
 
 def _cycle(row: dict[Any, Any], diary: Cohort) -> tuple[str, str]:
-    what, peak = sentence(events(diary)), round(row["peak"])
+    what, peak = sentence(events(diary)), round(np.nan_to_num(row["peak"]))
     times = f"about {number(row['peak_ratio'])} times the average"
     if row["kind"] == "time of day":
         start, end = ((peak + side * WINDOW_HOURS // 2) % 24 for side in (-1, 1))
@@ -161,7 +173,9 @@ def _cycle(row: dict[Any, Any], diary: Cohort) -> tuple[str, str]:
         return f"{what} follow the menstrual cycle.", f"Around {day} the rate is {times}."
     detail = f"The chance that this cycle is real is {odds(row['probability'])}."
     detail += f" At its peak the rate is {times}"
-    if diary.end_known and diary.clock.dated:
+    if np.isnan(row["peak"]):
+        detail += ", but the diary does not show where the cycle stands now"
+    elif diary.end_known and diary.clock.dated:
         detail += (
             f", and the next is due around {moment(diary.last_days[0] + np.timedelta64(peak, 'D'))}"
         )

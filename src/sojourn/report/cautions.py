@@ -52,7 +52,7 @@ def _on_the_diary(found: Findings) -> Iterator[str]:
     if not diary.end_known:
         yield Message(
             "This event log has no end date, so there is no current state, forecast or verdict on "
-            "a change. Add the last day that the diary was kept with {--end}."
+            "a change or a drug. Add the last day that the diary was kept with {--end}."
         )
     blank = len(diary) - 1 - np.flatnonzero(diary.observed)[-1]
     if blank > 1 and diary.end_known:

@@ -9,6 +9,7 @@ from sojourn.analysis.convergence.diagnose import traces
 from sojourn.data.options import counted
 from sojourn.report import diary_tables
 from sojourn.report.answers import diary_answers
+from sojourn.report.care_words import outdone
 from sojourn.report.chart import Chart, Texts, upright
 from sojourn.report.diary_words import agreement, events
 from sojourn.report.figures import checks, stays, timeline
@@ -139,9 +140,9 @@ def _forecast_charts(findings: Findings) -> dict[str, Chart | None]:
     if outlook := findings.outlook:
         title, event = f"A run without {events(findings.diary)}", f"of no {events(findings.diary)}"
         charts["forecast"] = _counting(findings, timeline.forecast_chart(diary, outlook.forecast))
-        charts["seizure_free"] = stays.chance_chart(
-            outlook.seizure_free, title, event, diary.clock.period
-        )
+        if not outdone(outlook, findings.care.freedom):
+            free, period = outlook.seizure_free, diary.clock.period
+            charts["seizure_free"] = stays.chance_chart(free, title, event, period)
     if record := findings.record:
         charts["backtest"] = _counting(findings, checks.backtest_chart(diary, record.table))
         charts["calibration"] = checks.calibration_chart(record.calibration)

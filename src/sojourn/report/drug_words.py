@@ -42,7 +42,7 @@ def drug_answers(drugs: Drugs | None, diary: Cohort) -> list[Answer]:
         if answer := _answer(sentence(str(name)), on, rows, diary):
             answers.append(answer)
         elif name not in tangled:
-            unclear.append((_called(name), rows[0]))
+            unclear.append((on.removeprefix("on ").replace(" than at ", " against "), rows[0]))
     others = drugs.contrasts.drop(compared.index)
     steady = others["high"] == others["low"]
     notes = [

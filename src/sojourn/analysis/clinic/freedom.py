@@ -99,7 +99,10 @@ def _longest_gap(seizures: FloatArray, changes: FloatArray) -> tuple[int | None,
         return None, bool(len(changes))
     later = changes[changes >= seizures[-1]]
     anchor = later.min() if len(later) else changes.max() if len(changes) else seizures[-1]
-    gaps = np.diff(seizures)[(seizures[1:] > anchor - YEAR) & (seizures[1:] <= anchor)]
+    # A gap that a seizure ended after the change counts as far as the change.
+    gaps = np.minimum(seizures[1:], anchor) - seizures[:-1]
+    ended = (seizures[1:] > anchor - YEAR) & (seizures[1:] <= anchor)
+    gaps = gaps[ended | ((gaps > 0) & (seizures[1:] > anchor) & ended.any())]
     return round(gaps.max()) if len(gaps) else None, bool(len(changes))
 
 

@@ -96,6 +96,8 @@ def _probabilities(diary: Cohort, size: float | None) -> tuple[float, float]:
     joint = special.softmax(early[:, :, None] + late[:, None, :]).sum(axis=0)
     ratios = (RUNGS - RUNGS[:, None])[..., None]
     densities = WEIGHTS * np.exp(-(((ratios - MEANS) / SDS) ** 2) / 2) / SDS
+    # The fall's is the widest, so its far tail would otherwise claim any rise beyond twentyfold.
+    densities[..., 2] *= ratios[..., 0] < 0
     evidence = np.tensordot(joint, densities, 2)
     return float(evidence[1] / evidence.sum()), float(evidence[2] / evidence.sum())
 

@@ -53,6 +53,8 @@ SPELL_SHARES, SPELL_DAYS = (0.15, 0.3, 0.45, 0.6, 0.75), (7, 20)
 PRIORS, LOCKED_PRIOR = np.array([0.4, 0.4, 0.2]), 0.2
 # How many seizures' worth of belief there is in a wave's shape, on each day of a cycle.
 SHAPE_PRIOR = 1.0
+# Where the draws of the phase have a shorter mean vector (an sd of a fifth of a cycle), it is lost.
+PHASE_KNOWN = 0.45
 # Beside its sampling error, the level's own sd over the coming weeks.
 WANDER = 0.25
 
@@ -292,9 +294,10 @@ class Rhythm:
         return counts
 
     def next_peak(self) -> float:
-        """The days from the diary's end to the cycle's next peak."""
+        """The days from the diary's end to the cycle's next peak, or NaN if its phase is lost."""
         period, _, _, phase = self._phases(1000, np.random.default_rng(0))
-        now = np.angle(np.exp(1j * (2 * np.pi * self.series.days[-1] / period + phase)).mean())
+        mean = np.exp(1j * (2 * np.pi * self.series.days[-1] / period + phase)).mean()
+        now = np.angle(mean) if abs(mean) >= PHASE_KNOWN else np.nan
         return float(-now / (2 * np.pi) % 1 * self.period)
 
     def _phases(self, paths: int, rng: Generator) -> FloatArray:

@@ -81,7 +81,7 @@ def cycles(diary: Cohort, rhythm: Rhythm | None, menses: IntArray) -> pd.DataFra
 
     `peak` is in days after the diary's end for a "multi-day" cycle, after a period begins for the
     "menstrual" one and after Monday for a "weekly" one, and is an hour for the "time of day".
-    `peak_ratio` is the rate there over the average.
+    It is NaN for a cycle whose phase is lost. `peak_ratio` is the rate there over the average.
     """
     rows = [*(_of_days(rhythm, menses) if rhythm else ()), *_time_of_day(diary)]
     return pd.DataFrame(rows, columns=COLUMNS)

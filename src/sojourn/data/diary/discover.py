@@ -24,7 +24,7 @@ from sojourn.wording import Message, Option
 TIME = vocabulary("date datetime timestamp time period visit interval t " + " ".join(UNITS))
 SEIZURE = vocabulary(
     "seizure sz fit convulsion tonic clonic myoclonic atonic absence focal partial generalized "
-    "generalised gtc gtcs tc spasm aura drop jerk cluster status mal"
+    "generalised gtc gtcs tc fbtc btc sgtc spasm aura drop jerk cluster status mal"
 )
 QUALIFIER = vocabulary(
     "simple complex secondarily secondary atypical typical infantile epileptic epilepticus aware "

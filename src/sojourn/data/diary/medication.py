@@ -26,7 +26,7 @@ DRUG = vocabulary("drug medication medicine med treatment asm aed")
 COLUMNS = {
     "start": vocabulary("start started from begin began since"),
     "stop": vocabulary("stop stopped end ended until to discontinued"),
-    "times": vocabulary("frequency times"),
+    "times": vocabulary("frequency freq times often"),
     "dose": vocabulary("dose dosage mg amount strength"),
     "unit": vocabulary("unit"),
     "drug": DRUG,
@@ -55,6 +55,11 @@ TIMES_A_DAY = {
     )
     for spelling in spellings.split(",")
 }
+# Rows for one part of the day, which stand beside those for another.
+PARTS = {"mane": "morning", "nocte": "night", "at night": "night", "qhs": "night"}
+# A column with these words bears on the daily dose, and so may not be passed over.
+DOSING = vocabulary("dose dosage mg tablet capsule morning evening night am pm")
+PER_DAY = (["per", "day"], ["a", "day"])
 NUMBER = r"(?:\d+(?:\.\d+)?|\.\d+)"
 DOSE = re.compile(
     rf"(?:(\d) ?x ?)?({NUMBER}(?:-{NUMBER}){{2,3}}|{NUMBER}(?: ?\+ ?{NUMBER})*) ?"
@@ -74,7 +79,7 @@ class Medication:
     """A row for each `drug` at one `dose`, from `start` to `stop` inclusive.
 
     Those are days since 1970 or a diary's own numbers, and infinite where they were blank.
-    `patient` is blank in a list that names none.
+    `patient` is blank in a list that names none, and `part` unless it is for the morning or night.
     """
 
     courses: pd.DataFrame
@@ -120,6 +125,7 @@ def read_medication(
         ]
     )
     courses["dose"] = _amounts(table, found, said.where(~as_needed, "0"), courses)
+    courses["part"] = [next((p for w, p in PARTS.items() if s.endswith(w)), "") for s in said]
     notes = []
     if as_needed.any():
         names = listed(list(courses["drug"][as_needed].unique()))
@@ -144,6 +150,18 @@ def _columns(table: Table) -> dict[str, str]:
         found["start"] = table.matches("date")[0]
     if mentions(found.get("dose", ""), {"total", "daily", "day"}):
         found.pop("times", None)
+    elif "dose" in found:
+        spare = [n for n in table.names if n not in found.values() and mentions(n, DOSING)]
+        spare = [n for n in spare if not mentions(n, {"reason", "why", "note", "notes", "kg"})]
+        if len(spare) == 1 and "times" not in found and words(spare[0])[-2:] in PER_DAY:
+            found["times"] = spare.pop()
+        if spare:
+            raise DataError(
+                "The medication list spreads a dose over the columns {columns:and}. Add a column "
+                "'Total daily dose'.",
+                code="medication-columns",
+                columns=[found["dose"], *spare],
+            )
     if lacking := [role for role in ("drug", "start") if role not in found]:
         raise DataError(
             "The medication list has no column for the {lacking}. Its columns are {columns:and}. "
@@ -206,6 +224,10 @@ def _amounts(
     amounts[blank.groupby([courses["patient"], courses["drug"]]).transform("all")] = 1.0
     problem = "which is not a daily dose such as 200, 1 g or 100 mg twice daily. Correct it."
     table.refuse(found["dose"], np.isnan(amounts), problem, "bad-dose")
+    units = said.str.extract(r"\d ?(ml|mg/kg|mg|mcg|g)\b")[0].replace(["mcg", "g"], "mg")
+    first = units.groupby([courses["patient"], courses["drug"]]).transform("first")
+    problem = "in another unit than that drug's earlier row. Give them all in mg."
+    table.refuse(found["dose"], (units.notna() & (units != first)).to_numpy(), problem, "bad-dose")
     return amounts
 
 
@@ -230,7 +252,10 @@ def doses(diary: Cohort, medication: Medication | None) -> Doses:
     for drug, rows in medication.of(diary).courses.groupby("drug", sort=False):
         if rows["start"].duplicated().any():
             notes.append(f"Rows of {shown(drug)} that start together were added up.")
-        columns[drug] = np.bincount(period, _each_day(rows, days)) / np.bincount(period)
+        apart = rows["part"].ne("").all() and rows.groupby("start")["part"].nunique().max() > 1
+        parts = [own for _, own in rows.groupby("part")] if apart else [rows]
+        dose = np.sum([_each_day(own, days) for own in parts], axis=0)
+        columns[drug] = np.bincount(period, dose) / np.bincount(period)
     return Doses(pd.DataFrame(columns, index=pd.RangeIndex(len(diary))), tuple(notes))
 
 
