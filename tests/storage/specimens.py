@@ -45,11 +45,19 @@ def fits():
     fit = sj.HMM(2, terms).fit(sj.read(frame, **options), starts=1, bootstrap=10)
     yield "formulas", fit, frame.query("id <= 3"), options
 
+    frame = frame.assign(age=frame["age"] + frame["time"], y2=np.exp(frame["y2"] / 3))
+    aging = sj.HMM(2, sj.Gaussian(), sj.Markov(by="age + arm"))
+    yield "aging", aging.fit(sj.read(frame, **options), starts=1), frame.query("id <= 3"), options
+    fit = sj.HMM(2, sj.Course()).fit(sj.read(frame, **options), starts=1, max_iter=20)
+    yield "course", fit, frame.query("id <= 3"), options
+
     frame = sj.example_diary().set_axis(["date", "y"], axis=1).astype({"date": str}).head(20)
+    frame["x"] = frame.index % 2
     options = {"time": "date", "outcomes": ["y"]}
     emissions = {
         "gamma prior": sj.Poisson(prior=sj.GammaRates()),
         "quadratic drift": sj.Poisson(drift="quadratic"),
+        "cauchy prior": sj.Poisson(shared="x", effect_sd={"x": sj.Cauchy(0.5)}),
         "random drift": sj.NegativeBinomial(drift="ar1"),
     }
     for name, emission in emissions.items():
