@@ -79,7 +79,8 @@ def test_the_catalogue_has_every_public_emission_and_transition():
     }
     models = [case.model for case in CASES.values()]
     assert len(pieces) >= 9
-    assert pieces <= {type(piece) for m in models for piece in (m.emission, m.transitions)}
+    # A course's filter is approximate, so `test_course` measures it against enumeration instead.
+    assert pieces - {sj.Course} <= {type(piece) for m in models for piece in (m.emission, m.transitions)}
 
 
 @every_case

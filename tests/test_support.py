@@ -64,6 +64,10 @@ TRUTH = {
     "shared": 0.3,
     "by_state": 0.3,
     "personal_sd": 0.4,
+    "noise": 0.5,
+    "pace": 0.05,
+    "offset_sd": 0.5,
+    "walk_sd": 0.1,
 }
 
 
@@ -114,6 +118,8 @@ def simulated(emission, transitions, patients=60, visits=12):
     frame = frame.assign(
         id=np.arange(rows) // visits, x=rng.normal(size=rows).round(1), state=np.nan
     )
+    if emission.startswith("Course"):  # values that pile up would be taken for bounds
+        frame["a"] = rng.normal(size=rows)
     if "death" in transitions:
         frame.loc[rows - 1, ["a", "b", "state"]] = np.nan, np.nan, 3
     outcomes = ["a", "b"] if emission.startswith("{") else ["a"]

@@ -106,8 +106,6 @@ class HMM(Description):
         """
         data = as_cohort(data)
         model, stated = self.bind(data), {"draws": draws, "thin": thin, "warmup": warmup}
-        if model.course:
-            raise ModelError('Course() is not sampled. Use fit(intervals="information").')
         own = {name: value for name, value in stated.items() if value is not None}
         plan = replace(usual_plan(model), seed=seed, chains=chains, **own)
         with workers(jobs, client):

@@ -1,9 +1,10 @@
-"""The joint objective: the posterior of parameters and latents, with the states summed out."""
+"""The posteriors that nutpie samples, with the states summed out."""
 
 import numpy as np
 
 from sojourn.arrays import FloatArray
 from sojourn.data.cohort import Cohort
+from sojourn.inference.integrate.choice import integrator
 from sojourn.model.model import Model
 from sojourn.model.piece import Piece, slices
 from sojourn.model.prepared import Prepared
@@ -29,6 +30,10 @@ class JointPosterior:
             _, traits, patient = self.prepared.designs[each]
             params[each.key] = each.effects(params, traits, scores)[patient]
         return params
+
+    def states(self, vector: FloatArray) -> FloatArray:
+        """(rows, states): the smoothed probabilities."""
+        return self.prepared.by_state(self.prepared.smooth(self.params(vector))[1])
 
     def __call__(self, vector: FloatArray) -> tuple[float, FloatArray]:
         """The log density, up to a constant if there are personal effects, and its gradient."""
@@ -60,3 +65,17 @@ class JointPosterior:
         merged = model.merged([statistics[piece] for piece in model.pieces])
         by_parameter = model.score(params, merged) + model.prior_gradient(packed)
         return float(value), np.concatenate([by_parameter, *by_score])
+
+
+class MarginalPosterior(JointPosterior):
+    """For a personal course, which its filter integrates out."""
+
+    def states(self, vector: FloatArray) -> FloatArray:
+        beliefs = integrator(self.model).beliefs(self.prepared, self.params(vector), "smoothed")
+        return self.prepared.by_state(np.asarray(sum(belief.inner for belief in beliefs)))
+
+    def _evaluate(self, vector: FloatArray) -> tuple[float, FloatArray]:
+        model, params = self.model, self.params(vector)
+        totals, statistics = integrator(model).sums(params, self.prepared)
+        value = float(totals["log_likelihood"] + model.log_prior(vector))
+        return value, model.score(params, statistics) + model.prior_gradient(vector)

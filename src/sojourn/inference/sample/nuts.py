@@ -16,7 +16,7 @@ from sojourn.inference.integrate.choice import integrator
 from sojourn.inference.labels import matched
 from sojourn.inference.optimise.maximum import maximise
 from sojourn.inference.optimise.search import Search
-from sojourn.inference.sample.joint import JointPosterior
+from sojourn.inference.sample.joint import JointPosterior, MarginalPosterior
 from sojourn.inference.sample.plan import Sampling, posterior
 from sojourn.model.estimate import Estimate
 from sojourn.model.model import Model
@@ -77,6 +77,8 @@ def _start(model: Model, data: Cohort, seed: int) -> FloatArray:
     vector = model.pack(point | drifting)
     usual = model.pack(model.start(data, np.random.default_rng(seed), 0))
     vector = np.clip(vector, usual - INSIDE, usual + INSIDE)
+    if not model.personal:
+        return vector
     prepared, scores = Prepared(steady, data), []
     effects = integrator(steady).effects(prepared, point).estimate
     for each in model.personal:
@@ -94,15 +96,11 @@ def _chain(
     import nutpie
     from nutpie.compiled_pyfunc import from_pyfunc
 
-    joint, seen = JointPosterior(model, data), data.observed
-
-    def states(vector: FloatArray) -> FloatArray:
-        return joint.prepared.by_state(joint.prepared.smooth(joint.params(vector))[1][seen])
-
-    reference = states(start)
+    joint = (MarginalPosterior if model.course else JointPosterior)(model, data)
+    reference = joint.states(start)[data.observed]
 
     def expand(vector: FloatArray) -> dict[str, FloatArray]:
-        order = matched(model, reference, states(vector))[0]
+        order = matched(model, reference, joint.states(vector)[data.observed])[0]
         return {"packed": vector[: model.size].copy(), "order": order.astype(float)}
 
     def initial(seed: int) -> FloatArray:
