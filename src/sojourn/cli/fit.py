@@ -58,6 +58,8 @@ def visits(given: Given) -> Cohort:
     used = [name for name in used if name != AFTER_BASELINE]
     covariates = [*several(given["covariates"]), *filter(None, [given["dose"]]), *used]
     options: Given = keywords(read, given) | {"covariates": covariates}
+    if "observed" in (given["kind"] or ""):
+        options.setdefault("death_code", given["death"])
     data = read(given["file"], **options)
     if given["outcomes"] is not None:
         return data

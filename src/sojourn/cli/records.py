@@ -64,5 +64,6 @@ def _as_visits(model: Model, table: Table) -> Given:
         "step": step,
         "outcomes": present if present and model.course else model.emission.outcomes,
         "exposure": model.exposure_name,
+        "death_code": deaths.codes if (deaths := model.transition.deaths) else None,
         "known_state": _present(table, model.known_state_name),
     }

@@ -81,6 +81,15 @@ def _answers(result: CohortResult) -> Iterator[str]:
         yield from _states(result)
     if found is not None and found.record is not None:
         yield from structure_words.track_record(found.record)
+        if terms := [
+            x
+            for x in dict.fromkeys(result.estimate.model.covariates)
+            if x in result.data.covariates
+        ]:
+            yield (
+                f"Those forecasts were given {listed(terms)} at the visit being forecast, and the "
+                "mixed model and the last value were not."
+            )
     yield from _ratios(result)
     yield from _associations(result)
     if result.estimate.model.course and result.associations is not None:

@@ -134,11 +134,11 @@ def _add_effects(
     numbers = (table[["estimate", "lower", "upper"]].to_numpy(float) * per[:, None]).tolist()
     for place, cells in zip(_owners(result, table).tolist(), numbers, strict=True):
         patients[place].setdefault("effects", []).extend(_rounded(*cells))
+    headings = {"1": "Own level"}
+    if result.estimate.model.course:
+        headings["slope"] = "Own slope, on the model's transformed scale and not in own units"
     return [
-        (
-            "Own level" if term == "1" else f"Own change with {steps.get(term, 1):g} more {term}",
-            name,
-        )
+        (headings.get(term, f"Own change with {steps.get(term, 1):g} more {term}"), name)
         for name, term in table[["outcome", "term"]].drop_duplicates().itertuples(index=False)
     ]
 

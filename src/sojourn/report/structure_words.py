@@ -14,6 +14,7 @@ VERDICTS = {
     "stages": "There are stages beyond smooth progression: {states} states predict held-out "
     "patients better than a smooth course alone ({gain}), and {movers} of patients move between "
     "them.",
+    "untested": "One state was asked for, so whether there are stages was not tested.",
     "smooth": NONE + "The model has one state.",
     "noise": NONE + "The model's {states} states only sort steady spells from noisy ones. They "
     "help the forecast, and are not stages.",

@@ -1,6 +1,6 @@
 """What comes next."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -214,6 +214,7 @@ def assumptions(estimate: Estimate, data: Cohort, future: Any) -> tuple[str, ...
         x for x, own in zip(data.outcomes, data.values.T, strict=True) if np.isnan(own).all()
     ]:
         notes.append(Message("These data have no value of {names:and}.", names=lacking))
+    notes += _bounds(model, data)
     if held:
         text = "The last value of {held} is held. Give others with {--future}."
         notes.append(Message(text, held=", ".join(held)))
@@ -222,6 +223,23 @@ def assumptions(estimate: Estimate, data: Cohort, future: Any) -> tuple[str, ...
     if estimate.draws is None and estimate.method != "given":
         notes.append(Message("The parameters are taken as exact. {--bootstrap} allows for them."))
     return tuple(notes)
+
+
+def _bounds(model: Model, data: Cohort) -> Iterator[str]:
+    """Each floor and ceiling of a course but a floor of 0, and any that these data pass."""
+    if not model.course:
+        return
+    for name, own in zip(model.warped.outcomes, model.warped.transforms, strict=True):
+        values = data.values[:, data.outcomes.index(name)]
+        for word, sign, bound in (("floor", -1, own.limits[0]), ("ceiling", 1, own.limits[-1])):
+            text = f"`{name}` is taken to have a {word} of {bound:g}, which no forecast passes."
+            if (beyond := np.flatnonzero(sign * values > sign * bound)).size:
+                yield (
+                    f"{text} Yet it is {values[beyond[0]]:g} at {data.locate(beyond[0])}, and such "
+                    f"values count as {bound:g}. Correct them, or refit with Course(limits=...)."
+                )
+            elif np.isfinite(bound) and (word, bound) != ("floor", 0):
+                yield text
 
 
 def _held(data: Cohort, name: str) -> str:

@@ -1,5 +1,6 @@
 """Reads a table of visits."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from sojourn.data.limits import MAX_CELLS, MAX_OUTCOMES, within
 from sojourn.data.options import Names, choice, counted, several
 from sojourn.data.visits import cdisc, columns, redcap
 from sojourn.data.visits.grid import Grid, lay_out
-from sojourn.data.visits.pooling import pooled
+from sojourn.data.visits.pooling import pooled, possible_deaths
 from sojourn.data.visits.records import Records, spread
 from sojourn.data.visits.wide import find_timeline, lengthen, with_patients
 from sojourn.errors import DataError
@@ -38,6 +39,7 @@ def read(
     exposure: str | None = None,
     known_state: str | None = None,
     collisions: str | None = None,
+    death_code: float | Sequence[float] | None = None,
     patient: object = None,
     covariates: Names | None = None,
     carry_forward: Names | None = None,
@@ -61,6 +63,7 @@ def read(
         exposure: The column of time observed for each count.
         known_state: The column of states, counted from 1, that are known for some rows.
         collisions: "first" or "last": which of two visits in one step to keep; or their "mean".
+        death_code: The outcome that marks a death, whose row `collisions` then always keeps.
         patient: The one patient to read.
         covariates: Columns to leave out of the default outcomes.
         carry_forward: Covariates whose blanks take the patient's last value.
@@ -105,7 +108,7 @@ def read(
 
     records = Records.of(table, id, time, by_month=unit_in(str(step)) in ("month", "year"))
     records.refuse_strays(STRAY_YEARS)
-    grid = lay_out(records.sorted(), step, collisions)
+    grid = lay_out(ordered := records.sorted(), step, collisions)
     within(len(grid.source) * len(table.names), MAX_CELLS, "cells", "Give a longer step.")
     in_place = len(grid.source) == len(table) and (grid.source == records.index).all()
     source_of = None if in_place else grid.source
@@ -119,11 +122,22 @@ def read(
         watched = spread(watched, source_of, np.median(watched))
     states = columns.known_states(table, known_state) if known_state else None
     if grid.pooled is not None:
-        coded = [
-            np.isin(x, suspects.get(name, [])) for name, x in zip(names, values.T, strict=True)
-        ]
+        if collisions == "mean" and exposure is not None:
+            raise DataError(
+                "Counts over different exposures cannot be averaged. Add up the counts and the "
+                "exposures of the rows that share a time, or keep the first or the last of them."
+            )
+        stated = np.ravel([] if death_code is None else death_code).tolist()
+        deaths = possible_deaths(values, states, ordered, stated)
+        for name, column in zip(names, values.T, strict=True):
+            deaths |= np.isin(column, suspects.get(name, []))
+        if (shared := deaths & (np.bincount(grid.pooled)[grid.pooled] > 1)).any():
+            table.notes.append(
+                f"Where one of those may record a death, as row {table.rows[shared.argmax()]} "
+                "does, its outcomes and state were kept in place of the others'."
+            )
         numeric = np.array([collisions == "mean" and name not in levels for name in names])
-        values, states = pooled(values, states, grid.pooled, np.any(coded, axis=0), numeric)
+        values, states = pooled(values, states, grid.pooled, ordered.index, deaths, numeric)
     extra = {name: spread(columns.covariate(table, name, codes), source_of) for name in others}
     return Cohort(
         values=spread(values, source_of),

@@ -169,10 +169,29 @@ class PersonalCourse(Tabled, Latent):
 
     def prepare(self, data: Cohort) -> CourseRows:
         time = elapsed(data, self.days) / self.span
-        square = time**2 - np.maximum(time - self.reach, 0) ** 2
         later = data.position > 0
-        gap, curve = (np.diff(x, prepend=0) * later for x in (time, square))
+        gap, curve = (np.diff(x, prepend=0) * later for x in (time, self._square(time)))
         return CourseRows(gap, curve, data.position)
+
+    def _square(self, time: FloatArray) -> FloatArray:
+        return np.asarray(time**2 - np.maximum(time - self.reach, 0) ** 2)
+
+    def averaged(self, params: Params, since: FloatArray) -> Params:
+        """With the course's mean and variance over patients, at these `elapsed` times.
+
+        They are for patients who stay in each state throughout.
+        """
+        on, count = self.tables(params), len(self.factors)
+        time, loadings = (since / self.span)[:, None, None], on.loadings
+        mean = (time * on.pace + self._square(time) * on.curvature) @ loadings.T
+        (offset, cross), (_, slope) = on.start.reshape(2, count, 2, count).swapaxes(1, 2)
+        fixed, linear, walk, square, cube = (
+            ((loadings @ each) * loadings).sum(axis=1)
+            for each in (offset + on.decay, 2 * cross, on.walk, slope, np.diag(on.bend) / 3)
+        )
+        variance = fixed + time * (linear + on.volatility[:, None] * walk)
+        variance += time**2 * square + time**3 * cube
+        return params | {self.key: mean * self.units, self.variance_key: variance}
 
     def start(self, attempt: int) -> Params:
         means = [x.prior.mean + np.zeros(len(x.cells)) for x, _ in self.coordinates]  # type: ignore[attr-defined]

@@ -12,6 +12,7 @@ import numpy as np
 from sojourn.analysis.checks.residuals import marginals_at
 from sojourn.arrays import BoolArray, FloatArray, IntArray
 from sojourn.data.cohort import Cohort
+from sojourn.model.latents.course import elapsed
 from sojourn.model.model import Model
 from sojourn.model.prepared import Prepared
 from sojourn.parameters import Params
@@ -68,14 +69,19 @@ class Scenario:
             covariates[name] = value
         self.model, self.data = model, replace(visits, covariates=covariates)
         self.prepared = Prepared(model, self.data)
+        # From whole records, as the first of a patient's chosen rows need not be their entry.
+        self.since = elapsed(data, model.course.days if model.course else None)[rows]
 
     def moments(self, params: Params, varying: BoolArray | bool = False) -> FloatArray:
         """(2, visits, states, measures): means and variances.
 
-        They are for typical patients, but for the `varying` personal terms.
+        They are for typical patients, but for the `varying` personal terms. A personal course is
+        integrated out, since the level that it reaches matters once a transform is undone.
         """
         for each in self.model.personal:
             params = params | {each.name: params[each.name] * (0 if each.on_moves else varying)}
+        if self.model.course:
+            params = self.model.course.averaged(params, self.since)
         columns = []
         marginals = marginals_at(self.prepared, params)
         for name, marginal in zip(self.data.outcomes, marginals, strict=True):

@@ -51,7 +51,7 @@ def results(result: CohortResult) -> dict[str, Any]:
         }
     if (found := result.structure) is not None:
         parts["structure"] = {field.name: getattr(found, field.name) for field in fields(found)}
-        headline["stages"] = found.stages
+        headline["stages"] = None if found.reason == "untested" else found.stages
     written = tables(result)
     for name, file in FILES.items():
         if file in written:

@@ -30,6 +30,7 @@ class Structure:
             predict clearly better than any smooth course.
         reason: "stages", or why there are none: "smooth", "noise" (the states only sort steady
             from noisy spells), "unclear" (the gain may be chance) or "fixed" (patients stay put).
+            It is "untested" if only one state was allowed.
         gain: The chosen model's, in a held-out patient's log-likelihood, over the best without
             stages. `error` is its standard error.
         movers: The share of patients whose likeliest path changes state.
@@ -64,6 +65,8 @@ def structure(choice: Choice, estimate: Estimate, scored: bool, seed: int) -> St
     movers, differences = len(np.unique(moved)) / rows.patients, _differences(estimate)
     levelled = not differences or bool(differences["level"] or differences["pace"])
     reasons = {
+        "untested": estimate.model.states == 1
+        and all(each.structure != "stages" for each in choice.tried),
         "smooth": estimate.model.states == 1,
         "noise": chosen.structure == "noise" or (not levelled and bool(differences["noise"])),
         "unclear": not (levelled and chosen.beats(choice.smooth, CLEARLY)),

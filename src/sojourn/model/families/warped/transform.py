@@ -15,6 +15,8 @@ PIECES = 20
 SHAPES = ("power", "wave 1", "wave 2", "wave 3")
 # A bound shows as a pile of at least so many rows, and such a share of them, at the last value.
 PILE, PILE_SHARE = 3, 0.01
+# Where the next value is tied too, rounding alone often puts three to five rows on the last.
+TIED_PILE = 6
 
 
 def inferred_limits(values: FloatArray) -> tuple[float, float]:
@@ -22,7 +24,12 @@ def inferred_limits(values: FloatArray) -> tuple[float, float]:
     distinct, counts = np.unique(values, return_counts=True)
     piled = counts >= max(PILE, PILE_SHARE * len(values))
     # Coarse rounding ties the extremes of any distribution, but leaves them rarer than the next.
-    low, high = (piled[end] and 3 * counts[end] >= counts[by] for end, by in ((0, 1), (-1, -2)))
+    low, high = (
+        piled[end]
+        and 3 * counts[end] >= counts[by]
+        and (counts[by] == 1 or counts[end] >= TIED_PILE)
+        for end, by in ((0, 1), (-1, -2))
+    )
     floor = distinct[0] if low else 0.0 if distinct[0] >= 0 else -np.inf
     return float(floor), float(distinct[-1] if high else np.inf)
 
