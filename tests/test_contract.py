@@ -80,7 +80,9 @@ def test_the_catalogue_has_every_public_emission_and_transition():
     models = [case.model for case in CASES.values()]
     assert len(pieces) >= 9
     # A course's filter is approximate, so `test_course` measures it against enumeration instead.
-    assert pieces - {sj.Course} <= {type(piece) for m in models for piece in (m.emission, m.transitions)}
+    assert pieces - {sj.Course} <= {
+        type(piece) for m in models for piece in (m.emission, m.transitions)
+    }
 
 
 @every_case

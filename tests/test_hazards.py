@@ -248,7 +248,7 @@ def test_a_later_value_changes_nothing_earlier(name):
     case, frame = CASES[name], table(name, 4)
     later = (frame["time"] > 4) & (frame["died"] == 0)
     changed = frame.copy()
-    changed.loc[later, [*case.outcomes, "x"]] = 2
+    changed.loc[later, [*case.outcomes, "x"]] = 1 if name == "personal categorical" else 2
     usual, other = case.read(frame), case.read(changed)
     for kind in ("filtered", "predicted"):
         ours, theirs = (chances(case.given.decode(data, kind)) for data in (usual, other))

@@ -132,8 +132,8 @@ def simulated(emission, transitions, patients=60, visits=12):
 def test_every_piece_is_listed_with_all_its_options(name):
     (row,) = (row for row in ROWS if row[0] == f"`{name}`")
     options = {field.name for field in dataclasses.fields(PIECES[name])}
-    lead = "All also take" if issubclass(PIECES[name], TransitionOptions) else "All but `Observed`"
-    common = "" if name == "Observed" else re.search(f"{lead}(.*)", PAGE)[1]
+    lead = "All also take" if issubclass(PIECES[name], TransitionOptions) else "`Course` also take"
+    common = "" if name in ("Observed", "Course") else re.search(f"{lead}(.*)", PAGE)[1]
     assert set(re.findall(r"`(\w+)`", row[2] + common)) == options
     assert any(f"{name}(" in emission + transitions for emission, transitions, *_ in SUPPORT)
 

@@ -84,6 +84,17 @@ CHECKS = {
         "change after the last visit cannot be seen in these data.",
         "Drop-out cannot be tested: nobody leaves early, or everyone is in one state.",
     ),
+    "drop-out-by-outcome": (
+        "Drop-out",
+        "last visits over those expected",
+        "Leaving depends on {outcome:shown}. A visit in its {third} third is a patient's last "
+        "{statistic:.1f} times as often as other visits at that time since entry would suggest "
+        "({p}). Those still seen later are a selected group, and a forecast says what would be "
+        "recorded if the patient stayed.",
+        "There is no clear sign that leaving depends on the outcomes ({p}). Leaving because of a "
+        "change after the last visit cannot be seen in these data.",
+        "Drop-out cannot be tested: nobody leaves early.",
+    ),
     "dose-by-state": (
         "Dose and severity",
         "correlation with the earlier state",
@@ -127,6 +138,9 @@ def worded_check(check: Check, course: bool = False) -> WordedCheck:
         "p": "p < 0.001" if check.p_value < 0.001 else f"p = {number(check.p_value)}",
         "side": "higher" if check.statistic > 0 else "lower",
     }
+    if check.fired and check.code == "drop-out-by-outcome":
+        place = int(np.argmax(check.table["ratio"] == check.statistic))
+        values["third"] = ("lowest", "middle", "highest")[place]
     if check.fired and check.code == "drop-out":
         values["state"] = check.table["state"][check.table["ratio"] == check.statistic].iloc[0]
         values["remedy"] = Message(

@@ -9,7 +9,9 @@ import pytest
 import sojourn as sj
 from sojourn.cli import main
 from sojourn.model.families.warped.transform import inferred_limits
+from sojourn.report.cohort_notes import worded_check
 from sojourn.workflows.cohort.associations import associations
+from sojourn.workflows.cohort.checks import checks
 from sojourn.workflows.cohort.states import profiles
 from tests.courses import cohort
 
@@ -99,3 +101,16 @@ def test_the_page_gives_the_scale_of_a_slope(tmp_path):
     with pytest.raises(SystemExit, match="0"):
         main(["fit", str(tmp_path / "a.csv"), *options, "--out", str(tmp_path / "out")])
     assert "transformed scale" in (tmp_path / "out" / "report.html").read_text("utf-8")
+
+
+def test_without_stages_leaving_is_tested_against_the_outcomes():
+    frame = cohort("lines", 0, patients=100, visits=6)
+    rng = np.random.default_rng(0)
+    for chance, fires in ((np.where(frame["a"] > 1.5, 0.5, 0.03), True), (0.15, False)):
+        leaves = frame.assign(last=rng.random(len(frame)) < chance).groupby("id")["last"]
+        kept = frame[leaves.transform(lambda own: own.cumsum() - own) == 0]
+        data = sj.read(kept, id="id", time="time")
+        estimate = sj.HMM(1, sj.Course()).fit(data, max_iter=2, intervals="none").estimate
+        (check,) = map(worded_check, checks(estimate, data, None, np.zeros(len(data), bool)))
+        assert check.fired == fires
+        assert ("in its highest third" in check.text) == fires

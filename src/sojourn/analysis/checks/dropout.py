@@ -57,6 +57,18 @@ def _by_state(filtered: FloatArray, **columns: FloatArray) -> pd.DataFrame:
     return pd.DataFrame({"state": states, "visits": filtered.sum(axis=0)} | columns)
 
 
+def thirds(data: Cohort, column: FloatArray) -> FloatArray:
+    """(rows, 3): 1 at the third in which a value lies, among those at that time since entry.
+
+    A missing value is shared equally, and so says nothing.
+    """
+    bands = time_bands(data, np.arange(len(data)))
+    grouped = pd.Series(column).groupby(bands)
+    place = ((grouped.rank() - 0.5) / grouped.transform("count")).to_numpy()
+    third = np.eye(3)[(3 * np.nan_to_num(place)).astype(np.int64)]
+    return np.where(np.isnan(place)[:, None], 1 / 3, third)
+
+
 def dropout(
     data: Cohort, filtered: FloatArray, ended: BoolArray | None = None, seed: int = 0
 ) -> Dependence:

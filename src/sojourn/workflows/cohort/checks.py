@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from sojourn.analysis.checks.dropout import Dependence, dose_following, dropout
+from sojourn.analysis.checks.dropout import Dependence, dose_following, dropout, thirds
 from sojourn.analysis.checks.prescribing import follows_outcomes
 from sojourn.analysis.states.decode import state_probabilities
 from sojourn.arrays import BoolArray, FloatArray
@@ -27,11 +27,24 @@ def checks(
     if data.patients < ENOUGH_PATIENTS:
         return ()
     filtered = state_probabilities(estimate, data, "filtered", DRAWS)
-    found = [_check("drop-out", dropout(data, filtered, dead), deaths=bool(dead.any()))]
+    if estimate.model.course and estimate.model.living == 1:
+        found = [_leaving_by_outcome(data, dead)]
+    else:
+        found = [_check("drop-out", dropout(data, filtered, dead), deaths=bool(dead.any()))]
     if dose is not None:
         given = np.where(dead, np.nan, data.covariates[dose].to_numpy(float))
         found.append(_dosing(data, filtered, given, dose))
     return tuple(found)
+
+
+def _leaving_by_outcome(data: Cohort, dead: BoolArray) -> Check:
+    """With no states to compare, the test on each outcome's thirds, with Bonferroni's bound."""
+    tests = [dropout(data, thirds(data, column), dead) for column in data.values.T]
+    clearest = int(np.argmin([np.nan_to_num(test.p_value, nan=1.0) for test in tests]))
+    statistic, p_value, table = tests[clearest]
+    table = table.rename(columns={"state": "third"})
+    test = Dependence(statistic, float(np.minimum(p_value * len(tests), 1)), table)
+    return _check("drop-out-by-outcome", test, outcome=data.outcomes[clearest])
 
 
 def _dosing(data: Cohort, filtered: FloatArray, given: FloatArray, dose: str) -> Check:

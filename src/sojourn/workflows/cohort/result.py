@@ -30,7 +30,7 @@ class Check:
     """A test of something that the model assumes.
 
     Attributes:
-        code: "drop-out", "dose-by-state" or "dose-by-outcome".
+        code: "drop-out", "drop-out-by-outcome", "dose-by-state" or "dose-by-outcome".
         values: What else its sentence needs, such as the `dose` column.
         fired: Whether the data contradict the assumption.
         statistic: A ratio or a correlation. NaN, like `p_value`, where the data allow no test.
