@@ -84,3 +84,9 @@ def test_arms_coded_as_numbers_are_compared_with_the_stated_reference(sojourn):
         .split()[0]
         .replace("\N{MINUS SIGN}", "-")
     ) == pytest.approx(-4, abs=0.6)
+
+
+def test_one_fold_s_poor_optimum_does_not_add_a_stage_to_the_example_s_four(sojourn):
+    sj.example_cohort().to_csv("visits.csv", index=False)
+    model = "--dose dose --personal --progressive --states 4-5 --bootstrap 0"
+    assert "4 accounted best" in sojourn(f"fit visits.csv --id patient --time month {model}").out

@@ -17,10 +17,11 @@ from sojourn.model.model import Model
 
 # Each part's share of two minutes.
 COMPARING, SEARCHING, POLISHING, RESAMPLING, FORECASTING = 50.0, 25.0, 30.0, 15.0, 6.0
-# A fold's fit need only be exact to well within the error of its held-out score.
-FOLDS, FOLD_STARTS, FOLD_TOL = 5, 3, 1e-4
+# A fold's fit need only be exact to well within the error of its held-out score. With fewer
+# starts, one fold's poor optimum often decides the number of states.
+FOLDS, FOLD_STARTS, FOLD_TOL = 5, 6, 1e-4
 # About the iterations that such fits take, over all their starts.
-FOLD_ITERATIONS, SEARCH_ITERATIONS, REFIT_ITERATIONS = 90, 350, 35
+FOLD_ITERATIONS, SEARCH_ITERATIONS, REFIT_ITERATIONS = 120, 350, 35
 # How many times as long an iteration takes with personal effects, as measured on pbcseq.
 NORMAL_EFFECTS, ONE_EFFECT, SEVERAL_EFFECTS = 6.0, 20.0, 400.0
 # A sample is never cut below this, nor the patients held out below a fifth of it.
