@@ -86,6 +86,7 @@ def test_arms_coded_as_numbers_are_compared_with_the_stated_reference(sojourn):
     ) == pytest.approx(-4, abs=0.6)
 
 
+@pytest.mark.slow
 def test_one_fold_s_poor_optimum_does_not_add_a_stage_to_the_example_s_four(sojourn):
     sj.example_cohort().to_csv("visits.csv", index=False)
     model = "--dose dose --personal --progressive --states 4-5 --bootstrap 0"
