@@ -32,6 +32,8 @@ AS_GOOD = 0.5
 AGREEING_SHARE, AGREEING_STARTS = 3 / 4, 12
 # The search ends after so many rounds running that found nothing better, or so many in all.
 IDLE_ROUNDS, MOST_ROUNDS = 2, 12
+# The most rows times outcomes times states over all the rounds, which keeps them to about a minute.
+MOST_CELLS = 1_500_000
 # Each round makes one of each kind of start, to split states with.
 FRESH_STARTS = 4
 # A round tries about each pair of states once, up to this many pairs.
@@ -101,7 +103,8 @@ def best_optimum(problem: Optimiser, data: Patients, search: Search, default: in
         return best
     rng, idle = np.random.default_rng([search.seed, 7]), 0
     moves = min(model.living**2, MOST_MOVES)
-    for _ in range(MOST_ROUNDS):
+    cells = data.observations * len(data.outcomes) * model.living
+    for _ in range(min(MOST_ROUNDS, MOST_CELLS // cells)):
         fresh = on_pilot(data, partial(_own_starts, model, int(rng.integers(2**31)), FRESH_STARTS))
         donors = [*(each.point for each in early), *fresh]
         rivals = [split_and_merged(model, best.point, donors, fresh[0], rng) for _ in range(moves)]
