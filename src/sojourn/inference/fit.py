@@ -72,4 +72,7 @@ def fit(
         return refit(optimise, estimate, resampled, bootstrap, search)
     if intervals == "information" or (intervals is None and is_routine(estimate)):
         return with_information(estimate, data)
-    return with_axes(estimate, data) if intervals is None and estimate.converged else estimate
+    if intervals is None and estimate.converged:
+        # With personal effects the whole information can cost a hundred times the fit.
+        return with_axes(estimate, data, moves_only=bool(model.personal))
+    return estimate

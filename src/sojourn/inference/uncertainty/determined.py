@@ -21,7 +21,7 @@ PRIOR_SHARE, PRIOR_SHIFT = 0.1, 0.5
 CHANGE, BOUNDARY = 0.05, 1e-4
 
 
-def with_axes(estimate: Estimate, data: Patients) -> Estimate:
+def with_axes(estimate: Estimate, data: Patients, moves_only: bool = False) -> Estimate:
     """A fit with priors on effects, with the information that `determined` needs in `extras`.
 
     A bootstrap cannot tell: where no patient of a group had an event, no refit has one either.
@@ -30,7 +30,7 @@ def with_axes(estimate: Estimate, data: Patients) -> Estimate:
     model = estimate.model
     penalised, chosen = (
         np.zeros(model.size, bool),
-        np.full(model.size, model.size <= CHEAP_PARAMETERS),
+        np.full(model.size, model.size <= CHEAP_PARAMETERS and not moves_only),
     )
     chosen[model.spans[model.pieces.index(model.transition)]] = True
     for each, place in model.coordinates:
