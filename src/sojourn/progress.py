@@ -7,14 +7,20 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from rich.progress import Progress
+from typing import Any, Protocol
 
 DELAY = 2.0
 
-_display: ContextVar[Progress | None] = ContextVar("display", default=None)
+
+class Display(Protocol):
+    """Where tasks are shown: rich's `Progress`, or the local page."""
+
+    def add_task(self, description: str, *, total: float | None) -> Any: ...
+    def advance(self, task_id: Any) -> None: ...
+    def remove_task(self, task_id: Any) -> None: ...
+
+
+_display: ContextVar[Display | None] = ContextVar("display", default=None)
 _counting: ContextVar[bool] = ContextVar("counting", default=False)
 
 
@@ -22,6 +28,16 @@ def _wanted() -> bool:
     # A running display puts its own stream in the terminal's place.
     on_terminal = _display.get() is not None or bool(sys.stderr and sys.stderr.isatty())
     return on_terminal and not _counting.get()
+
+
+@contextmanager
+def shown_on(display: Display) -> Iterator[None]:
+    """Show tasks there, and not on the terminal."""
+    token = _display.set(display)
+    try:
+        yield
+    finally:
+        _display.reset(token)
 
 
 @contextmanager
@@ -52,7 +68,7 @@ def task(label: str | None, total: int = 1) -> Iterator[Callable[[], None]]:
 
 
 @contextmanager
-def _displayed() -> Iterator[Progress]:
+def _displayed() -> Iterator[Display]:
     if (outer := _display.get()) is not None:
         yield outer
         return

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
+from io import BytesIO
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ from sojourn.api.assessment import assess
 from sojourn.api.fit import Fit, load
 from sojourn.cli import output
 from sojourn.cli.given import Given, destination, keywords
+from sojourn.cli.held import Destination, Draft
 from sojourn.cli.screen import say, section
 from sojourn.data.cells.dates import parse_date
 from sojourn.data.cohort import Cohort
@@ -23,7 +24,7 @@ from sojourn.data.diary.read import read_diary
 from sojourn.data.options import counted
 from sojourn.errors import DataError
 from sojourn.parallel import parallel_map, workers
-from sojourn.report.folder import Folder, folder_name
+from sojourn.report.folder import folder_name
 from sojourn.report.index import Entry, index_page, summarised
 from sojourn.report.tables import write_csv
 from sojourn.storage.netcdf import to_bytes
@@ -57,7 +58,7 @@ def run(given: Given) -> None:
     (_one if diaries.patients == 1 else _many)(diaries, folder, given)
 
 
-def _one(diary: Cohort, folder: Folder, given: Given) -> None:
+def _one(diary: Cohort, folder: Destination, given: Given) -> None:
     folder.require_room(output.DIARY_FILES)
     with progress.task(ASSESSING):
         assessment = assess(diary, **keywords(assess, given))
@@ -67,12 +68,12 @@ def _one(diary: Cohort, folder: Folder, given: Given) -> None:
     output.tell_where(folder.path / "report.html")
 
 
-def _many(diaries: Cohort, folder: Folder, given: Given) -> None:
+def _many(diaries: Cohort, folder: Destination, given: Given) -> None:
     names = [f"{folder_name(who)}/{file}" for who in diaries.ids for file in output.DIARY_FILES]
     folder.require_room(["index.html", "patients.csv", "population.nc", *names])
     with workers(given["jobs"], given["client"]), folder.writing() as draft:
         if not given["population"] and (estimate := fit_population(diaries, given["seed"])):
-            (draft / "population.nc").write_bytes(to_bytes(estimate))
+            output.write(draft, {"population.nc": to_bytes(estimate)})
             given = given | {"population": Fit(estimate)}
         entries = _assess_each(diaries, draft, keywords(assess, given | {"client": None}))
         entries.sort(key=lambda each: each.standing.urgency, reverse=True)
@@ -80,8 +81,8 @@ def _many(diaries: Cohort, folder: Folder, given: Given) -> None:
         if len(refused) == len(entries):
             raise DataError(f"No diary could be assessed. Patient {refused[0]}")
         page = index_page(entries, diaries.notes, borrowed=bool(given["population"]))
-        (draft / "index.html").write_text(page, encoding="utf-8")
-        write_csv(patients_table([each.row() for each in entries]), draft / "patients.csv")
+        write_csv(patients_table([each.row() for each in entries]), ranking := BytesIO())
+        output.write(draft, {"index.html": page.encode(), "patients.csv": ranking.getvalue()})
     lines = [Message.join_all([f"{each.who}:", each.line]) for each in entries if each.link]
     for heading, found in (("Answers", lines), ("Not assessed", refused)):
         rest = [f"The index lists {counted(len(found) - MOST_PRINTED, 'other')}."]
@@ -89,7 +90,7 @@ def _many(diaries: Cohort, folder: Folder, given: Given) -> None:
     say(f"Open {folder.path / 'index.html'} in a browser. It leads to each patient's report.")
 
 
-def _assess_each(diaries: Cohort, draft: Path, options: Given) -> list[Entry]:
+def _assess_each(diaries: Cohort, draft: Draft, options: Given) -> list[Entry]:
     """The files come back as content, since a cluster's workers cannot write here."""
     entries = []
     for first in range(0, diaries.patients, BATCH):
@@ -97,8 +98,7 @@ def _assess_each(diaries: Cohort, draft: Path, options: Given) -> list[Entry]:
         label = f"Assessing diaries {first + 1:,} to {places.stop:,} of {diaries.patients:,}"
         own = [_alone(diaries, place) for place in places]
         for entry, files in parallel_map(partial(_entry, options), own, label, whole_fits=True):
-            if files:
-                output.write(draft / folder_name(entry.who), files)
+            output.write(draft, {f"{folder_name(entry.who)}/{name}": files[name] for name in files})
             entries.append(entry)
     return entries
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from sojourn.api.typed import Given as Given
 from sojourn.api.typed import assignments
+from sojourn.cli.held import Destination, Held
 from sojourn.errors import DataError
 from sojourn.report.folder import Folder, folder_name
 from sojourn.wording import shown
@@ -20,8 +21,10 @@ def keywords(function: Callable[..., object], given: Given) -> Given:
     return {name: value for name, value in given.items() if name in names and value is not None}
 
 
-def destination(given: Given, ending: str) -> Folder:
+def destination(given: Given, ending: str) -> Destination:
     """The folder that was asked for, or else one here that is named after the input."""
+    if isinstance(held := given["out"], Held):
+        return held
     patient = "" if given["patient"] is None else f"-{folder_name(given['patient'])}"
     path = given["out"] or Path(f"{given['file'].stem}{patient}-{ending}")
     inputs = [given[name] for name in INPUTS if given.get(name)]

@@ -9,6 +9,8 @@ import pandas as pd
 
 from sojourn.api.assessment import Assessment
 from sojourn.api.study import Study
+from sojourn.cli.held import Draft
+from sojourn.cli.held import Files as Files
 from sojourn.cli.screen import say, section
 from sojourn.model.estimate import Estimate
 from sojourn.report.answers import diary_answers
@@ -17,8 +19,6 @@ from sojourn.report.cohort_words import Worded
 from sojourn.report.diary import diary_page
 from sojourn.report.tables import write_csv, write_json
 from sojourn.storage.netcdf import to_bytes
-
-Files = dict[str, bytes]
 
 FILES = ("report.html", "results.json", "estimates.csv", "states.csv", "forecast.csv", "model.nc")
 COHORT_FILES, DIARY_FILES = (*FILES, "patients.csv"), (*FILES, "drugs.csv")
@@ -31,12 +31,12 @@ def assessment_files(assessment: Assessment) -> Files:
     return _files(page, assessment.results(), assessment.tables(), estimate)
 
 
-def write_assessment(folder: Path, assessment: Assessment) -> None:
+def write_assessment(folder: Draft, assessment: Assessment) -> None:
     """A diary's files."""
     write(folder, assessment_files(assessment))
 
 
-def write_cohort(folder: Path, result: Worded) -> None:
+def write_cohort(folder: Draft, result: Worded) -> None:
     """A cohort's files."""
     study = Study(result)
     write(folder, _files(cohort_page(result), study.results(), study.tables(), result.estimate))
@@ -54,10 +54,13 @@ def _files(
     return files
 
 
-def write(folder: Path, files: Files) -> None:
+def write(folder: Draft, files: Files) -> None:
     """Put the files in the folder."""
-    folder.mkdir(exist_ok=True)
+    if not isinstance(folder, Path):
+        folder.update(files)
+        return
     for name, content in files.items():
+        (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_bytes(content)
 
 

@@ -2,8 +2,8 @@
 
 import hashlib
 import re
-from pathlib import Path
 
+from sojourn.data.formats.upload import File
 from sojourn.errors import DataError
 
 FORMAT_VERSION = 2
@@ -19,7 +19,7 @@ def stamp(body: bytes, version: int = FORMAT_VERSION) -> bytes:
     return (b"%s%d\n%s\n" % (MAGIC, version, digest)).ljust(STAMP_SIZE, b"\0")
 
 
-def verified(path: Path) -> tuple[bytes, int]:
+def verified(path: File) -> tuple[bytes, int]:
     """The content and format number of a model file that is whole."""
     try:
         with path.open("rb") as file:

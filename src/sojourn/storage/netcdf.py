@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from sojourn.arrays import FloatArray
+from sojourn.data.formats.upload import Upload
 from sojourn.errors import DataError
 from sojourn.files import write_whole
 from sojourn.model.estimate import Estimate
@@ -59,11 +60,11 @@ def save(estimate: Estimate, path: str | PathLike[str]) -> None:
     write_whole(path, to_bytes(estimate))
 
 
-def load(path: str | PathLike[str]) -> Estimate:
+def load(path: str | PathLike[str] | Upload) -> Estimate:
     """Read a model file of any released format. Nothing in it is run."""
     import h5netcdf
 
-    content, version = verified(Path(path))
+    content, version = verified(path if isinstance(path, Upload) else Path(path))
     try:
         with h5netcdf.File(io.BytesIO(content), "r") as file:
             stored = json.loads(file.attrs["estimate"])

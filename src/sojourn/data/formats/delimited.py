@@ -7,7 +7,6 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
-from pathlib import Path
 
 import charset_normalizer
 import clevercsv
@@ -18,6 +17,7 @@ import pyarrow.csv
 
 from sojourn.data.cells.table import Table
 from sojourn.data.formats.header import HEAD, find_header, too_long, under_header
+from sojourn.data.formats.upload import File
 from sojourn.data.limits import MAX_ROWS, check_shape
 from sojourn.errors import DataError
 from sojourn.wording import Message, shown
@@ -28,7 +28,7 @@ SNIFFED, BLOCK = 20_000, 1 << 22  # bytes
 ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 
 
-def read_utf8(path: Path, encoding: str | None) -> tuple[bytes, list[str]]:
+def read_utf8(path: File, encoding: str | None) -> tuple[bytes, list[str]]:
     """A file's text as UTF-8, and a note if its own encoding had to be assumed."""
     data = path.read_bytes()
     if encoding is not None:
@@ -65,7 +65,7 @@ def read_utf8(path: Path, encoding: str | None) -> tuple[bytes, list[str]]:
     ] if match.encoding == "cp1252" else []
 
 
-def read_delimited(path: Path, encoding: str | None) -> Table:
+def read_delimited(path: File, encoding: str | None) -> Table:
     """The table in a text file, every cell as text."""
     data, notes = read_utf8(path, encoding)
     separator = _separator(data[:SNIFFED].decode(errors="ignore").replace("\0", ""))

@@ -12,11 +12,12 @@ import pyarrow as pa
 from sojourn.data.cells.table import NO_ROWS, Table
 from sojourn.data.formats import statistical
 from sojourn.data.formats.header import named, without_footer
+from sojourn.data.formats.upload import File, Upload
 from sojourn.data.limits import MAX_FILE_BYTES, check_shape, within
 from sojourn.data.options import choice
 from sojourn.errors import DataError
 
-Source: TypeAlias = Any  # a path, or a pandas, Polars or Arrow table
+Source: TypeAlias = Any  # a path, an Upload, or a pandas, Polars or Arrow table
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
@@ -34,6 +35,8 @@ def load(
     decimal = choice("decimal", decimal, (".", ","))
     if isinstance(source, str | os.PathLike):
         table = _from_path(Path(source).expanduser(), sheet, encoding)
+    elif isinstance(source, Upload):
+        table = _from_file(source, sheet, encoding)
     else:
         table = replace(_from_frame(_as_frame(source)), from_file=False)
     table = without_footer(replace(table, date_order=date_order, decimal=decimal))
@@ -53,7 +56,7 @@ def _from_path(path: Path, sheet: str | int | None, encoding: str | None) -> Tab
         raise DataError(f"{path} cannot be read: {error.strerror or error}.") from None
 
 
-def _from_file(path: Path, sheet: str | int | None, encoding: str | None) -> Table:
+def _from_file(path: File, sheet: str | int | None, encoding: str | None) -> Table:
     """Each format's library is imported only when a file needs it."""
     ending = path.suffix.lower()
     if ending in WORKBOOKS:
@@ -73,11 +76,11 @@ def _from_file(path: Path, sheet: str | int | None, encoding: str | None) -> Tab
     return read_delimited(path, encoding)
 
 
-def _read_parquet(path: Path) -> pd.DataFrame:
+def _read_parquet(path: File) -> pd.DataFrame:
     import pyarrow.parquet
 
     try:
-        with pyarrow.parquet.ParquetFile(path) as file:
+        with path.open("rb") as stream, pyarrow.parquet.ParquetFile(stream) as file:
             check_shape(file.metadata.num_rows, file.metadata.num_columns)
             return pd.DataFrame(file.read().to_pandas(date_as_object=False))
     except pa.ArrowException as error:

@@ -1,13 +1,13 @@
 """SPSS, Stata and SAS files, in which a date is a number with a format."""
 
 import re
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from sojourn.arrays import FloatArray
+from sojourn.data.formats.upload import File
 from sojourn.data.limits import check_shape
 from sojourn.errors import DataError
 
@@ -32,7 +32,7 @@ SECONDS_IN = {"days": 86400, "seconds": 1, "ms": 1e-3}
 EARLIEST, LATEST = np.datetime64("1000", "s"), np.datetime64("9999", "s")
 
 
-def read_statistical(path: Path, encoding: str | None) -> pd.DataFrame:
+def read_statistical(path: File, encoding: str | None) -> pd.DataFrame:
     """The file's codes, with dates as its own formats give them."""
     import pyreadstat
 
@@ -40,9 +40,11 @@ def read_statistical(path: Path, encoding: str | None) -> pd.DataFrame:
     reader = getattr(pyreadstat, name)
     options = {} if encoding is None or name == "read_por" else {"encoding": encoding}
     try:
-        _, about = reader(path, metadataonly=True, **options)
-        check_shape(about.number_rows or 0, about.number_columns)
-        frame = pd.DataFrame(reader(path, disable_datetime_conversion=True, **options)[0])
+        with path.open("rb") as stream:
+            _, about = reader(stream, metadataonly=True, **options)
+            check_shape(about.number_rows or 0, about.number_columns)
+            stream.seek(0)
+            frame = pd.DataFrame(reader(stream, disable_datetime_conversion=True, **options)[0])
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError) as error:
         if isinstance(error, UnicodeError) or re.search("encoding|character set", str(error)):
             raise DataError(
@@ -63,7 +65,7 @@ def read_statistical(path: Path, encoding: str | None) -> pd.DataFrame:
     return frame
 
 
-def damaged(path: Path, error: Exception) -> DataError:
+def damaged(path: File, error: Exception) -> DataError:
     """The error for a file that its library cannot open."""
     return DataError(
         f"{path.name} is damaged, or is not a {path.suffix} file ({error}). Export it again."

@@ -1,20 +1,20 @@
 """Seizure Tracker's JSON export. Only each seizure's time and type are taken from it."""
 
 import json
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from sojourn.data.cells.table import Table
 from sojourn.data.formats.delimited import read_utf8
+from sojourn.data.formats.upload import File, size
 from sojourn.data.limits import MAX_DOCUMENT_BYTES, within
 from sojourn.errors import DataError
 
 
-def read_tracker(path: Path, encoding: str | None) -> Table:
+def read_tracker(path: File, encoding: str | None) -> Table:
     """The export as an event log, whose rows are numbered as its seizures are."""
-    within(path.stat().st_size, MAX_DOCUMENT_BYTES, "bytes of JSON", "Export a shorter span.")
+    within(size(path), MAX_DOCUMENT_BYTES, "bytes of JSON", "Export a shorter span.")
     try:
         export = json.loads(read_utf8(path, encoding)[0], strict=False)
     except (json.JSONDecodeError, RecursionError) as error:

@@ -3,7 +3,7 @@
 import re
 import zipfile
 from dataclasses import replace
-from pathlib import Path
+from typing import BinaryIO
 
 import pandas as pd
 from python_calamine import (
@@ -18,6 +18,7 @@ from python_calamine import (
 from sojourn.data.cells.appearance import kind
 from sojourn.data.cells.table import Table
 from sojourn.data.formats.header import HEAD, VALUES, Rows, find_header, under_header
+from sojourn.data.formats.upload import File
 from sojourn.data.limits import MAX_DOCUMENT_BYTES, MAX_SHEET_CELLS, within
 from sojourn.errors import DataError
 from sojourn.wording import Option, listed, shown
@@ -27,10 +28,11 @@ AS_CSV = "Save the sheet as CSV."
 UNCALCULATED = re.compile(rb'<c r="(\w+)"(?: s="\d+")?><f>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
 
 
-def read_workbook(path: Path, sheet: str | int | None) -> Table:
+def read_workbook(path: File, sheet: str | int | None) -> Table:
     """The table on the named sheet, or on the only sheet that has one."""
     try:
-        uncalculated = _inspect(path)
+        with path.open("rb") as stream:
+            uncalculated = _inspect(stream)
         # From a stream, the content decides the format. Many an .xls is really an .xlsx.
         with path.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
             sheets: dict[str, Rows] = {
@@ -64,15 +66,15 @@ def _cells(sheet: CalamineSheet) -> Rows:
     return [[cell.value if type(cell) is CellError else cell for cell in row] for row in rows]
 
 
-def _inspect(path: Path) -> list[str]:
+def _inspect(stream: BinaryIO) -> list[str]:
     """Check the size, and find the formulas that were never calculated.
 
     A small file can unpack to a vast one, and one stray cell makes a vast sheet.
     """
     uncalculated: list[str] = []
-    if not zipfile.is_zipfile(path):
+    if not zipfile.is_zipfile(stream):
         return uncalculated
-    with zipfile.ZipFile(path) as archive:
+    with zipfile.ZipFile(stream) as archive:
         parts = archive.infolist()
         within(sum(part.file_size for part in parts), MAX_DOCUMENT_BYTES, "bytes unpacked", AS_CSV)
         for part in parts:
