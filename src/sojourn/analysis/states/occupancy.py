@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from sojourn.analysis.states.course import Course
+from sojourn.analysis.states.projection import Projection
 from sojourn.analysis.states.summary import interval, parameter_interval
 from sojourn.arrays import FloatArray
 from sojourn.data.ahead import MAX_STEPS
@@ -27,25 +27,27 @@ def occupancy(
 
     With `reaching`, the chance of having been in that state at any moment by then.
     """
-    course, states = Course.of(estimate.model, at), np.arange(estimate.model.states) + 1
-    periods = _periods(times, course.chain.continuous)
+    projection, states = Projection.of(estimate.model, at), np.arange(estimate.model.states) + 1
+    periods = _periods(times, projection.chain.continuous)
     if reaching is not None:
         require_count("state", reaching, 1, len(states))
     goal = states == reaching
     kept = goal if goal.any() else ~goal
-    shares = for_each(lambda params: course.occupancy(params, periods, goal)[..., kept])
+    shares = for_each(lambda params: projection.occupancy(params, periods, goal)[..., kept])
     cells = [states.tolist(), periods.tolist(), states[kept].tolist()]
     keys = pd.MultiIndex.from_product(cells, names=["from", "time", "state"])
-    return pd.DataFrame(interval(estimate, shares, "logit", course.draws), index=keys).reset_index()
+    return pd.DataFrame(
+        interval(estimate, shares, "logit", projection.draws), index=keys
+    ).reset_index()
 
 
 def time_to(estimate: Estimate, state: int, at: At = None) -> pd.DataFrame:
     """From each other state: the chance of ever reaching `state`, and the mean periods if so."""
-    course, states = Course.of(estimate.model, at), estimate.model.states
+    projection, states = Projection.of(estimate.model, at), estimate.model.states
     require_count("state", state, 1, states)
-    passage = for_each(partial(course.passage, goal=np.arange(states) == state - 1))
-    chance = interval(estimate, lambda params: passage(params)[:, 0], "logit", course.draws)
-    mean = interval(estimate, lambda params: passage(params)[:, 1], "signed", course.draws)
+    passage = for_each(partial(projection.passage, goal=np.arange(states) == state - 1))
+    chance = interval(estimate, lambda params: passage(params)[:, 0], "logit", projection.draws)
+    mean = interval(estimate, lambda params: passage(params)[:, 1], "signed", projection.draws)
     names = {"estimate": "probability", "lower": "probability_lower", "upper": "probability_upper"}
     table = pd.DataFrame(
         {"from": np.arange(1, states + 1)} | mean | {names[key]: chance[key] for key in names}

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from sojourn.analysis.prediction.forecast import UNFOUNDED, carried_on, never_followed
-from sojourn.analysis.states.course import MOST_DRAWS, Course
 from sojourn.analysis.states.occupancy import At, for_each
+from sojourn.analysis.states.projection import MOST_DRAWS, Projection
 from sojourn.analysis.states.summary import interval, quantiles
 from sojourn.arrays import FloatArray
 from sojourn.data.ahead import require_steps
@@ -24,16 +24,16 @@ CURVE_CELLS = 5_000_000  # 40 MB of curves, one for each draw
 def sojourn(estimate: Estimate, steps: int, density: bool = False, at: At = None) -> pd.DataFrame:
     """Pr(stay > step), or with `density` Pr(stay = step): mean, median and quartiles over draws."""
     require_steps(steps)
-    course, states = Course.of(estimate.model, at), estimate.model.states
+    projection, states = Projection.of(estimate.model, at), estimate.model.states
     draws, weights = estimate.sets(
-        course.draws if course.pace else max(CURVE_CELLS // (states * steps), MOST_DRAWS)
+        projection.draws if projection.pace else max(CURVE_CELLS // (states * steps), MOST_DRAWS)
     )
-    curve = _survivor(course, steps, draws)
+    curve = _survivor(projection, steps, draws)
     if density:
         curve = -np.diff(curve, prepend=1.0)
     q25, median, q75 = quantiles(curve, weights, (0.25, 0.5, 0.75))
     columns = {"mean": np.tensordot(weights, curve, 1), "median": median, "q25": q25, "q75": q75}
-    known = determined(estimate, lambda sets: _survivor(course, 1, sets))
+    known = determined(estimate, lambda sets: _survivor(projection, 1, sets))
     return pd.DataFrame(
         {"state": np.repeat(np.arange(1, states + 1), steps)}
         | {"step": np.tile(np.arange(1, steps + 1), states)}
@@ -43,8 +43,11 @@ def sojourn(estimate: Estimate, steps: int, density: bool = False, at: At = None
 
 def durations(estimate: Estimate, at: At = None) -> pd.DataFrame:
     """Each state's mean stay: `estimate`, 95% `lower` and `upper`, and quartiles over draws."""
-    course = Course.of(estimate.model, at)
-    mean_stay, limit = partial(_mean_stay, course), course.draws if course.pace else None
+    projection = Projection.of(estimate.model, at)
+    mean_stay, limit = (
+        partial(_mean_stay, projection),
+        projection.draws if projection.pace else None,
+    )
     draws, weights = estimate.sets(limit)
     columns = interval(estimate, mean_stay, "signed", limit)
     quartiles = quantiles(mean_stay(draws), weights, (0.25, 0.75))
@@ -53,28 +56,28 @@ def durations(estimate: Estimate, at: At = None) -> pd.DataFrame:
     return pd.DataFrame({"state": states} | columns | {"q25": q25, "q75": q75})
 
 
-def _survivor(course: Course, steps: int, sets: Params) -> FloatArray:
+def _survivor(projection: Projection, steps: int, sets: Params) -> FloatArray:
     """(sets, states, steps)."""
-    if not course.pace:
-        return course.average(lambda chain, own: chain.survivor(own, steps), sets)
-    periods, others = np.arange(1.0, steps + 1), ~np.eye(course.chain.states, dtype=bool)
+    if not projection.pace:
+        return projection.average(lambda chain, own: chain.survivor(own, steps), sets)
+    periods, others = np.arange(1.0, steps + 1), ~np.eye(projection.chain.states, dtype=bool)
 
     def staying(params: Params) -> FloatArray:
         return np.array(
-            [course.occupancy(params, periods, o)[k, :, k] for k, o in enumerate(others)]
+            [projection.occupancy(params, periods, o)[k, :, k] for k, o in enumerate(others)]
         )
 
     return for_each(staying)(sets)
 
 
-def _mean_stay(course: Course, sets: Params) -> FloatArray:
+def _mean_stay(projection: Projection, sets: Params) -> FloatArray:
     """(sets, states)."""
-    if not course.pace:
-        return course.average(lambda chain, own: chain.mean_stay(own), sets)
-    others = ~np.eye(course.chain.states, dtype=bool)
+    if not projection.pace:
+        return projection.average(lambda chain, own: chain.mean_stay(own), sets)
+    others = ~np.eye(projection.chain.states, dtype=bool)
 
     def until_leaving(params: Params) -> FloatArray:
-        return np.array([course.passage(params, goal)[1, k] for k, goal in enumerate(others)])
+        return np.array([projection.passage(params, goal)[1, k] for k, goal in enumerate(others)])
 
     return for_each(until_leaving)(sets)
 

@@ -44,7 +44,7 @@ NODES, FEWEST_NODES_A_SIDE, MOST_NODES_A_SIDE = 256, 5, 15
 
 
 @dataclass(frozen=True, eq=False)
-class Course:
+class Projection:
     """A chain, each group of patients' covariates at the start, and the groups' shares.
 
     With personal `effects` on the moves, each group has its own standardised values of them.
@@ -59,16 +59,16 @@ class Course:
     @classmethod
     def of(cls, model: Model, at: Mapping[str, Any] | None) -> Self:
         """For the fitted patients, with any covariates that `at` states in place of their own."""
-        course = cls._by_covariates(model.transition, at)
+        projection = cls._by_covariates(model.transition, at)
         for effects in (each for each in model.personal if each.on_moves):
             nodes, weights = _normal_nodes(len(effects.predictors))
-            groups = course.groups.take(np.arange(len(course.shares)).repeat(len(weights)))
+            groups = projection.groups.take(np.arange(len(projection.shares)).repeat(len(weights)))
             shares, nodes = (
-                np.outer(course.shares, weights).ravel(),
-                np.tile(nodes, (len(course.shares), 1)),
+                np.outer(projection.shares, weights).ravel(),
+                np.tile(nodes, (len(projection.shares), 1)),
             )
-            return cls(course.chain, groups.reset_index(drop=True), shares, effects, nodes)
-        return course
+            return cls(projection.chain, groups.reset_index(drop=True), shares, effects, nodes)
+        return projection
 
     @classmethod
     def _by_covariates(cls, chain: Transition[Any], at: Mapping[str, Any] | None) -> Self:
