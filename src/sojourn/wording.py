@@ -1,5 +1,6 @@
-"""Sentences that offer options, and their wording for Python and for the command."""
+"""Sentences that offer options, and their wording for Python, the command and the page."""
 
+import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -7,7 +8,11 @@ from functools import partial
 from string import Formatter
 from typing import Any, Literal, Self, TypeAlias
 
-Reader: TypeAlias = Literal["python", "command"]
+from sojourn.labels import label, value_label
+
+Reader: TypeAlias = Literal["python", "command", "page"]
+# Set in a process that writes reports for the local page, and so in that process's own workers.
+ON_PAGE = "SOJOURN_ON_PAGE"
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,9 @@ class Option:
         """The option as this reader would type it."""
         if reader == "python":
             return self.python or f"{self.name}={'' if self.value is None else repr(self.value)}"
+        if reader == "page":
+            chosen = "" if self.value is None else f": {value_label(self.name, self.value)}"
+            return f"“{label(self.name)}{chosen}”"
         flag = "--" + self.name.replace("_", "-")
         if self.value is None:
             return flag
@@ -84,7 +92,14 @@ class Message(str):
 
 def for_command(text: str) -> str:
     """A sentence for a reader of the command's output or of a report, who writes no Python."""
+    if ON_PAGE in os.environ:
+        return for_page(text)
     return _joined(text._parts, "command") if isinstance(text, Message) else text
+
+
+def for_page(text: str) -> str:
+    """A sentence for a reader of the local page, who knows an option by its label in the form."""
+    return _joined(text._parts, "page") if isinstance(text, Message) else text
 
 
 def shown(value: object) -> str:

@@ -28,7 +28,7 @@ from sojourn.terms.design import Terms
 from sojourn.terms.factor import Factor
 from sojourn.terms.syntax import parse
 from sojourn.terms.values import AFTER_BASELINE
-from sojourn.wording import Message, listed, shown
+from sojourn.wording import Message, Option, listed
 from sojourn.workflows.cohort.budget import is_quick
 from sojourn.workflows.cohort.outcomes import inferred_kind, is_fixed
 from sojourn.workflows.cohort.result import CohortResult
@@ -51,23 +51,24 @@ FEWEST_ROWS, AMPLE_ROWS = 2, 10
 DIAGONAL = "There are too few rows to estimate correlations, so the covariance is diagonal."
 SHIFTED = (
     "The outcomes may also shift with {names:and}, so that a change in the scores alone is not "
-    "taken for a change in the moves. To rule that out, add --no-shift."
+    "taken for a change in the moves. To rule that out, add {--no-shift}."
 )
 LEVELLED = (
     "Each patient has their own level, so that states do not stand in for the differences between "
-    "people against which {names:and} must be judged. For states alone, add --no-personal."
+    "people against which {names:and} must be judged. For states alone, add {--no-personal}."
 )
 UNLEVELLED = (
     "States may stand in for the differences between people against which {names:and} must be "
-    "judged. Own levels on these outcomes take far longer: to fit them, add --personal and --kind."
+    "judged. Own levels on these outcomes take far longer: to fit them, add {--personal} and "
+    "{--kind}."
 )
 STILL_GAUSSIAN = (
-    "With --personal it takes {names:and} as Gaussian, since other kinds then take far longer. To "
-    "wait for them, give them with --kind."
+    "With {--personal} it takes {names:and} as Gaussian, since other kinds then take far longer. "
+    "To wait for them, give them with {--kind}."
 )
 RIVAL = (
     "Each patient gets their own level if held-out patients clearly favour that. To decide it "
-    "yourself, add --personal or --no-personal."
+    "yourself, add {--personal} or {--no-personal}."
 )
 PHRASES = {
     "binary": "binary",
@@ -185,7 +186,7 @@ def _without_course(given: Given, data: Cohort) -> Plan:
                 notes.append(Message(UNLEVELLED, names=between))
         elif any(is_fixed(name, data) for name in terms.variables) and fits({"personal": "1"}):
             rivals.append({"personal": "1"})
-            notes.append(RIVAL)
+            notes.append(Message(RIVAL))
     gaussian = list(options["kinds"].values()).count("gaussian")
     if gaussian > 1 and given["covariance"] is None:
         if data.observations < FEWEST_ROWS * gaussian:
@@ -204,7 +205,7 @@ def _without_course(given: Given, data: Cohort) -> Plan:
 
 def _model(states: int, moves: Any, kinds: dict[str, str], priors: bool, **stated: Any) -> HMM:
     used = list(dict.fromkeys(KINDS[kind] for kind in kinds.values()))
-    emissions = _built(used, stated, f"--kind {' and '.join(dict.fromkeys(kinds.values()))}")
+    emissions = _built(used, stated, _as_option(kinds))
     groups = {
         tuple(name for name in kinds if KINDS[kinds[name]] is kind): emission
         for kind, emission in zip(used, emissions, strict=True)
@@ -223,7 +224,15 @@ def _kinds_note(kinds: dict[str, str]) -> str:
         for kind, phrase in PHRASES.items()
         if kind in kinds.values()
     )
-    return f"From their values, it takes {'; '.join(parts)}. Give other kinds with --kind."
+    return Message(
+        "From their values, it takes {kinds}. Give other kinds with {option}.",
+        option=Option("kind", python="a model of your own"),
+        kinds="; ".join(parts),
+    )
+
+
+def _as_option(kinds: dict[str, str]) -> str:
+    return Message("{--kind} {kinds}", kinds=" and ".join(dict.fromkeys(kinds.values())))
 
 
 def covariates_in(formula: str | None, role: str = "shared") -> list[str]:
@@ -252,8 +261,10 @@ def _built(classes: list[Any], stated: Given, what: str) -> list[Any]:
     stated = {name: value for name, value in stated.items() if value is not None}
     taken = [{field.name for field in fields(each)} & set(stated) for each in classes]
     if spare := sorted(set(stated).difference(*taken)):
-        flag = "dose" if spare[0] == "by_state" else spare[0].replace("_", "-")
-        raise DataError(f"--{flag} does not apply to {what}.")
+        option = Option("dose" if spare[0] == "by_state" else spare[0])
+        raise DataError(
+            "{option} does not apply to {what}.", code="spare-option", option=option, what=what
+        )
     return [
         each(**{name: stated[name] for name in own})
         for each, own in zip(classes, taken, strict=True)
@@ -263,24 +274,31 @@ def _built(classes: list[Any], stated: Given, what: str) -> list[Any]:
 def _transitions(given: Given) -> Any:
     if given["continuous"] and (given["semi_markov"] or given["step"]):
         raise DataError(
-            "--continuous needs no grid, so it goes with neither --step nor --semi-markov."
+            "{--continuous} needs no grid, so it goes with neither {--step} nor {--semi-markov}.",
+            code="spare-option",
         )
     kind = ContinuousTime if given["continuous"] else SemiMarkov if given["semi_markov"] else Markov
     names = ("progressive", "allowed", "by", "death", "death_code", "alive_code", "first_state")
     stated = {name: given[name] for name in names}
-    return _built([kind], stated, "a model on a grid of times. Add --continuous")[0]
+    return _built([kind], stated, Message("a model on a grid of times. Add {--continuous}"))[0]
 
 
 def _stated_kinds(text: str | None, data: Cohort) -> dict[str, str]:
     """The kind of each outcome for which one is given."""
     parts = several(text)
-    named = assignments([part for part in parts if "=" in part], data.outcomes, "--kind") or {}
+    named = assignments([part for part in parts if "=" in part], data.outcomes, "kind") or {}
     general = [part for part in parts if "=" not in part]
     if len(general) > 1:
-        raise DataError("--kind takes one kind for all outcomes, or pairs such as falls=poisson.")
+        raise DataError(
+            "{--kind} takes one kind for all outcomes, or pairs such as falls=poisson.",
+            code="bad-kind",
+        )
     if unknown := [name for name in named if name not in data.outcomes]:
         raise DataError(
-            f"--kind names {shown(unknown[0])}. The outcomes are {listed(data.outcomes)}."
+            "{--kind} names {name:shown}. The outcomes are {outcomes:and}.",
+            code="bad-kind",
+            name=unknown[0],
+            outcomes=data.outcomes,
         )
     kinds = (dict.fromkeys(data.outcomes, general[0]) if general else {}) | named
     return {name: str(choice("kind", kind, list(KINDS))) for name, kind in kinds.items()}
@@ -308,7 +326,10 @@ def parse_states(text: str) -> range:
     low, high = (int(ends[1]), int(ends[2] or ends[1])) if ends else (0, 0)
     if not 1 <= low <= high <= MAX_STATES:
         raise DataError(
-            f"--states must be a number from 1 to {MAX_STATES}, or a range such as 2-6, "
-            f"not {shown(text)}."
+            "{--states} must be a number from 1 to {most}, or a range such as 2-6, "
+            "not {text:shown}.",
+            code="bad-states",
+            most=MAX_STATES,
+            text=text,
         )
     return range(low, high + 1)

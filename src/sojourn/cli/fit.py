@@ -47,13 +47,16 @@ def future(given: Given, data: Cohort) -> Given | None:
     numeric = {str(name): own.dtype.kind in "iuf" for name, own in data.covariates.items()}
     if data.exposure_name is not None:
         numeric[data.exposure_name] = True
-    return covariate_values(given["future"], numeric, "--future") or None
+    return covariate_values(given["future"], numeric, "future") or None
 
 
 def visits(given: Given) -> Cohort:
     """The file's visits, with the outcomes that were named or else those that can be."""
     if not any(given[name] for name in ("id", "time", "outcomes")):
-        raise DataError("Name the column of patients with --id, and that of times with --time.")
+        raise DataError(
+            "Name the column of patients with {--id}, and that of times with {--time}.",
+            code="no-id",
+        )
     used = [*covariates_in(given["shared_terms"]), *covariates_in(given["by"], "by")]
     used = [name for name in used if name != AFTER_BASELINE]
     covariates = [*several(given["covariates"]), *filter(None, [given["dose"]]), *used]

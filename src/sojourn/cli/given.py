@@ -9,7 +9,7 @@ from sojourn.api.typed import assignments
 from sojourn.cli.held import Destination, Held
 from sojourn.errors import DataError
 from sojourn.report.folder import Folder, folder_name
-from sojourn.wording import shown
+from sojourn.wording import Option
 
 INPUTS = ("file", "model", "paired", "medication", "population")
 
@@ -31,14 +31,18 @@ def destination(given: Given, ending: str) -> Destination:
     return Folder(path.expanduser(), [each.expanduser() for each in inputs])
 
 
-def covariate_values(texts: Iterable[str] | None, numeric: dict[str, bool], flag: str) -> Given:
+def covariate_values(texts: Iterable[str] | None, numeric: dict[str, bool], option: str) -> Given:
     """The same, with numbers for the columns that hold numbers."""
-    values = assignments(texts, numeric, flag) or {}
+    values = assignments(texts, numeric, option) or {}
     for name in filter(numeric.get, values):
         try:
             values[name] = float(values[name])
         except ValueError:
             raise DataError(
-                f"{flag} must give {shown(name)} a number, not {shown(values[name])}."
+                "{option} must give {name:shown} a number, not {value:shown}.",
+                code="bad-assignment",
+                option=Option(option),
+                name=name,
+                value=values[name],
             ) from None
     return values

@@ -146,7 +146,7 @@ def worded_check(check: Check, course: bool = False) -> WordedCheck:
         values["remedy"] = Message(
             "Deaths were not counted as leaving."
             if values["deaths"]
-            else "If some died, model death as a state, with --continuous and --death."
+            else "If some died, model death as a state, with {--continuous} and {--death}."
         )
     text = Message(
         fired if check.fired else untested if np.isnan(check.p_value) else passed, **values
