@@ -15,7 +15,7 @@ from tests.report.records import MARKUP, PRICE, Page, describe, weekly
 
 def test_names_stay_text_in_the_page_and_its_data(cohort):
     page = Page(cohort_page(cohort))
-    data, _ = page.scripts
+    _, data, _ = page.scripts
     assert [each["id"] for each in json.loads(data)["patients"]] == list(cohort.data.ids)
     assert MARKUP in page.text
     assert PRICE in page.text
@@ -41,7 +41,7 @@ def test_a_cohort_too_large_for_the_picker_keeps_its_outliers_and_says_so(cohort
     monkeypatch.setattr(picker, "MOST_NUMBERS", 250)
     patients = cohort.patients.assign(outlying=np.arange(10) == 7)
     page = Page(cohort_page(replace(cohort, patients=patients)))
-    held = [each["id"] for each in json.loads(page.scripts[0])["patients"]]
+    held = [each["id"] for each in json.loads(page.scripts[1])["patients"]]
     assert cohort.data.ids[7] in held
     assert f"it holds {len(held)} of the 10 patients" in page.text
 
@@ -89,7 +89,7 @@ def test_any_fit_has_a_report(model, data, tmp_path):
     fit.report(tmp_path / "report.html")
     page = Page((tmp_path / "report.html").read_text(encoding="utf-8"))
     assert all(parameter in page.text for parameter in fit.summary()["parameter"])
-    assert len(json.loads(page.scripts[0])["patients"]) == fit.data.patients
+    assert len(json.loads(page.scripts[1])["patients"]) == fit.data.patients
     assert "nan" not in page.text.lower().split()
 
 
@@ -102,7 +102,7 @@ def test_deaths_and_hazard_ratios_are_shown():
     fit = sj.HMM(3, sj.Observed(), moves).fit(data, starts=1)
     page = Page(cohort_page(describe(fit.estimate, data)))
     assert f"drug + 1 1 to 2 {number(fit.ratios()['estimate'].iloc[0])}" in page.text
-    died, living, *_ = json.loads(page.scripts[0])["patients"]
+    died, living, *_ = json.loads(page.scripts[1])["patients"]
     risks = fit.forecast(data.take(1))["p_dead"]
     assert living["dead"] == [f"{risk:.0%}" for risk in risks]
     assert "forecast" not in died
@@ -124,6 +124,6 @@ def test_the_page_keeps_to_years_and_gives_no_stay_beyond_the_follow_up():
     assert "777" not in page.text
     assert "Years since entry" in page.text
     assert "Days since entry" not in page.text
-    held = json.loads(page.scripts[0])
+    held = json.loads(page.scripts[1])
     first = held["patients"][0]
     assert (held["clock"], first["end"], first["ahead"]) == ("year ", "4", ["5", "6", "7", "8"])

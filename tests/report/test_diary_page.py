@@ -54,7 +54,6 @@ def test_the_page_has_the_answers_first_and_then_everything_else(assessment):
     ]
     places = [page.text.index(part) for part in parts]
     assert places == sorted(places)
-    assert not page.scripts
     assert "nan" not in page.text.lower().split()
 
 
@@ -163,7 +162,7 @@ def test_names_stay_text_in_a_report_and_an_index(assessment):
     )
     report = Page(diary_page(replace(assessment.findings, diary=diary)))
     index = Page(index_page([Entry(MARKUP, "a #1/report.html", "Fine."), Entry("b", None, MARKUP)]))
-    assert not report.scripts + index.scripts
+    assert report.scripts == index.scripts  # the one script, which holds no data
     assert MARKUP in report.text
     assert index.text.count(MARKUP) == 2
     assert [a["href"] for tag, a in index.elements if tag == "a"] == ["./a%20%231/report.html"]

@@ -104,11 +104,12 @@ class Assessment:
         """The tables `estimates`, `states` and `forecast`, and `drugs` if there are doses."""
         return results.tables(self.findings)
 
-    def report(self, path: str | PathLike[str]) -> None:
-        """Write the report as one offline HTML file."""
+    def report(self, path: str | PathLike[str], *, label: str = "") -> None:
+        """Write the report as one offline HTML file, with any `label` in its heading."""
         from sojourn.report.diary import diary_page
+        from sojourn.report.pages import Origin
 
-        write_whole(path, diary_page(self.findings))
+        write_whole(path, diary_page(self.findings, Origin(label=label)))
 
     def plot(self, figure: str = "diary", *, ax: "Axes | None" = None) -> "Axes":
         """One of the report's figures, such as "survivor", "forecast" or "calibration"."""

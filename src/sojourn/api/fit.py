@@ -288,14 +288,18 @@ class Fit:
 
         return Plots(self)
 
-    def report(self, path: str | PathLike[str], data: Cohort | None = None) -> None:
+    def report(
+        self, path: str | PathLike[str], data: Cohort | None = None, *, label: str = ""
+    ) -> None:
         """Write a report on the fit and these patients, as one offline HTML file."""
         from sojourn.files import write_whole
         from sojourn.report.cohort import cohort_page
+        from sojourn.report.pages import Origin
         from sojourn.workflows.cohort.describe import describe
 
         new = data is not None and data is not self.data
-        write_whole(path, cohort_page(describe(self.estimate, self._data(data), new=new)))
+        found = describe(self.estimate, self._data(data), new=new)
+        write_whole(path, cohort_page(found, Origin(label=label)))
 
     def _repr_html_(self) -> str:
         from sojourn.report.notebook import fit_html

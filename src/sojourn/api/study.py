@@ -39,11 +39,12 @@ class Study:
         """What the CSV files hold."""
         return results.tables(self.findings)
 
-    def report(self, path: str | PathLike[str]) -> None:
-        """Write the report as one HTML file."""
+    def report(self, path: str | PathLike[str], *, label: str = "") -> None:
+        """Write the report as one HTML file, with any `label` in its heading."""
         from sojourn.report.cohort import cohort_page
+        from sojourn.report.pages import Origin
 
-        write_whole(path, cohort_page(self.findings))
+        write_whole(path, cohort_page(self.findings, Origin(label=label)))
 
     def __repr__(self) -> str:
         return "\n".join([*self.findings.cautions, *self.findings.answers])

@@ -12,7 +12,7 @@ from sojourn.analysis.clinic.population import Population, fit_population
 from sojourn.api.assessment import assess
 from sojourn.api.fit import Fit, load
 from sojourn.cli import output
-from sojourn.cli.given import Given, destination, keywords
+from sojourn.cli.given import Given, destination, keywords, origin
 from sojourn.cli.held import Destination, Draft
 from sojourn.cli.screen import say, section
 from sojourn.data.cells.dates import parse_date
@@ -26,6 +26,7 @@ from sojourn.errors import DataError
 from sojourn.parallel import parallel_map, workers
 from sojourn.report.folder import folder_name
 from sojourn.report.index import Entry, index_page, summarised
+from sojourn.report.pages import Origin
 from sojourn.report.tables import write_csv
 from sojourn.storage.netcdf import to_bytes
 from sojourn.wording import Message, shown
@@ -63,7 +64,7 @@ def _one(diary: Cohort, folder: Destination, given: Given) -> None:
     with progress.task(ASSESSING):
         assessment = assess(diary, **keywords(assess, given))
         with folder.writing() as draft:
-            output.write_assessment(draft, assessment)
+            output.write_assessment(draft, assessment, origin(given))
     output.tell_assessment(assessment)
     output.tell_where(folder.path / "report.html")
 
@@ -75,12 +76,14 @@ def _many(diaries: Cohort, folder: Destination, given: Given) -> None:
         if not given["population"] and (estimate := fit_population(diaries, given["seed"])):
             output.write(draft, {"population.nc": to_bytes(estimate)})
             given = given | {"population": Fit(estimate)}
-        entries = _assess_each(diaries, draft, keywords(assess, given | {"client": None}))
+        options = keywords(assess, given | {"client": None})
+        source = origin(given)._replace(index="../index.html")
+        entries = _assess_each(diaries, draft, options, source)
         entries.sort(key=lambda each: each.standing.urgency, reverse=True)
         refused = [f"{each.who}: {each.line}" for each in entries if each.link is None]
         if len(refused) == len(entries):
             raise DataError(f"No diary could be assessed. Patient {refused[0]}")
-        page = index_page(entries, diaries.notes, borrowed=bool(given["population"]))
+        page = index_page(entries, diaries.notes, bool(given["population"]), origin(given))
         write_csv(patients_table([each.row() for each in entries]), ranking := BytesIO())
         output.write(draft, {"index.html": page.encode(), "patients.csv": ranking.getvalue()})
     lines = [Message.join_all([f"{each.who}:", each.line]) for each in entries if each.link]
@@ -90,14 +93,15 @@ def _many(diaries: Cohort, folder: Destination, given: Given) -> None:
     say(f"Open {folder.path / 'index.html'} in a browser. It leads to each patient's report.")
 
 
-def _assess_each(diaries: Cohort, draft: Draft, options: Given) -> list[Entry]:
+def _assess_each(diaries: Cohort, draft: Draft, options: Given, source: Origin) -> list[Entry]:
     """The files come back as content, since a cluster's workers cannot write here."""
     entries = []
     for first in range(0, diaries.patients, BATCH):
         places = range(first, min(first + BATCH, diaries.patients))
         label = f"Assessing diaries {first + 1:,} to {places.stop:,} of {diaries.patients:,}"
         own = [_alone(diaries, place) for place in places]
-        for entry, files in parallel_map(partial(_entry, options), own, label, whole_fits=True):
+        each = partial(_entry, options, source)
+        for entry, files in parallel_map(each, own, label, whole_fits=True):
             output.write(draft, {f"{folder_name(entry.who)}/{name}": files[name] for name in files})
             entries.append(entry)
     return entries
@@ -121,7 +125,7 @@ def _occurring(types: pd.DataFrame | None) -> pd.DataFrame | None:
     return None if types is None or not types.any(axis=None) else types.loc[:, types.any()]
 
 
-def _entry(options: Given, diary: Cohort) -> tuple[Entry, output.Files]:
+def _entry(options: Given, source: Origin, diary: Cohort) -> tuple[Entry, output.Files]:
     """One patient's line and files. A diary that is refused does not stop the others."""
     who = str(diary.ids[0])
     try:
@@ -129,4 +133,4 @@ def _entry(options: Given, diary: Cohort) -> tuple[Entry, output.Files]:
     except DataError as error:
         return Entry(who, None, str(error)), {}
     entry = summarised(assessment.findings, who, f"{folder_name(who)}/report.html")
-    return entry, output.assessment_files(assessment)
+    return entry, output.assessment_files(assessment, source)

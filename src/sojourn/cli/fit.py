@@ -5,7 +5,7 @@ from dataclasses import replace
 from sojourn import progress
 from sojourn.api.plan import covariates_in, plan_for
 from sojourn.cli import output
-from sojourn.cli.given import Given, covariate_values, destination, keywords
+from sojourn.cli.given import Given, covariate_values, destination, keywords, origin
 from sojourn.cli.screen import section
 from sojourn.data.cohort import Cohort
 from sojourn.data.formats.sources import load
@@ -36,7 +36,7 @@ def run(given: Given) -> None:
         found = study(plan.models, data, plan.states, **keywords(study, given | settled))
     findings = worded(plan.noted(found))
     with progress.task("Writing the report"), folder.writing() as draft:
-        output.write_cohort(draft, findings)
+        output.write_cohort(draft, findings, origin(given))
     section("Priors", priors(findings))
     output.tell_cohort(findings)
     output.tell_where(folder.path / "report.html")

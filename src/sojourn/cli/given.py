@@ -9,6 +9,7 @@ from sojourn.api.typed import assignments
 from sojourn.cli.held import Destination, Held
 from sojourn.errors import DataError
 from sojourn.report.folder import Folder, folder_name
+from sojourn.report.pages import Origin
 from sojourn.wording import Option
 
 INPUTS = ("file", "model", "paired", "medication", "population")
@@ -29,6 +30,11 @@ def destination(given: Given, ending: str) -> Destination:
     path = given["out"] or Path(f"{given['file'].stem}{patient}-{ending}")
     inputs = [given[name] for name in INPUTS if given.get(name)]
     return Folder(path.expanduser(), [each.expanduser() for each in inputs])
+
+
+def origin(given: Given) -> Origin:
+    """What a report says of where it came from. The file's folders are the user's own affair."""
+    return Origin(given["file"].name, given.get("label") or "")
 
 
 def covariate_values(texts: Iterable[str] | None, numeric: dict[str, bool], option: str) -> Given:

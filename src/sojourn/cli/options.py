@@ -25,6 +25,9 @@ File = Annotated[
 Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A model.nc from an earlier run.")]
 
 Out = Annotated[Path | None, option("DIR", "The folder for results. By default, named after FILE.")]
+Label = Annotated[
+    str | None, option("TEXT", "A name for the report's heading, such as the patient's.")
+]
 Seed = Annotated[int, option("N", "Decides every random draw. By default 0.")]
 Jobs = Annotated[int | None, option("N", "How many cores to use. By default all.")]
 Scheduler = Annotated[

@@ -17,6 +17,7 @@ from sojourn.report.answers import diary_answers
 from sojourn.report.cohort import cohort_page
 from sojourn.report.cohort_words import Worded
 from sojourn.report.diary import diary_page
+from sojourn.report.pages import UNSTATED, Origin
 from sojourn.report.tables import write_csv, write_json
 from sojourn.storage.netcdf import to_bytes
 
@@ -24,22 +25,23 @@ FILES = ("report.html", "results.json", "estimates.csv", "states.csv", "forecast
 COHORT_FILES, DIARY_FILES = (*FILES, "patients.csv"), (*FILES, "drugs.csv")
 
 
-def assessment_files(assessment: Assessment) -> Files:
+def assessment_files(assessment: Assessment, origin: Origin) -> Files:
     """A diary's files, by name."""
-    page = diary_page(assessment.findings)
+    page = diary_page(assessment.findings, origin)
     estimate = assessment.ensemble.saved_with(assessment.headline.estimate)
     return _files(page, assessment.results(), assessment.tables(), estimate)
 
 
-def write_assessment(folder: Draft, assessment: Assessment) -> None:
+def write_assessment(folder: Draft, assessment: Assessment, origin: Origin = UNSTATED) -> None:
     """A diary's files."""
-    write(folder, assessment_files(assessment))
+    write(folder, assessment_files(assessment, origin))
 
 
-def write_cohort(folder: Draft, result: Worded) -> None:
+def write_cohort(folder: Draft, result: Worded, origin: Origin = UNSTATED) -> None:
     """A cohort's files."""
     study = Study(result)
-    write(folder, _files(cohort_page(result), study.results(), study.tables(), result.estimate))
+    page = cohort_page(result, origin)
+    write(folder, _files(page, study.results(), study.tables(), result.estimate))
 
 
 def _files(

@@ -3,7 +3,7 @@
 from sojourn import progress
 from sojourn.cli import output
 from sojourn.cli.fit import future
-from sojourn.cli.given import Given, destination
+from sojourn.cli.given import Given, destination, origin
 from sojourn.cli.records import read_for
 from sojourn.cli.screen import section
 from sojourn.parallel import workers
@@ -23,6 +23,6 @@ def run(given: Given) -> None:
         coming = future(given, data)
         result = worded(describe(estimate, data, steps=given["steps"], future=coming, new=True))
         with folder.writing() as draft:
-            output.write_cohort(draft, result)
+            output.write_cohort(draft, result, origin(given))
     output.tell_cohort(result)
     output.tell_where(folder.path / "report.html")

@@ -4,7 +4,7 @@ A picture that is scaled to fit a phone takes its text down with it. So a page g
 SVG that stretches, under text that does not.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self, TypeAlias
 
@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from sojourn.arrays import FloatArray
 from sojourn.report.palette import INK, MUTED, NEUTRAL
+from sojourn.report.readings import Readings
 
 Limits: TypeAlias = tuple[float, float]
 
@@ -128,6 +129,7 @@ class Chart:
     Attributes:
         description: What the figure shows, for a reader who cannot see it.
         height: Of the plotting area, in lines of text.
+        readings: The table behind it. By default, the coordinates of its marks.
     """
 
     title: str
@@ -136,6 +138,7 @@ class Chart:
     y: Axis
     marks: Sequence[Mark]
     height: float = 11.0
+    readings: Readings | None = None
 
     def limits(self) -> tuple[Limits, Limits]:
         """The x axis from left to right, and the y axis from bottom to top."""
@@ -152,6 +155,11 @@ class Chart:
     def adding(self, *marks: Mark) -> Self:
         """The same chart with more on top."""
         return replace(self, marks=[*self.marks, *marks])
+
+    def recoloured(self, colours: Mapping[str, str]) -> Self:
+        """The same chart with these colours changed for those."""
+        marks = [replace(mark, colour=colours.get(mark.colour, mark.colour)) for mark in self.marks]
+        return replace(self, marks=marks)
 
 
 def level(y: float, label: str = "") -> Line:

@@ -17,8 +17,10 @@ from sojourn.report.pages import (
     NEVER_LEFT,
     NOT_DETERMINED,
     TOO_LONG,
+    UNSTATED,
     Chip,
     Columns,
+    Origin,
     Table,
     headed,
     intervals,
@@ -36,13 +38,14 @@ MOST_OUTLYING, MOST_TERMS = 25, 6
 _estimates = partial(intervals, blank=NOT_DETERMINED)
 
 
-def cohort_page(found: CohortResult) -> str:
+def cohort_page(found: CohortResult, origin: Origin = UNSTATED) -> str:
     """The whole report as one HTML document."""
     result = _in_one_unit(worded(found))
     data = result.data
     sizes = {"patient": data.patients, "visit": data.observed.sum(), "outcome": len(data.outcomes)}
     return render(
         "cohort.html",
+        origin,
         title="Cohort report" if data.patients > 1 else "Patient report",
         subtitle=" \N{MIDDLE DOT} ".join(counted(size, noun) for noun, size in sizes.items()),
         result=result,

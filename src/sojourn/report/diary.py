@@ -6,17 +6,20 @@ import numpy as np
 
 from sojourn.analysis.checks.episodes import ORDINARY
 from sojourn.analysis.convergence.diagnose import traces
+from sojourn.data.cohort import Cohort
 from sojourn.data.options import counted
 from sojourn.report import diary_tables
 from sojourn.report.answers import diary_answers
 from sojourn.report.care_words import outdone
 from sojourn.report.chart import Chart, Texts, upright
-from sojourn.report.diary_words import agreement, events
+from sojourn.report.diary_words import agreement, events, of_types
 from sojourn.report.figures import checks, stays, timeline
 from sojourn.report.figures.care import doses_chart
 from sojourn.report.figures.chains import trace_chart
 from sojourn.report.methods import diary_methods
-from sojourn.report.pages import render
+from sojourn.report.pages import UNSTATED, Origin, render
+from sojourn.report.palette import spell_hue, state_colour
+from sojourn.report.readings import Readings
 from sojourn.report.words import moment, sentence, spell_names
 from sojourn.workflows.diary.findings import Findings
 
@@ -24,21 +27,24 @@ REPLICATES_SHOWN = 5
 TRACE_POINTS = 300
 # An episode's bar stops at this many times the highest of the others.
 CUT_AT = 1.5
+# Periods that differ in length by less than this share, as months do, need no remark.
+UNEVEN = 0.15
 
 
-def diary_page(findings: Findings) -> str:
+def diary_page(findings: Findings, origin: Origin = UNSTATED) -> str:
     """The whole report as one HTML document."""
     diary = findings.diary
     analyses = (findings.headline, *findings.paper)
     name = "" if diary.id_name is None else f": {diary.id_name} {diary.ids[0]}"
     return render(
         "diary.html",
+        origin,
         title=("Seizure diary" if events(findings.diary) == "seizures" else "Diary")
         + f" report{name}",
         subtitle=_subtitle(findings),
         findings=findings,
         unit=diary.clock.period,
-        uneven=bool(np.ptp(diary.exposure[diary.observed]) > 0.15 * diary.exposure.max()),
+        uneven=_uneven(diary),
         answers=diary_answers(findings),
         agreement=agreement(findings) if findings.paper else None,
         methods=diary_methods(findings),
@@ -91,7 +97,7 @@ def _diary_chart(findings: Findings) -> Chart:
     names = _names(findings.states)
     if findings.states == 2 and not (findings.established or findings.asked_states):
         names = ["Ordinary" if seen else "Exceptional" for seen in findings.spells["supported"]]
-    chart = timeline.states_chart(shown, findings.headline.decoded, names)
+    chart = _as_spells(timeline.states_chart(shown, findings.headline.decoded, names), len(names))
     counts = [f"{count:,.0f}" for count in diary.values[apart, 0]]
     x, y = timeline.middles(clock, diary.times)[apart], top
     # A numbered period is drawn about its number, so it begins half a step before that.
@@ -100,7 +106,35 @@ def _diary_chart(findings: Findings) -> Chart:
         upright(timeline.positions(clock, [change.time])[0] - shift, "" if place else "Change")
         for place, change in enumerate(findings.changes)
     ]
-    return _counting(findings, chart.adding(*changes, Texts(x, y, texts=counts, backed=True)))
+    chart = chart.adding(*changes, Texts(x, y, texts=counts, backed=True))
+    return _counting(
+        findings, replace(chart, title="The diary", readings=_diary_readings(findings, names))
+    )
+
+
+def _diary_readings(findings: Findings, names: list[str]) -> Readings:
+    """Each period's whole count, its types, the time observed and its spell."""
+    diary = findings.diary
+    columns = timeline.recorded(replace(diary, outcomes=(events(diary),)))
+    if diary.types is not None and diary.types.shape[1] > 1:
+        columns |= {f"Of which {of_types([name])}": column for name, column in diary.types.items()}
+    if diary.exposure_name:
+        columns[f"Time observed ({diary.exposure_name})"] = diary.exposure
+    elif _uneven(diary) and diary.clock.days:
+        columns["Days recorded"] = (diary.exposure * diary.observed * diary.clock.days).round(1)
+    if len(names) > 1:
+        columns["Most likely"] = np.array(names)[findings.headline.decoded["state"] - 1]
+    return timeline.series(diary.clock, diary.times, columns)
+
+
+def _uneven(diary: Cohort) -> bool:
+    return bool(np.ptp(diary.exposure[diary.observed]) > UNEVEN * diary.exposure.max())
+
+
+def _as_spells(chart: Chart, states: int) -> Chart:
+    """The chart in the colours of spells."""
+    numbers = range(1, states + 1)
+    return chart.recoloured({state_colour(k): state_colour(spell_hue(k, states)) for k in numbers})
 
 
 def _record_charts(findings: Findings) -> dict[str, Chart | None]:
@@ -113,7 +147,9 @@ def _record_charts(findings: Findings) -> dict[str, Chart | None]:
         "doses": doses_chart(diary, drugs.doses) if (drugs := findings.care.drugs) else None,
         "drift": timeline.drift_chart(clock, drift.level) if drift and reliable else None,
         "replicates": checks.replicates_chart(diary, copies) if len(copies) else None,
-        "analyses": timeline.courses_chart(clock, courses, _names(states)) if states > 1 else None,
+        "analyses": _as_spells(timeline.courses_chart(clock, courses, _names(states)), states)
+        if states > 1
+        else None,
     }
 
 
@@ -121,13 +157,15 @@ def _spell_charts(findings: Findings) -> dict[str, Chart | None]:
     if not findings.describes_spells:
         return {"probabilities": None, "survivor": None, "remaining": None}
     clock, headline, names = findings.diary.clock, findings.headline, _names(findings.states)
+    chances = timeline.probabilities_chart(clock, headline.decoded, names)
+    lasting = stays.survivor_chart(headline.survivor, names, clock.period)
     remaining, title = None, "What remains of the present spell"
     if findings.present:
         event = "that the present spell goes on"
         remaining = stays.chance_chart(findings.present.remaining, title, event, clock.period)
     return {
-        "probabilities": timeline.probabilities_chart(clock, headline.decoded, names),
-        "survivor": stays.survivor_chart(headline.survivor, names, clock.period),
+        "probabilities": _as_spells(chances, len(names)),
+        "survivor": _as_spells(lasting, len(names)),
         "remaining": remaining,
     }
 

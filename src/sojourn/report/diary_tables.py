@@ -4,6 +4,7 @@ import pandas as pd
 
 from sojourn.report.diary_words import events, parameter_name, per
 from sojourn.report.pages import Chip, Columns, Table, headed, intervals, parameter_table, table
+from sojourn.report.palette import spell_hue
 from sojourn.report.words import number, percent, plain, sentence, spell_names
 from sojourn.workflows.diary.findings import Analysis, Findings
 
@@ -53,7 +54,10 @@ def _main(rows: pd.DataFrame) -> pd.DataFrame:
 def _spells(findings: Findings) -> Table:
     spells, names = findings.spells, spell_names(findings.states)
     columns: Columns = {
-        "Spell": [Chip(k, sentence(name).split()[0]) for k, name in enumerate(names, 1)],
+        "Spell": [
+            Chip(spell_hue(k, len(names)), sentence(name).split()[0])
+            for k, name in enumerate(names, 1)
+        ],
         f"{sentence(events(findings.diary))} {per(findings.diary)}": intervals(spells, "rate"),
         f"Average length in {findings.diary.clock.period}s": intervals(findings.headline.durations),
         "Share of the time": [percent(share) for share in spells["share"]],

@@ -9,7 +9,7 @@ from sojourn.report.care_words import lately
 from sojourn.report.chart import Chart
 from sojourn.report.diary_words import counted_events, per
 from sojourn.report.figures.care import small_chart
-from sojourn.report.pages import render
+from sojourn.report.pages import UNSTATED, Origin, render
 from sojourn.report.words import moment, number
 from sojourn.wording import for_command
 from sojourn.workflows.clinic.ranking import UNASSESSED, Standing, standing
@@ -60,13 +60,19 @@ def summarised(findings: Findings, who: str, link: str) -> Entry:
     return Entry(who, link, line, rank, figures, caption, small_chart(diary))
 
 
-def index_page(entries: Sequence[Entry], notes: Sequence[str] = (), borrowed: bool = False) -> str:
+def index_page(
+    entries: Sequence[Entry],
+    notes: Sequence[str] = (),
+    borrowed: bool = False,
+    origin: Origin = UNSTATED,
+) -> str:
     """The entries in their order. `borrowed` is whether forecasts drew on a clinic's model."""
     made = sum(each.link is not None for each in entries)
     worse = sum(each.standing.flag == "worse" for each in entries)
     subtitle = f"{counted(len(entries), 'patient')}, {counted(made, 'report')}"
     return render(
         "index.html",
+        origin,
         title="Diary reports",
         subtitle=f"{subtitle}, {worse:,} flagged as worse",
         entries=entries,

@@ -1,12 +1,14 @@
 """A chart as the pieces that a page's template sets: SVG paths, and text placed by percentage."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from sojourn.arrays import FloatArray
 from sojourn.report.chart import Chart, Dots, Limits, Line, Mark, Texts
+from sojourn.report.coordinates import coordinates
+from sojourn.report.readings import packed
 from sojourn.report.ticks import MOST, ticks
 
 # The SVG's side in its own units: fine enough to give each day of ten years its own bar.
@@ -38,6 +40,7 @@ class Inline:
     texts: list[Text]
     across: list[tuple[float, str]]
     down: list[tuple[float, str]]
+    readings: dict[str, Any]
 
 
 def inline(chart: Chart) -> Inline:
@@ -58,7 +61,19 @@ def inline(chart: Chart) -> Inline:
         texts,
         _placed(ticks(chart.x, across), across),
         _placed(ticks(chart.y, up, rows), down),
+        _readings(chart, across, down),
     )
+
+
+def _readings(chart: Chart, across: Limits, down: Limits) -> dict[str, Any]:
+    """The columns, and the steps from each row's place in the SVG to the next one's."""
+    readings = chart.readings or coordinates(chart)
+    held: dict[str, Any] = {"columns": [packed(*each) for each in readings.columns.items()]}
+    for name, values, limits in (("x", readings.x, across), ("y", readings.y, down)):
+        if values is not None:
+            shares = np.nan_to_num(_share(np.asarray(values, float), limits)).clip(0, 1)
+            held[name] = np.diff(np.rint(shares * SIDE).astype(int), prepend=0).tolist()
+    return held
 
 
 def _share(values: FloatArray, limits: Limits) -> FloatArray:

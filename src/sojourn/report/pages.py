@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
 from sojourn.data.options import counted
 from sojourn.report import palette, words
@@ -36,7 +37,22 @@ class Ranged(NamedTuple):
     interval: str
 
 
-Cell: TypeAlias = str | Chip | Ranged
+class Patient(NamedTuple):
+    """A table cell that leads to this patient's view."""
+
+    who: str
+
+
+class Origin(NamedTuple):
+    """The name of the `file` that was read, the user's `label`, and the path to any `index`."""
+
+    file: str = ""
+    label: str = ""
+    index: str = ""
+
+
+UNSTATED = Origin()
+Cell: TypeAlias = str | Chip | Ranged | Patient
 Columns: TypeAlias = dict[str, Iterable[Any]]
 
 
@@ -102,9 +118,23 @@ def _reads_as_number(cell: Cell) -> bool:
     return cell in ("", NEVER_LEFT, TOO_LONG, NOT_DETERMINED) or bool(NUMERIC.fullmatch(cell))
 
 
-def render(template: str, **context: Any) -> str:
+def render(template: str, origin: Origin = UNSTATED, **context: Any) -> str:
     """The template with this context."""
-    return _environment().get_template(template).render(context)
+    today = words.moment(pd.Timestamp.today())
+    return _environment().get_template(template).render(context, origin=origin, today=today)
+
+
+def sections(body: str) -> tuple[Markup, list[tuple[str, Markup]]]:
+    """A page's escaped body with an anchor on each plain heading, and a list of those."""
+    found: dict[str, Markup] = {}
+
+    def anchored(match: re.Match[str]) -> str:
+        anchor = "s-" + re.sub(r"[^a-z0-9]+", "-", match[1].lower()).strip("-")
+        anchor += f"-{len(found)}" if anchor in found else ""
+        found[anchor] = Markup(match[1])
+        return f'<h2 id="{anchor}">{match[1]}</h2>'
+
+    return Markup(re.sub(r"<h2>([^<]+)</h2>", anchored, str(body))), list(found.items())
 
 
 @cache
@@ -118,6 +148,6 @@ def _environment() -> Environment:
     )
     environment.globals.update(version=__version__, inline=inline, palette=palette, counted=counted)
     environment.filters.update(percent=words.percent, number=words.number, sentence=words.sentence)
-    environment.filters.update(for_command=for_command)
+    environment.filters.update(for_command=for_command, sections=sections)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return environment

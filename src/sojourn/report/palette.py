@@ -29,6 +29,11 @@ def state_colour(state: int) -> str:
     return STATES[(state - 1) % len(STATES)]
 
 
+def spell_hue(state: int, states: int) -> int:
+    """The state whose colour a diary's spell takes: quiet is always blue, and bad always orange."""
+    return 1 if state == 1 else 2 if state == states else state + 2
+
+
 def text_on(colour: str) -> str:
     """Ink or paper, whichever can be read on this colour."""
     red, green, blue = ((byte / 255) ** 2.2 for byte in bytes.fromhex(colour[1:]))

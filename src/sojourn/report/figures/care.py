@@ -1,5 +1,7 @@
 """Figures for the clinic: doses under a diary, and a diary small enough for an index."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -7,8 +9,8 @@ from sojourn.analysis.clinic.recent import RECENT_DAYS, USUAL_DAYS
 from sojourn.analysis.one_diary import in_weeks, periods_in
 from sojourn.data.cohort import Cohort
 from sojourn.report.chart import Axis, Boxes, Chart, Mark, Texts
-from sojourn.report.figures.timeline import edges, time_axis
-from sojourn.report.palette import ACCENT, LIKELY, RECORDED, UNRECORDED
+from sojourn.report.figures.timeline import edges, recorded, series, time_axis
+from sojourn.report.palette import INK, LIKELY, RECORDED, UNRECORDED
 from sojourn.report.words import joined, plain
 
 # A dose is written on a stretch that is at least this share of the diary, where it has room.
@@ -32,7 +34,8 @@ def doses_chart(diary: Cohort, doses: pd.DataFrame) -> Chart | None:
         marks.append(Texts((left[first] + right[last])[wide] / 2, row, texts=texts))
     each = [f"{name} up to {plain(column.max())}" for name, column in doses.items()]
     axes = time_axis(diary.clock, diary.times), Axis("Daily dose", names=list(map(str, doses)))
-    return Chart("Doses", f"{joined(each)}.", *axes, marks, height=1.3 * doses.shape[1])
+    taken = series(diary.clock, diary.times, {str(name): own for name, own in doses.items()})
+    return Chart("Doses", f"{joined(each)}.", *axes, marks, 1.3 * doses.shape[1], taken)
 
 
 def small_chart(diary: Cohort) -> Chart:
@@ -46,7 +49,10 @@ def small_chart(diary: Cohort) -> Chart:
     marks = [
         Boxes(x[np.isnan(counts)], -np.inf, UNRECORDED, right=x[np.isnan(counts)] + 1, top=np.inf),
         Boxes(x[~late], 0, RECORDED, right=x[~late] + 0.8, top=top[~late]),
-        Boxes(x[late], 0, ACCENT, right=x[late] + 0.8, top=top[late]),
+        Boxes(x[late], 0, INK, right=x[late] + 0.8, top=top[late]),
     ]
     said = f"Counts by {data.clock.period}, up to {plain(np.nanmax(counts, initial=0))}."
-    return Chart("The diary's end", said, Axis("", -room, 0), Axis("", 0, whole=True), marks, 2)
+    columns = {name: column[-room:] for name, column in recorded(data).items()}
+    readings = replace(series(data.clock, data.times[-room:], columns), x=x + 0.4)
+    axes = Axis("", -room, 0), Axis("", 0, whole=True)
+    return Chart("The diary's end", said, *axes, marks, 2, readings)

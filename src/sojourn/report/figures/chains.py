@@ -6,6 +6,7 @@ import pandas as pd
 from sojourn.arrays import FloatArray
 from sojourn.report.chart import Axis, Chart, Dots, Line, Mark, level
 from sojourn.report.palette import CHAINS, INK, MUTED
+from sojourn.report.readings import Readings
 
 
 def _colour(chain: int) -> str:
@@ -27,6 +28,7 @@ def trace_chart(parameter: str, chains: FloatArray, most: int = 5000) -> Chart:
         Axis(parameter),
         marks,
         height=7,
+        readings=Readings({"Draw": x} | {mark.label: mark.y for mark in marks}, x),
     )
 
 

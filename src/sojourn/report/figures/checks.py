@@ -9,8 +9,16 @@ from sojourn.arrays import FloatArray
 from sojourn.data.clock import Clock
 from sojourn.data.cohort import Cohort
 from sojourn.report.chart import Axis, Band, Chart, Dots, Line, Mark, diagonal, level, strokes
-from sojourn.report.figures.timeline import middles, outcome_axis, positions, time_axis
+from sojourn.report.figures.timeline import (
+    RANGES,
+    middles,
+    outcome_axis,
+    positions,
+    series,
+    time_axis,
+)
 from sojourn.report.palette import EXPECTED, FAINT, INK, NEUTRAL, POSSIBLE
+from sojourn.report.readings import Readings, Shares
 from sojourn.report.words import plain
 
 MOST_FORECASTS = 150
@@ -22,24 +30,25 @@ def _dot_size(count: int) -> float:
 
 def replicates_chart(record: Cohort, copies: FloatArray, outcome: int = 0) -> Chart:
     """The record above (copies, rows) simulated from the model, all on one scale."""
-    series = np.vstack([record.values[:, outcome], copies])
-    low, high = np.nanmin(series, initial=0), np.nanmax(series, initial=1)
-    heights = (series - low) / (high - low) * 0.9
+    values = np.vstack([record.values[:, outcome], copies])
+    low, high = np.nanmin(values, initial=0), np.nanmax(values, initial=1)
+    heights = (values - low) / (high - low) * 0.9
     x = middles(record.clock, record.times)
     marks: list[Mark] = [
         Line(x, row + 0.42 - height, NEUTRAL if row else INK, width=0.9 if row else 1.6)
         for row, height in enumerate(heights)
     ]
-    rows = ["Recorded", *(f"Copy {copy}" for copy in range(1, len(series)))]
+    rows = ["Recorded", *(f"Copy {copy}" for copy in range(1, len(values)))]
     label = f"{record.outcomes[outcome]}, each row from {plain(low)} to {plain(high)}"
     return Chart(
         "The record beside simulated ones",
         f"The record and {len(copies)} simulated from the model. The highest values are "
-        f"{', '.join(plain(top) for top in np.nanmax(series, axis=1, initial=low))}.",
+        f"{', '.join(plain(top) for top in np.nanmax(values, axis=1, initial=low))}.",
         time_axis(record.clock, record.times),
         Axis(label, names=rows),
         marks,
-        height=2.6 * len(series),
+        height=2.6 * len(values),
+        readings=series(record.clock, record.times, dict(zip(rows, values, strict=True))),
     )
 
 
@@ -54,6 +63,9 @@ def residuals_chart(clock: Clock, table: pd.DataFrame) -> Chart:
         Axis("" if clock.dated else clock.name, dated=clock.dated),
         Axis("Pseudo-residual"),
         [level(-1.96, "Should hold 95%"), level(1.96), dots],
+        readings=replace(
+            series(clock, table[clock.name], {"Residual": residual.round(2)}), x=dots.x
+        ),
     )
 
 
@@ -67,6 +79,7 @@ def quantiles_chart(pairs: pd.DataFrame) -> Chart:
         Axis("Normal quantile"),
         Axis("Pseudo-residual"),
         [diagonal(x.min(), x.max(), "Expected"), Dots(x, y, size=_dot_size(len(pairs)))],
+        readings=Readings({"Expected": x.round(2), "Residual": y.round(2)}, x),
     )
 
 
@@ -83,6 +96,7 @@ def autocorrelation_chart(table: pd.DataFrame) -> Chart:
             Line(strokes(lag, lag), strokes(0, correlation), INK, width=1.5),
             Dots(lag, correlation, INK, size=5),
         ],
+        readings=Readings({"Lag": lag, "Correlation": correlation, "Within chance": bound}, lag),
     )
 
 
@@ -102,6 +116,11 @@ def backtest_chart(record: Cohort, table: pd.DataFrame) -> Chart:
             Line(x, table["mean"], EXPECTED, "Expected", width=1.5),
             Dots(x, observed, INK, "Recorded", size=_dot_size(len(table))),
         ],
+        readings=series(
+            record.clock,
+            table[record.clock.name],
+            {"Recorded": observed} | {RANGES[name]: table[name] for name in ("mean", "q05", "q95")},
+        ),
     )
 
 
@@ -115,4 +134,5 @@ def calibration_chart(table: pd.DataFrame) -> Chart:
         Axis("Stated chance", 0, 1, percent=True),
         Axis("How often it happened", 0, 1.02, percent=True),
         [diagonal(0, 1, "Perfect"), Line(nominal, observed, INK, "This forecast")],
+        readings=Readings({"Stated": Shares(nominal), "Happened": Shares(observed)}, nominal),
     )

@@ -7,10 +7,18 @@ from sojourn.analysis.checks.dropout import since_entry
 from sojourn.data.cohort import Cohort
 from sojourn.report.chart import Axis, Boxes, Chart, Dots, Line, Mark, diagonal, strokes, upright
 from sojourn.report.palette import ACCENT, FAINT, INK, NEUTRAL, state_colour
+from sojourn.report.readings import Patients, Readings
 from sojourn.report.words import joined, number, sentence, state_names
 
 MOST_PATHS = 300
 MOST_NAMED = 25
+CHANGES = {
+    "estimate": "Change in its own units",
+    "lower": "From",
+    "upper": "To",
+    "spread": "Spread between people",
+    "paired": "Paired examinations",
+}
 
 
 def stays(data: Cohort, decoded: pd.DataFrame) -> pd.DataFrame:
@@ -56,6 +64,13 @@ def paths_chart(data: Cohort, decoded: pd.DataFrame, states: int) -> Chart:
         Axis(data.id_name or "", names=list(map(str, data.ids[order]))) if named else y_axis,
         marks,
         height=max(3.0, 1.3 * len(order)) if named else 19,
+        readings=Readings(
+            {sentence(data.id_name or "patient"): Patients(data.ids[drawn["patient"]])}
+            | {"State": drawn["state"], f"From, in {unit.lower()} since entry": drawn["start"]}
+            | {"Until": drawn["end"]},
+            (drawn["start"] + drawn["end"]) / 2,
+            drawn["y"],
+        ),
     )
 
 
@@ -91,6 +106,12 @@ def associations_chart(table: pd.DataFrame) -> Chart:
         Axis(names=[str(name) for name in table["outcome"]]),
         marks,
         height=max(4.0, (1.7 if len(table) <= 20 else 1.35) * len(table)),
+        readings=Readings(
+            {"Outcome": table["outcome"]}
+            | {text: table[name] for name, text in CHANGES.items() if table[name].notna().any()}
+            | {"Change in standard deviations": centre},
+            y=y,
+        ),
     )
 
 
@@ -111,6 +132,9 @@ def held_out_chart(scores: pd.DataFrame, model: str, against: str) -> Chart:
             Dots(x, y, NEUTRAL, "A patient", opacity, size=size),
         ],
         height=13,
+        readings=Readings(
+            {"Patient": Patients(scores.index), sentence(against): x, sentence(model): y}, x, y
+        ),
     )
 
 
@@ -130,4 +154,5 @@ def selection_chart(table: pd.DataFrame) -> Chart:
             Dots(states, score),
             Dots(chosen["states"], chosen["score"], ACCENT, "Chosen", size=11),
         ],
+        readings=Readings({"States": states, "Score": score, "Standard error": error}, states),
     )

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from sojourn.report.chart import Axis, Boxes, Chart, Dots, Line, Mark, Texts
-from sojourn.report.figures.timeline import stacked
+from sojourn.report.figures.timeline import chances, stacked
 from sojourn.report.palette import DIVERGING, state_colour, text_on
+from sojourn.report.readings import Readings, Shares
 from sojourn.report.words import joined, number, percent, sentence, state_names
 
 # The heat map's bins in standard deviations, and the characters that fit across a phone and a page.
@@ -55,6 +56,12 @@ def profiles_chart(profiles: pd.DataFrame) -> Chart:
         Axis(names=["State", *map(str, outcomes)]),
         marks,
         height=(1.7 if len(outcomes) <= 20 else 1.35) * (len(outcomes) + 1),
+        readings=Readings(
+            {"Outcome": profiles["outcome"], "State": column + 1, "Mean": means}
+            | {"Standard deviations from the average": profiles["standardised"]},
+            column,
+            row,
+        ),
     )
 
 
@@ -93,6 +100,12 @@ def transitions_chart(moves: pd.DataFrame, states: int, rates: bool = False) -> 
         Axis(low=low, high=high, names=()),
         [*arcs, *labels, *_nodes(numbers, numbers, 0, min(30, 270 / states))],
         height=2.1 * (high - low),
+        readings=Readings(
+            {"From state": drawn["state"], "To state": drawn["to"]}
+            | ({"Rate": drawn["estimate"]} if rates else {"Chance": Shares(drawn["estimate"])}),
+            (drawn["state"] + drawn["to"]) / 2,
+            storeys,
+        ),
     )
 
 
@@ -101,7 +114,7 @@ def occupancy_chart(table: pd.DataFrame, states: int, unit: str) -> Chart:
     time = table["time"].to_numpy(float)
     gaps = np.pad(np.diff(time), 1, mode="edge") if len(time) > 1 else np.ones(2)
     left, right = time - gaps[:-1] / 2, time + gaps[1:] / 2
-    names = state_names(states)
+    names, since = state_names(states), f"{sentence(unit)}s since entry"
     first, last = (
         joined([percent(table[f"p_{state}"].iloc[row]) for state in range(1, states + 1)])
         for row in (0, -1)
@@ -109,7 +122,10 @@ def occupancy_chart(table: pd.DataFrame, states: int, unit: str) -> Chart:
     return Chart(
         "States over time",
         f"The share of patients in each state: {first} at first, and {last} at last.",
-        Axis(f"{sentence(unit)}s since entry", left[0], right[-1], whole=time[-1] >= 5),
+        Axis(since, left[0], right[-1], whole=time[-1] >= 5),
         Axis("Share of the patients seen", 0, 1, percent=True),
         stacked(left, right, table, names),
+        readings=Readings(
+            {since: time, "Patients": table["patients"]} | chances(table, names), time
+        ),
     )

@@ -7,6 +7,7 @@ import pandas as pd
 
 from sojourn.report.chart import Axis, Band, Chart, Dots, Line, Mark
 from sojourn.report.palette import INK, state_colour
+from sojourn.report.readings import Readings, Shares
 from sojourn.report.words import joined, percent, sentence
 
 MOST_DOTS = 30
@@ -28,6 +29,7 @@ def survivor_chart(table: pd.DataFrame, names: Sequence[str], unit: str) -> Char
         Axis(f"{sentence(unit)}s since it began", 0, longest, whole=True),
         Axis("Chance of lasting longer", 0, 1.02, percent=True),
         _curves(pd.concat([start, table]), names),
+        readings=_by_step(table, names, f"Lasts more {unit}s than"),
     )
 
 
@@ -41,6 +43,14 @@ def density_chart(table: pd.DataFrame, names: Sequence[str], unit: str) -> Chart
         Axis(f"Length in {unit}s", 1, table["step"].max(), whole=True),
         Axis("Chance of that length", 0, percent=True),
         _curves(table, names),
+    )
+
+
+def _by_step(table: pd.DataFrame, names: Sequence[str], heading: str) -> Readings:
+    wide = table.pivot(index="step", columns="state", values="median")
+    known = {name: wide[state] for state, name in enumerate(names, 1) if wide[state].notna().all()}
+    return Readings(
+        {heading: wide.index} | {name: Shares(p) for name, p in known.items()}, wide.index
     )
 
 
@@ -69,4 +79,5 @@ def chance_chart(table: pd.DataFrame, title: str, event: str, unit: str) -> Char
         Axis(f"At least this many more {unit}s", 0, whole=True),
         Axis("Chance", 0, float(np.clip(chance.max() * 1.15, 0.05, 1.03)), percent=True),
         [Line(steps, chance, INK, width=1.5), *dots],
+        readings=Readings({f"More {unit}s, at least": steps, "Chance": Shares(chance)}, steps),
     )

@@ -20,7 +20,8 @@ from sojourn.report.palette import (
     UNRECORDED,
     state_colour,
 )
-from sojourn.report.words import joined, period_at, plain
+from sojourn.report.readings import RECORDED_PLACES, Readings, Shares
+from sojourn.report.words import joined, period_at, plain, sentence, time_name
 
 # With more bars than this, the gaps between them would be thinner than a pixel.
 SPACED_BARS = 130
@@ -28,6 +29,13 @@ SPACED_BARS = 130
 MOST_BARS = 1000
 MOST_RECENT = 40
 BLANK = "Not recorded"
+RANGES = {
+    "mean": "Expected",
+    "q05": "9 times in 10, from",
+    "q95": "9 times in 10, to",
+    "q25": "5 times in 10, from",
+    "q75": "5 times in 10, to",
+}
 
 
 def positions(clock: Clock, times: Any) -> FloatArray:
@@ -57,6 +65,32 @@ def time_axis(clock: Clock, times: Any) -> Axis:
     left, right = edges(clock, times)
     label = "" if clock.dated else clock.name
     return Axis(label, left.min(), right.max(), dated=clock.dated, whole=(clock.step or 0) >= 1)
+
+
+def series(clock: Clock, times: Any, columns: dict[str, Any]) -> Readings:
+    """The table behind a figure against time: when each row is, and then these columns."""
+    times = np.asarray(times)
+    heading = sentence(time_name(clock))
+    if clock.dated:
+        heading = "Date" if clock.period in ("day", "period") else f"{sentence(clock.period)} from"
+    when = {heading: times if clock.dated else times.round(RECORDED_PLACES)}
+    return Readings(when | columns, middles(clock, times))
+
+
+def recorded(record: Cohort, outcome: int = 0) -> dict[str, Any]:
+    """An outcome's column for such a table, and one that says so where it has no value."""
+    name, values = record.outcomes[outcome], record.values[:, outcome]
+    missing, column = np.isnan(values), values
+    if name in record.levels:
+        column = np.array([*record.levels[name], ""])[np.nan_to_num(values, nan=-1).astype(int)]
+    return {sentence(name): column} | (
+        {"Note": np.where(missing, BLANK, "")} if missing.any() else {}
+    )
+
+
+def chances(table: pd.DataFrame, names: Sequence[str]) -> dict[str, Shares]:
+    """The columns `p_1`...`p_K` under the states' names."""
+    return {name: Shares(table[f"p_{state}"]) for state, name in enumerate(names, 1)}
 
 
 def counts_like(values: FloatArray) -> bool:
@@ -110,7 +144,12 @@ def states_chart(
         rows = [f"{name}: {np.sum(path == state)}" for state, name in enumerate(names, 1)]
         description += f" Periods in each state: {joined(rows)}. Last: {names[path[-1] - 1]}."
     x, y = time_axis(record.clock, record.times), outcome_axis(record, outcome)
-    return Chart("The record" + ", by state" * (len(names) > 1), description, x, y, marks)
+    title, columns = "The record", recorded(record, outcome)
+    if len(names) > 1:
+        title, columns["Most likely in"] = "The record, by state", np.array(names)[path - 1]
+    return Chart(
+        title, description, x, y, marks, readings=series(record.clock, record.times, columns)
+    )
 
 
 def stacked(
@@ -137,6 +176,7 @@ def probabilities_chart(clock: Clock, decoded: pd.DataFrame, names: Sequence[str
         Axis("Probability", 0, 1, percent=True),
         stacked(*edges(clock, times), decoded, names),
         height=4.5,
+        readings=series(clock, times, chances(decoded, names)),
     )
 
 
@@ -156,15 +196,18 @@ def forecast_chart(record: Cohort, forecast: pd.DataFrame, outcome: int = 0) -> 
     expected = Dots(middles(clock, times), forecast["mean"], INK, "Expected", size=5)
     past = observations(recent, outcome, np.ones(shown, bool), RECORDED, "Recorded")
     first = forecast.iloc[0]
-    y = outcome_axis(record, outcome)
+    y, every = outcome_axis(record, outcome), np.concatenate([recent.times, times])
+    before = pd.DataFrame(recorded(recent, outcome))
+    rows = pd.concat([before, forecast[list(RANGES)].rename(columns=RANGES)])
     return Chart(
         "Forecast",
         f"Forecast of {record.outcomes[outcome]}. For {period_at(clock, times[0])}: "
         f"{plain(first['mean'])} expected, and {plain(first['q05'])} to {plain(first['q95'])} "
         "nine times in ten.",
-        time_axis(clock, np.concatenate([recent.times, times])),
+        time_axis(clock, every),
         replace(y, low=None) if forecast["q05"].min() < 0 else y,
         [*unrecorded(recent, outcome), *past, *ranges, expected],
+        readings=series(clock, every, {str(name): column for name, column in rows.items()}),
     )
 
 
@@ -173,14 +216,19 @@ def drift_chart(clock: Clock, drift: pd.DataFrame) -> Chart:
     x, estimate = middles(clock, drift[clock.name]), drift["estimate"]
     return Chart(
         "Slow drift",
-        f"The factor on the rate goes from {estimate.iloc[0]:.2f} to {estimate.iloc[-1]:.2f}.",
+        f"The rate goes from {estimate.iloc[0]:.2f} to {estimate.iloc[-1]:.2f} times the typical.",
         time_axis(clock, drift[clock.name]),
-        Axis("Factor on the rate", 0),
+        Axis("Times the typical rate", 0),
         [
             Band(x, drift["lower"], NEUTRAL, "95% interval", 0.2, top=drift["upper"]),
             level(1),
             Line(x, estimate, INK, "Estimate"),
         ],
+        readings=series(
+            clock,
+            drift[clock.name],
+            {"Times the typical rate": estimate, "From": drift["lower"], "To": drift["upper"]},
+        ),
     )
 
 
@@ -203,4 +251,5 @@ def courses_chart(clock: Clock, courses: dict[str, pd.DataFrame], names: Sequenc
         Axis(names=list(courses)),
         marks,
         height=1.6 * len(courses),
+        readings=series(clock, times, dict(zip(courses, np.array(names)[paths - 1], strict=True))),
     )

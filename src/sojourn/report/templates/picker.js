@@ -7,13 +7,6 @@ const MOST_SPELLS_SAID = 8;
 const ROWS_IN_VIEW = 11;
 const PLACES = [...Array(12).keys()];
 
-function element(tag, className, ...children) {
-  const made = document.createElement(tag);
-  made.className = className;
-  made.append(...children);
-  return made;
-}
-
 function table(title, headings, rows) {
   const row = (tag, cells) =>
     element("tr", "", ...cells.map((cell, place) => element(tag, place ? "n" : "", cell)));
