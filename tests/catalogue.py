@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
@@ -244,6 +244,35 @@ CASES = {
         ONE,
         until_death,
     ),
+    "subtypes": Case(
+        sj.HMM(3, sj.Poisson(), sj.Markov(subtypes="1-2-3, 1-3-2")),
+        {
+            "rate": [1.0, 7.0, 20.0],
+            "transition": [[0.7, 0.18, 0.12], [0, 0.8, 0.2], [0, 0.25, 0.75]],
+            "initial": [0.6, 0.2, 0.2],
+            "share": [0.6, 0.4],
+        },
+        ONE,
+        poisson,
+        partial(ref.subtypes, [(0, 1, 2), (0, 2, 1)], ref.markov),
+    ),
+    "subtypes until death": Case(
+        sj.HMM(4, sj.Poisson(), sj.ContinuousTime(subtypes="1-2, 1-3", death=4, death_code=DEATH)),
+        {
+            "rate": [1.0, 7.0, 20.0],
+            "intensity": [
+                [-0.52, 0.2, 0.3, 0.02],
+                [0, -0.05, 0, 0.05],
+                [0, 0, -0.12, 0.12],
+                [0, 0, 0, 0],
+            ],
+            "initial": [0.7, 0.2, 0.1, 0],
+            "share": [0.6, 0.4],
+        },
+        ONE,
+        until_death,
+        partial(ref.subtypes, [(0, 1), (0, 2)], ref.continuous),
+    ),
     "personal moves": moving(
         sj.Markov(personal="1"), CHAIN | {"move_sd": [[0, 1.2], [1.0, 0]]}, ref.markov
     ),
@@ -315,6 +344,6 @@ def simulated(name, patients, longest, seed=0):
         blank & frame["id"].duplicated().to_numpy()[:, None], np.nan, 1
     )
     made = case.given.simulate(like=case.read(frame), seed=seed).to_frame()
-    made["died"] = (made["true_state"] == 3).astype(int)
+    made["died"] = made["true_state"].isin(case.model.transitions.death or ()).astype(int)
     made.loc[made["died"] == 1, "y1"] = DEATH
     return made[["id", "time", "x", "w", "died", *case.outcomes]]

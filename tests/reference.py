@@ -115,6 +115,21 @@ def semi_markov(p, frame, path):
     return chance
 
 
+def subtypes(orders, chain, p, frame, path):
+    """Each subtype has `chain` with only the moves along its order, and those to a death."""
+    name = "intensity" if "intensity" in p else "transition"
+    shares = p["share"] * [path[0] in order for order in orders]
+    chance = 0.0
+    for share, order in zip(shares, orders, strict=True):
+        kept = np.eye(len(p[name]))
+        kept[:, max(map(max, orders)) + 1 :] = 1
+        for step in pairwise(order):
+            kept[step] = 1
+        own = chain(p | {name: p[name] * kept}, frame, path)
+        chance = chance + own * share / (shares.sum() or 1)
+    return chance
+
+
 def prior_nodes(effects):
     """(effects, nodes, 1, 1) standard normal values, and their weights."""
     points, weights = special.roots_hermitenorm({0: 1, 1: 150, 2: 70}[effects])

@@ -21,6 +21,7 @@ every_case = pytest.mark.parametrize("name", CASES)
 TOLERANCE = {
     "transition": (0.06, 0),
     "initial": (0.12, 0),
+    "share": (0.12, 0),
     "probability": (0.06, 0),
     "misclassification": (0.05, 0),
     "zero": (0.04, 0),
@@ -100,7 +101,8 @@ def test_likelihood_and_state_probabilities_equal_enumeration(name):
     tolerance = 0.02 if sampled else 1e-4 if case.personal else 1e-9
     np.testing.assert_allclose(score, scores, rtol=0, atol=tolerance)
     np.testing.assert_allclose(decoded.filter(like="p_"), np.vstack(smoothed), atol=tolerance)
-    if not case.personal and name != "semi-markov":  # their best paths include effects or ages
+    # The others' best paths include effects, ages or subtypes.
+    if not case.personal and case.given.estimate.model.transition.owners is None:
         assert decoded["state"].tolist() == np.concatenate(best).tolist()
 
 

@@ -20,6 +20,7 @@ from sojourn.cli import main
 from sojourn.inference.held import Held
 from sojourn.parallel import cluster, parallel_map, workers
 from tests.catalogue import CASES
+from tests.inference import test_orders as orders
 from tests.partitioned import assert_same, partitioned
 
 slow = pytest.mark.slow
@@ -208,3 +209,14 @@ def test_the_loss_of_every_worker_is_an_error(tmp_path, monkeypatch):
                 parallel_map(abs, range(4), "Work")
         with pytest.raises(sj.DataError, match="Every Dask worker was lost"):
             model.fit(data, **FEW)
+
+
+@slow
+def test_subtypes_are_chosen_and_fitted_alike(client):
+    scenario, options = "stages, two orders", {"starts": 3, "tol": 1e-5, "intervals": "none"}
+    data, model, found = orders.read(scenario)[0], orders.model(subtypes=2), []
+    for where in ({"jobs": 1}, {"client": client}):
+        fit = model.fit(data, **options, **where)
+        found.append([orders.selected(scenario, **where), fit.subtypes()])
+    for here, there in zip(*found, strict=True):
+        pd.testing.assert_frame_equal(here, there, check_exact=True)

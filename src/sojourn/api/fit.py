@@ -21,7 +21,7 @@ from sojourn.analysis.prediction import forecast, simulate
 from sojourn.analysis.prediction.at_times import forecast_at
 from sojourn.analysis.prediction.ensemble import Ensemble
 from sojourn.analysis.prediction.outlook import Outlook, outlook
-from sojourn.analysis.states import decode, summary
+from sojourn.analysis.states import decode, subtypes, summary
 from sojourn.analysis.states import occupancy as course
 from sojourn.analysis.states import stays as sojourn
 from sojourn.analysis.states.drifting import Drifting, drifting
@@ -246,6 +246,14 @@ class Fit:
     def personal(self, data: Cohort | None = None) -> pd.DataFrame:
         """Each patient's effects by `outcome` and `term`: `estimate`, `lower` and `upper` (95%)."""
         return personal(self.estimate, self._data(data))
+
+    def subtypes(self, data: Cohort | None = None) -> pd.DataFrame:
+        """Each patient's likeliest `subtype`, its `probability`, and `p_A`, `p_B` and so on."""
+        return subtypes.subtypes(self.estimate, self._data(data))
+
+    def paths(self) -> pd.DataFrame:
+        """Each `subtype`'s `state` at each `step`, its mean `stay` there, and its `share`."""
+        return subtypes.paths(self.estimate)
 
     def relevance(self) -> pd.DataFrame:
         """Which outcomes each term touches, for a model with `effect_sd="relevance"`."""

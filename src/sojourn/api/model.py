@@ -72,6 +72,9 @@ class HMM(Description):
             model = own.bind(kept)
         if start is not None and not isinstance(start, Fit):
             raise ModelError("`start` must be a Fit, such as model.given(...).")
+        if start is not None and own.subtypes_sought and start.estimate.model.subtypes:
+            paths = start.estimate.model.description.moves.subtypes
+            model = own.with_subtypes(paths).bind(as_cohort(data))
         point = None if start is None else model.checked(start.estimate.point)
         search = Search(seed=seed, start=point, starts=starts, max_iter=max_iter, tol=tol)
         with workers(jobs, client):
@@ -109,6 +112,8 @@ class HMM(Description):
         own = {name: value for name, value in stated.items() if value is not None}
         plan = replace(usual_plan(model), seed=seed, chains=chains, **own)
         with workers(jobs, client):
+            if self.subtypes_sought:
+                model = engines.with_paths(model, data, Search(seed=seed))[0]
             estimate = (sample_until_converged if thin is None else sample)(model, data, plan)
             if model.random_drift and not model.random_drift.common:
                 marginal = float(Fit(estimate, data).score().sum())
@@ -122,6 +127,8 @@ class HMM(Description):
 
         Pass `data` if the terms must learn categories or knots from it.
         """
+        if self.subtypes_sought:
+            raise ModelError('Given parameters need the paths, as in subtypes="1-2-4, 1-3-4".')
         model = self.assume(params) if data is None else self.bind(as_cohort(data))
         return Fit(Estimate(model=model, point=model.checked(params), method="given"), data)
 

@@ -1,4 +1,4 @@
-"""Choosing the number of states."""
+"""Choosing the number of states, and of subtypes."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -6,6 +6,7 @@ from dataclasses import replace
 import pandas as pd
 
 from sojourn.analysis.comparison import select as selection
+from sojourn.analysis.comparison.subtypes import select_subtypes
 from sojourn.api.fit import as_cohort
 from sojourn.api.model import HMM
 from sojourn.data.cohort import Cohort
@@ -18,6 +19,7 @@ def select(
     data: Cohort,
     states: Iterable[int] = range(1, 9),
     *,
+    subtypes: Iterable[int] | None = None,
     folds: int = 5,
     priors: bool = True,
     seed: int = 0,
@@ -31,6 +33,7 @@ def select(
         model: Its emission and transitions are used, and its own number of states is not.
         data: From `read` or `read_diary`, with at least two patients.
         states: The numbers to compare.
+        subtypes: Numbers of subtypes to compare too, each with every number of states from 2.
         folds: How many groups of patients are held out in turn.
         priors: False leaves out the weak default priors, as in `HMM.fit`.
         seed: Decides the groups and the starts.
@@ -42,11 +45,15 @@ def select(
         A row for each number of `states`: the mean held-out log-likelihood a patient (`score`,
         with `score_error`), its `shortfall` from the best with that difference's standard `error`,
         and whether every fold `converged`. The smallest model within one error of the best is
-        `chosen`, and `attrs["states"]` is its number of states.
+        `chosen`, and `attrs["states"]` is its number of states. With `subtypes` there is a row for
+        each pair, the fewest subtypes count as smallest, `attrs["subtypes"]` is their number, and
+        `any_order` is how much better the same states score with no paths.
     """
     search = Search(seed=seed, starts=starts, tol=selection.FOLD_TOL)
     groups = selection.Folds.deal(as_cohort(data), folds, seed)
+    own = model if priors else replace(model, priors=False)
     with workers(jobs, client):
-        return selection.select(
-            model if priors else replace(model, priors=False), groups, states, search
-        )
+        if subtypes is None and not own.subtypes_sought:
+            return selection.select(own, groups, states, search)
+        counts = [own.subtypes_sought] if subtypes is None else subtypes
+        return select_subtypes(selection.with_states(own, states), groups, counts, search)

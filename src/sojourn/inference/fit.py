@@ -9,6 +9,7 @@ from sojourn.errors import ModelError
 from sojourn.inference.optimise.maximum import maximise
 from sojourn.inference.optimise.relevance import fit_relevance
 from sojourn.inference.optimise.search import Search
+from sojourn.inference.optimise.subtypes import candidates, on_paths
 from sojourn.inference.partitions import Patients
 from sojourn.inference.uncertainty.bootstrap import (
     ENOUGH_PATIENTS,
@@ -33,8 +34,23 @@ def _whole(data: Patients, option: str) -> Cohort:
     return data
 
 
+def with_paths(model: Model, data: Patients, search: Search) -> tuple[Model, Search]:
+    """For a number of subtypes: the model with the best paths, and where to start its fit."""
+    cohort = _whole(data, "A number of subtypes")
+    free = optimise(model.description.with_subtypes(None).bind(cohort), cohort, search)
+    paths = candidates(free, cohort, model.description.subtypes_sought)[-1]
+    return on_paths(free, cohort, paths, search)
+
+
 def optimise(model: Model, data: Patients, search: Search) -> Estimate:
     """The point estimate."""
+    if sought := model.description.subtypes_sought:
+        model, search = with_paths(model, data, search)
+        estimate = optimise(model, data, search)
+        if model.subtypes and (found := len(model.subtypes.paths)) < sought:
+            note = f"{sought} subtypes were asked for, but the patients show only {found} order(s)."
+            estimate = replace(estimate, notes=(*estimate.notes, note))
+        return estimate
     if "relevance" in model.offers:
         return fit_relevance(model, _whole(data, 'effect_sd="relevance"'), search)
     return maximise(model, data, search)

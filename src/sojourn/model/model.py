@@ -15,8 +15,10 @@ from sojourn.data.cohort import Cohort
 from sojourn.data.conform import conform, refuse_codes, with_blanks
 from sojourn.data.limits import MAX_STATES, within
 from sojourn.errors import DataError, ModelError
+from sojourn.model.chains.allowed import MoveOptions
 from sojourn.model.chains.base import Transition, TransitionOptions
 from sojourn.model.chains.markov import Markov
+from sojourn.model.chains.subtypes import SubtypeChain
 from sojourn.model.families.base import Emission, EmissionOptions
 from sojourn.model.families.counts.emission import CountEmission
 from sojourn.model.families.gaussian.emission import GaussianEmission
@@ -104,6 +106,21 @@ class Description:
         living = deaths.among_living(deaths.marked(data)) if deaths else data
         return replace(self, emission=self.emission.covering(living))
 
+    @property
+    def moves(self) -> MoveOptions:
+        """The options that every kind of transition takes."""
+        return cast(MoveOptions, self.transitions)
+
+    @property
+    def subtypes_sought(self) -> int:
+        """How many subtypes' paths a fit has yet to find."""
+        wanted = self.moves.subtypes if isinstance(self.transitions, MoveOptions) else None
+        return wanted if isinstance(wanted, int) else 0
+
+    def with_subtypes(self, subtypes: int | str | None) -> Self:
+        """The same model with this many subtypes, these paths, or none."""
+        return replace(self, transitions=replace(self.moves, subtypes=subtypes))
+
     def assume(self, given: dict[str, Any]) -> "Model":
         """The model for parameter values that come without data."""
         return self._model(None, given)
@@ -157,6 +174,11 @@ class Model(Joint):
     def course(self) -> PersonalCourse | None:
         """Each patient's own smooth course, if there is one."""
         return next((each for each in self.latents if isinstance(each, PersonalCourse)), None)
+
+    @property
+    def subtypes(self) -> SubtypeChain[Any] | None:
+        """The chain, if it is a mixture over subtypes' paths."""
+        return self.transition if isinstance(self.transition, SubtypeChain) else None
 
     @cached_property
     def strata(self) -> list[BoolArray]:

@@ -1,7 +1,7 @@
 """Binding the pieces of a model, where each must know something of the other."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -10,6 +10,9 @@ from sojourn.data.cohort import UNKNOWN, Cohort
 from sojourn.model.chains.allowed import MoveOptions
 from sojourn.model.chains.base import Transition, TransitionOptions
 from sojourn.model.chains.intensities import ContinuousChain
+from sojourn.model.chains.paths import parsed
+from sojourn.model.chains.regression import Regression
+from sojourn.model.chains.subtypes import SubtypeChain
 from sojourn.model.families.base import Emission, EmissionOptions
 from sojourn.model.families.observed import Observed, ObservedStates
 from sojourn.model.latents.base import Latent
@@ -40,6 +43,9 @@ def bind_pieces(
         elif "initial" not in given:
             emission, transition = _conditional(emission, transition, np.arange(living))
     latents = *options.latents(emission, data), *moves.latents(transition, data)
+    if isinstance(moves, MoveOptions) and isinstance(moves.subtypes, str):
+        whole, paths = cast(Regression[Any], transition), parsed(moves.subtypes)
+        transition = SubtypeChain(states=states, deaths=deaths, whole=whole, paths=paths)
     return emission, transition, latents
 
 

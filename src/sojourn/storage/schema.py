@@ -70,6 +70,7 @@ register("cauchy", Cauchy, "scale")
 # What users ask for.
 MOVES = "progressive allowed by equal only"
 DEATH: dict[str, Any] = {"effect_sd": {}, "death": None, "death_code": None, "alive_code": None}
+DEATH["subtypes"] = None
 register("markov", Markov, MOVES, defaults=DEATH | {"personal": None, "lasting": 0.0})
 register("semi-markov", SemiMarkov, f"{MOVES} memory", defaults=DEATH)
 register(

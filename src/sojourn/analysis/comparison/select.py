@@ -15,6 +15,7 @@ from sojourn.data.limits import require_count
 from sojourn.errors import DataError
 from sojourn.inference.fit import optimise
 from sojourn.inference.optimise.search import Search
+from sojourn.model.estimate import Estimate
 from sojourn.model.model import Description
 from sojourn.parallel import parallel_map
 from sojourn.parameters import blend
@@ -63,32 +64,36 @@ def cross_validate(models: Sequence[Description], folds: Folds, search: Search) 
     tasks = [(model, group) for model in models for group in folds.groups]
     run = partial(_score_fold, folds.data, search)
     parts = parallel_map(run, tasks, "Cross-validating", whole_fits=True, rows=len(folds.data))
-    order, size = np.argsort(np.concatenate(folds.groups)), len(folds.groups)
-    return [
-        Scores(
-            np.concatenate([part.values for part in parts[first : first + size]])[order],
-            all(part.converged for part in parts[first : first + size]),
-        )
-        for first in range(0, len(parts), size)
-    ]
+    size = len(folds.groups)
+    return [pooled(folds, parts[first : first + size]) for first in range(0, len(parts), size)]
+
+
+def pooled(folds: Folds, parts: Sequence[Scores]) -> Scores:
+    """Each fold's scores as one set, in the patients' order."""
+    order = np.argsort(np.concatenate(folds.groups))
+    values = np.concatenate([part.values for part in parts])[order]
+    return Scores(values, all(part.converged for part in parts))
+
+
+def held_out_scores(estimate: Estimate, training: Cohort, held: Cohort) -> Scores:
+    """Of the `held` patients, under a fit to the `training` ones."""
+    # A move that training never saw is rare, not impossible: it gets about one row's weight.
+    neutral = estimate.model.transition.start(training, np.random.default_rng(0), 0)
+    eased = replace(estimate, point=blend(estimate.point, neutral, 1 / (len(training) + 1)))
+    return Scores(score(eased, held)["log_likelihood"].to_numpy(), estimate.converged)
 
 
 def _score_fold(data: Cohort, search: Search, task: tuple[Description, IntArray]) -> Scores:
     description, group = task
     training = data.take(np.setdiff1d(np.arange(data.patients), group))
     try:
-        model = description.bind(training)
-        estimate = optimise(model, training, search)
-        # A move that training never saw is rare, not impossible: it gets about one row's weight.
-        neutral = model.transition.start(training, np.random.default_rng(0), 0)
-        eased = replace(estimate, point=blend(estimate.point, neutral, 1 / (len(training) + 1)))
-        values = score(eased, data.take(group))["log_likelihood"].to_numpy()
+        estimate = optimise(description.bind(training), training, search)
+        return held_out_scores(estimate, training, data.take(group))
     except DataError as error:
         raise DataError(
             f"With {len(group)} of the {data.patients} patients held out, the model fails, as it "
             f"does when a term rests on very few patients. {error}"
         ) from None
-    return Scores(values, estimate.converged)
 
 
 def mean_with_error(values: FloatArray) -> tuple[FloatArray, FloatArray]:

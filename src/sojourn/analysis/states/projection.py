@@ -155,7 +155,7 @@ class Projection:
     def _walk(self, params: Params, times: FloatArray, goal: BoolArray) -> Iterator[FloatArray]:
         """(groups, from, inner) at each of `times`, which rise from 0 and skip no edge."""
         inner = len(self.owners)
-        entered = np.eye(inner)[np.searchsorted(self.owners, np.arange(self.chain.states))]
+        entered = self.chain.entering(params)
         yield (now := np.broadcast_to(entered, (len(self.shares), *entered.shape)))
         pieces, lengths = np.searchsorted(self.edges, times[:-1], "right") - 1, np.diff(times)
         size = max(CHUNK_CELLS // (len(self.shares) * inner**2), 1)
@@ -203,8 +203,8 @@ class Projection:
         if not self.pace:
             fastest = np.abs(rates[:, between]).max(axis=(1, 2), initial=0).min()
             mean[total * fastest * RIDGE > 0.01 * chance] = np.inf
-        entries = np.searchsorted(self.owners, np.arange(self.chain.states))
-        return np.array([np.where(certain[entries], 1.0, chance), mean])
+        doubtful = self.chain.entering(params) @ ~certain > 0
+        return np.array([np.where(doubtful, chance, 1.0), mean])
 
 
 def _normal_nodes(dimensions: int) -> tuple[FloatArray, FloatArray]:

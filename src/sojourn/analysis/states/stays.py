@@ -45,7 +45,7 @@ def durations(estimate: Estimate, at: At = None) -> pd.DataFrame:
     """Each state's mean stay: `estimate`, 95% `lower` and `upper`, and quartiles over draws."""
     projection = Projection.of(estimate.model, at)
     mean_stay, limit = (
-        partial(_mean_stay, projection),
+        partial(mean_stays, projection),
         projection.draws if projection.pace else None,
     )
     draws, weights = estimate.sets(limit)
@@ -70,7 +70,7 @@ def _survivor(projection: Projection, steps: int, sets: Params) -> FloatArray:
     return for_each(staying)(sets)
 
 
-def _mean_stay(projection: Projection, sets: Params) -> FloatArray:
+def mean_stays(projection: Projection, sets: Params) -> FloatArray:
     """(sets, states)."""
     if not projection.pace:
         return projection.average(lambda chain, own: chain.mean_stay(own), sets)

@@ -13,6 +13,7 @@ from sojourn.data.pairs import pair_matrix, stated_pairs
 from sojourn.errors import DataError, ModelError
 from sojourn.model.chains.base import TransitionOptions
 from sojourn.model.chains.effects import Effects, Restrictions
+from sojourn.model.chains.paths import parsed, require_paths, stated_subtypes, steps_of
 from sojourn.model.predictor import EffectPriors, require_effect_priors, require_terms
 
 
@@ -36,6 +37,8 @@ class MoveOptions(TransitionOptions):
             needed with `Observed`, or where `known_state` gives the deaths.
         alive_code: The value of an outcome that marks a row at which the patient was alive but
             not examined, such as the end of follow-up.
+        subtypes: How many orders of the states to look for, or their paths, such as "1-2-4, 1-3-4".
+            Each patient keeps to one path, and never goes back along it.
     """
 
     progressive: bool = False
@@ -47,8 +50,11 @@ class MoveOptions(TransitionOptions):
     death: Any = None
     death_code: Any = None
     alive_code: float | None = None
+    subtypes: Any = None
 
     def __post_init__(self) -> None:
+        if self.subtypes is not None:
+            object.__setattr__(self, "subtypes", stated_subtypes(self.subtypes))
         require_effect_priors(self.effect_sd)
         if self.allowed is not None:
             object.__setattr__(self, "allowed", stated_pairs(self.allowed, "allowed"))
@@ -87,7 +93,12 @@ class MoveOptions(TransitionOptions):
         allowed = np.ones((states, states), bool)
         if self.allowed is not None:
             allowed = pair_matrix(self.allowed, states, "allowed") | np.eye(states, dtype=bool)
-        return np.triu(allowed) if self.progressive else allowed
+        allowed = np.triu(allowed) if self.progressive else allowed
+        if isinstance(self.subtypes, str):
+            paths, living = parsed(self.subtypes), states - len(self.death or ())
+            require_paths(paths, allowed, living)
+            allowed &= steps_of(paths, states, living).any(axis=0)
+        return allowed
 
     def learned(self, data: Cohort | None, states: int) -> dict[str, Any]:
         """The fields that every chain on regressions has, learned from any data."""

@@ -49,6 +49,11 @@ class Transition(Piece, Generic[Rows]):
         """The state to which each inner state belongs, or None where they are the same."""
         return None
 
+    def entering(self, params: Params) -> FloatArray:
+        """(states, inner states): where one is who has just entered each state."""
+        owners = np.arange(self.states) if self.owners is None else self.owners
+        return np.eye(len(owners))[np.searchsorted(owners, np.arange(self.states))]
+
     @property
     def terms(self) -> Terms:
         """The terms that act on the moves."""

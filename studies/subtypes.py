@@ -1,0 +1,65 @@
+"""Are subtypes found where there are two, and only there? `python -m studies.subtypes [COHORTS]`.
+
+Cohorts come from a chain of stages, and from smooth sigmoid courses that have no stages at all.
+The simple method is k-means on each patient's mean scores, with the silhouette's choice.
+"""
+
+import numpy as np
+import pandas as pd
+from scipy.cluster.vq import kmeans2
+from scipy.special import expit
+
+PATIENTS, VISITS, NOISE = 200, 8, 0.12
+# The simulator, the share who are cognition first, and the sds of log pace and level.
+SCENARIOS = {
+    "stages, two orders": ("stages", 0.4, 0.0, 0.0),
+    "smooth, two orders": ("smooth", 0.4, 0.3, 0.0),
+    "smooth, two orders, levels differ": ("smooth", 0.4, 0.3, 0.15),
+    "stages, one order": ("stages", 0.0, 0.0, 0.0),
+    "stages, one order, paces differ": ("stages", 0.0, 0.7, 0.0),
+    "smooth, one order, paces differ": ("smooth", 0.0, 0.7, 0.0),
+    "smooth, one order, levels differ": ("smooth", 0.0, 0.3, 0.15),
+}
+
+
+def cohort(seed, kind, second, pace_sd, level_sd, patients=PATIENTS):
+    """Two scores that each go from 0 to 1, one before the other, at about yearly visits.
+
+    Also each patient's `subtype`, and whether it has `parted`: whether the true scores were half
+    their range apart at some visit.
+    """
+    rng = np.random.default_rng(seed)
+    subtype = rng.random(patients) < second
+    times = np.cumsum(rng.uniform(0.7, 1.3, (patients, VISITS)), axis=1)
+    age = (times * np.exp(pace_sd * rng.standard_normal((patients, 1))))[..., None]
+    if kind == "stages":
+        onsets = np.cumsum(rng.exponential(4, (patients, 1, 2)), axis=2)
+        scores = 1.0 * (age > onsets)
+    else:
+        scores = expit((age - rng.uniform(0, 8, (patients, 1, 1)) - [0, 4]) / 0.8)
+    seen = np.arange(VISITS) < rng.integers(3, VISITS + 1, (patients, 1))
+    parted = ((scores[..., 0] - scores[..., 1] > 0.5) & seen).any(axis=1)
+    scores = np.where(subtype[:, None, None], scores[..., ::-1], scores)
+    scores = scores + level_sd * rng.standard_normal((patients, 1, 2))
+    scores += NOISE * rng.standard_normal(scores.shape)
+    columns = {"id": np.nonzero(seen)[0], "years": times[seen]}
+    frame = pd.DataFrame(columns | {"motor": scores[seen, 0], "cognition": scores[seen, 1]})
+    return frame, subtype, parted
+
+
+def agreement(labels, truth):
+    """The share assigned rightly, when each true subtype is matched with one label of its own."""
+    table = pd.crosstab(labels, truth).reindex(columns=[False, True], fill_value=0).to_numpy()
+    pairs = table[:, :1] + table[:, 1] * (1 - np.eye(len(table)))
+    return max(pairs.max(), table.max()) / len(truth)
+
+
+def clustered(frame, seed):
+    """Two clusters of the patients' means, and whether their silhouette passes the usual 0.5."""
+    means = frame.groupby("id")[["motor", "cognition"]].mean().to_numpy()
+    labels = kmeans2(means, 2, minit="++", seed=seed)[1]
+    distance = np.linalg.norm(means[:, None] - means, axis=2)
+    same = labels[:, None] == labels
+    own = (distance * same).sum(axis=1) / np.maximum(same.sum(axis=1) - 1, 1)
+    other = (distance * ~same).sum(axis=1) / (~same).sum(axis=1)
+    return labels, np.mean((other - own) / np.maximum(own, other)) > 0.5
