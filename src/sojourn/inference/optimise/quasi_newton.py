@@ -14,12 +14,14 @@ import numpy as np
 from sojourn.arrays import FloatArray
 from sojourn.inference.objective import Objective
 from sojourn.inference.optimise.em import Optimum, em
+from sojourn.inference.optimise.momentum import em_with_momentum
 from sojourn.model.newton import MAX_STEP, capped
 from sojourn.parallel import parallel_map
 from sojourn.parameters import Params
 
-# Iterations of plain EM come first: they are cheaper, and settle which optimum is found. EM is
-# slow from the start in continuous time, and where personal effects can stand in for intercepts.
+# EM with momentum comes first: it is cheaper, and settles which optimum is found. It goes on for an
+# iteration a parameter, as BFGS would need about as many to learn the curvature. EM is slow from
+# the start in continuous time, and where personal effects can stand in for intercepts.
 EM_FIRST, EM_FIRST_WHERE_SLOW = 25, 2
 # With more, as with dozens of correlated outcomes, states are clear and EM alone is quick.
 MOST_PARAMETERS = 500
@@ -51,14 +53,15 @@ class QuasiNewton(Objective):
         """The optimum that one start leads to."""
         model, coarse = self.model, max(tolerance, self.integrator.resolution)
         personal = model.personal or model.course
-        first = EM_FIRST_WHERE_SLOW if model.transition.continuous or personal else EM_FIRST
-        if not tolerance or max_iter <= first + 2:
+        slow = model.transition.continuous or personal
+        first = EM_FIRST_WHERE_SLOW if slow else max(EM_FIRST, model.size)
+        if not tolerance or (slow and max_iter <= first + 2):
             return em(self, start, max_iter, tolerance and coarse)
-        near = em(self, start, first, tolerance)
+        if max_iter <= first + 2 or (model.size > MOST_PARAMETERS and not personal):
+            return em_with_momentum(self, start, max_iter, coarse)
+        near = (em if slow else em_with_momentum)(self, start, first, tolerance)
         if near.objective == -np.inf or (near.converged and not personal):
             return near
-        if model.size > MOST_PARAMETERS and not personal:
-            return em(self, near.point, max_iter - near.iterations, coarse).after(near.iterations)
         with np.errstate(all="ignore"):
             last, spent = self._accelerated(near.point, max_iter - first - 1, tolerance)
         spent += near.iterations
