@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol, Self
 
 import numpy as np
 from numpy.random import Generator
+from scipy import special
 
 from sojourn.arrays import FloatArray, IntArray
 from sojourn.model.families.choice import Choice
@@ -58,6 +60,10 @@ class Mixture:
 
     def moments(self) -> tuple[FloatArray, FloatArray]:
         """Each row's mean and variance."""
+        return self._moments
+
+    @cached_property
+    def _moments(self) -> tuple[FloatArray, FloatArray]:
         means, variances = self.parts.moments()
         mean = self._average(means)
         return mean, self._average(variances + (means - mean[:, None]) ** 2)
@@ -87,9 +93,10 @@ class Mixture:
         high = mean + np.sqrt(variance * level / (1 - level))
         if self.parts.discrete:
             return self._bisect(level, np.floor(low) - 1, np.ceil(high))
+        guess = mean + special.ndtri(level) * np.sqrt(variance)
         if isinstance(self.parts, Warped):
-            return self._bounded(level, self.parts.limits[:, 0].T, low, high, mean)
-        return self._newton(level, low, high, mean)
+            return self._bounded(level, self.parts.limits[:, 0].T, low, high, guess)
+        return self._newton(level, low, high, guess)
 
     def _bounded(self, level: float, limits: FloatArray, *bracket: FloatArray) -> FloatArray:
         """The masses at a floor and a ceiling are steps, which Newton's method cannot find."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.random import Generator
@@ -20,19 +20,26 @@ from sojourn.model.piece import Joint, OffsetMoments, slices
 from sojourn.parameters import Params, Statistics, relabel
 
 
-class ProductRows(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class ProductRows:
     """Each part's rows, and its own line for each line of the whole."""
 
     codes: IntArray
     parts: tuple[Any, ...]
     lines: tuple[IntArray, ...]
 
+    @cached_property
+    def _summing(self) -> list[sparse.csc_array]:
+        count = len(self.lines[0])
+        ones, starts = np.ones(count), np.arange(count + 1)
+        return [
+            sparse.csc_array((ones, lines, starts), (rows.codes.max() + 1, count))
+            for rows, lines in zip(self.parts, self.lines, strict=True)
+        ]
+
     def shares(self, weights: FloatArray) -> Iterator[FloatArray]:
         """The weights summed over each part's own lines."""
-        for rows, lines in zip(self.parts, self.lines, strict=True):
-            entries = np.ones(len(lines)), lines, np.arange(len(lines) + 1)
-            summing = sparse.csc_array(entries, (rows.codes.max() + 1, len(lines)))
-            yield np.ascontiguousarray(summing @ weights)
+        return (np.ascontiguousarray(summing @ weights) for summing in self._summing)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -130,7 +137,7 @@ class Product(Joint, Emission[ProductRows]):
     def log_density(self, params: Params, rows: ProductRows) -> FloatArray:
         table = np.zeros((len(rows.lines[0]), self.states))
         for part, own, part_rows, lines in self.each(params, rows.parts, rows.lines):
-            table += part.log_density(own, part_rows)[lines]
+            table += part.log_density(own, part_rows).take(lines, axis=0)
         return table
 
     def statistics(self, params: Params, rows: ProductRows, weights: FloatArray) -> Statistics:

@@ -24,28 +24,33 @@ def cluster(
     values: FloatArray, present: BoolArray, known: IntArray, states: int, rng: Generator
 ) -> IntArray:
     """K-means over the items that are present, seeded by greedy k-means++."""
-    values, mask = values * present, present.astype(float)
-    squares = (values**2).sum(axis=1, keepdims=True)
+    values, (visits, size) = values * present, values.shape
+    joined = np.hstack([values, present, np.vecdot(values, values)[:, None]])
 
     def distances(centres: FloatArray) -> FloatArray:
-        return np.asarray(squares - 2 * values @ centres.T + mask @ (centres**2).T).clip(1e-12)
+        """(centres, visits)."""
+        found = np.hstack([-2 * centres, centres**2, np.ones((len(centres), 1))]) @ joined.T
+        return np.asarray(np.maximum(found, 1e-12, out=found))
 
     pinned = known != UNKNOWN
     centres = averages(values[pinned], present[pinned], known[pinned], states)
     placed = np.isin(np.arange(states), known)
-    nearest = distances(centres[placed]).min(axis=1, initial=1e12)
+    nearest = distances(centres[placed]).min(axis=0, initial=1e12)
     for state in np.flatnonzero(~placed):
-        tries = values[rng.choice(len(values), 4 if placed.any() else 1, p=nearest / nearest.sum())]
-        closer = np.minimum(distances(tries), nearest[:, None])
-        best = closer.sum(axis=0).argmin()
-        centres[state], nearest, placed[state] = tries[best], closer[:, best], True
+        tries = values[rng.choice(visits, 4 if placed.any() else 1, p=nearest / nearest.sum())]
+        closer = np.minimum(distances(tries), nearest)
+        best = closer.sum(axis=1).argmin()
+        centres[state], nearest, placed[state] = tries[best], closer[best], True
     labels = known
     for _ in range(ROUNDS):
-        # Rounding settles the ties of whole-number scores alike in any units.
-        before, labels = labels, np.where(pinned, known, distances(centres).round(9).argmin(axis=1))
+        # A margin settles the ties of whole-number scores alike in any units.
+        apart = distances(centres)
+        closest = (apart <= apart.min(axis=0) + 1e-9).argmax(axis=0)
+        before, labels = labels, np.where(pinned, known, closest)
         if (labels == before).all():
             break
-        centres = averages(values, present, labels, states)
+        sums = (labels == np.arange(states)[:, None]) @ joined
+        centres = sums[:, :size] / np.maximum(sums[:, size:-1], 1)
     return labels
 
 

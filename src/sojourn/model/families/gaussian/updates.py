@@ -95,17 +95,23 @@ def floored(covariance: FloatArray, floor: FloatArray) -> FloatArray:
     if covariance.shape[-1] == 1:
         return np.asarray(np.maximum(covariance, unit))
     relative = (covariance + covariance.mT) / (2 * unit)
-    for matrix in relative[:, 0]:
-        # Beside a huge variance, rounding error would swamp the floor.
-        least = np.maximum(1.0, 1e-13 * np.diagonal(matrix))
-        try:
-            np.linalg.cholesky(matrix - np.diag(least))
-        except np.linalg.LinAlgError:
-            scale = np.sqrt(np.outer(least, least))
-            values, vectors = np.linalg.eigh(matrix / scale)
+    # Beside a huge variance, rounding error would swamp the floor.
+    least = np.sqrt(np.maximum(1.0, 1e-13 * np.einsum("kgii->kgi", relative)))
+    scale = least[..., None] * least[..., None, :]
+    if not _exceeds_identity(scaled := relative / scale):
+        for state in (x for x in range(len(scaled)) if not _exceeds_identity(scaled[x])):
+            values, vectors = np.linalg.eigh(scaled[state, 0])
             lift = vectors * np.sqrt(np.maximum(1 - values, 0))
-            matrix += scale * (lift @ lift.T)
+            relative[state] += scale[state] * (lift @ lift.T)
     return np.asarray(relative * unit)
+
+
+def _exceeds_identity(matrices: FloatArray) -> bool:
+    try:
+        np.linalg.cholesky(matrices - np.eye(matrices.shape[-1]))
+    except np.linalg.LinAlgError:
+        return False
+    return True
 
 
 def offset_moments(visits: Visits, standard: Standard, weights: FloatArray) -> OffsetMoments:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import special
 
 from sojourn.arrays import BoolArray, FloatArray, IntArray
 from sojourn.model.constraints import FIXED, Simplex
@@ -115,7 +114,9 @@ class CategoricalEmission(ItemEmission):
         """(..., states, categories), from (..., states, local) and (..., width)."""
         local = local.reshape(*local.shape[:-1], -1, self.predictor.width)
         logits = local[..., 0] + np.einsum("...kct,...t->...kc", local[..., 1:], design[..., 1:])
-        return np.asarray(special.log_softmax(logits + offset[..., None, :], axis=-1))
+        logits = logits + offset[..., None, :]
+        logits -= logits.max(axis=-1, keepdims=True)
+        return np.asarray(logits - np.log(np.exp(logits).sum(axis=-1, keepdims=True)))
 
     def chances(self, local: FloatArray, design: FloatArray, offset: FloatArray) -> FloatArray:
         return np.exp(self._log_chances(local, design[..., None, :], offset))

@@ -187,16 +187,26 @@ class ItemEmission(Emission[ItemRows]):
         """The packed vector once the items' coefficients, at these `slots`, have taken a step."""
         return vector + np.bincount(slots.ravel() + 1, step.ravel(), self.size + 1)[1:]
 
+    @cached_property
+    def _by_item(self) -> tuple[IntArray, IntArray, IntArray]:
+        """The (items, coefficients) packed coordinates, and the flat place among those of each
+        local coefficient, and among their pairs of each local pair."""
+        slots = np.full((len(self.outcomes), self.local_places.max() + 1), FIXED)
+        slots[:, self.local_places] = self.local_slots
+        places = np.arange(slots.size).reshape(slots.shape)[:, self.local_places]
+        pairs = places[..., None] * slots.shape[1] + self.local_places[:, None]
+        return slots, places.ravel(), pairs.ravel()
+
     def update(self, params: Params, statistics: Statistics) -> Params:
         own = statistics["score"], statistics["information"]
         local_score, local = (a + b for a, b in zip(own, self._prior_moments(params), strict=True))
-        slots = np.full((len(self.outcomes), self.local_places.max() + 1), FIXED)
-        slots[:, self.local_places] = self.local_slots
+        slots, places, pairs = self._by_item
         score, ridge = (np.append(x, 0.0)[slots] for x in Emission.penalty_moments(self, params))
-        information, free = np.zeros((*slots.shape, slots.shape[1])), slots != FIXED
-        for state, places in enumerate(self.local_places):
-            score[:, places] += local_score[:, state]
-            information[:, places[:, None], places] += local[:, state]
+        (items, width), free = slots.shape, slots != FIXED
+        score += np.bincount(places, local_score.ravel(), slots.size).reshape(items, width)
+        information = np.bincount(pairs, local.ravel(), slots.size * width).reshape(
+            items, width, -1
+        )
         information *= free[:, :, None] & free[:, None, :]
         step = newton_step(score * free, information, ridge + ~free)
         return self.unpack(self.packed_step(self.pack(params), step, slots))

@@ -32,7 +32,7 @@ class OrdinalEmission(ItemEmission):
     then its cuts, and are packed as measured from its first cut.
     """
 
-    @property
+    @cached_property
     def _has_cut(self) -> BoolArray:
         return self.possible[:, 1:]
 
