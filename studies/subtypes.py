@@ -1,13 +1,26 @@
-"""Are subtypes found where there are two, and only there? `python -m studies.subtypes [COHORTS]`.
+"""Are subtypes found where there are two, and only there? By the choices of `--subtypes 1-3`.
+
+python -m studies.subtypes COUNT [WORDS]   so many cohorts of each scenario with these words in it
+python -m studies.subtypes real SHARED     pbcseq, from the folder of real data
 
 Cohorts come from a chain of stages, and from smooth sigmoid courses that have no stages at all.
 The simple method is k-means on each patient's mean scores, with the silhouette's choice.
 """
 
+import sys
+import time
+import warnings
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 from scipy.cluster.vq import kmeans2
 from scipy.special import expit
+
+import sojourn as sj
+from sojourn.api.plan import plan_for
+from sojourn.parallel import workers
+from sojourn.workflows.cohort.workflow import chosen_fit
 
 PATIENTS, VISITS, NOISE = 200, 8, 0.12
 # The simulator, the share who are cognition first, and the sds of log pace and level.
@@ -17,6 +30,7 @@ SCENARIOS = {
     "smooth, two orders, levels differ": ("smooth", 0.4, 0.3, 0.15),
     "stages, one order": ("stages", 0.0, 0.0, 0.0),
     "stages, one order, paces differ": ("stages", 0.0, 0.7, 0.0),
+    "stages, one order, levels differ": ("stages", 0.0, 0.3, 0.15),
     "smooth, one order, paces differ": ("smooth", 0.0, 0.7, 0.0),
     "smooth, one order, levels differ": ("smooth", 0.0, 0.3, 0.15),
 }
@@ -63,3 +77,53 @@ def clustered(frame, seed):
     own = (distance * same).sum(axis=1) / np.maximum(same.sum(axis=1) - 1, 1)
     other = (distance * ~same).sum(axis=1) / (~same).sum(axis=1)
     return labels, np.mean((other - own) / np.maximum(own, other)) > 0.5
+
+
+def chosen(frame, levels):
+    """The command's fit. Where no levels differ, `--no-personal` spares most of its time."""
+    data = sj.read(frame, id="id", time="years")
+    plan = plan_for({"subtypes": range(1, 4), "personal": None if levels else False}, data)
+    found = chosen_fit(plan.models, data, plan.states, None, 0, scored=False, subtypes=[1, 2, 3])
+    return sj.Fit(*found[:2])
+
+
+def trial(seed, scenario):
+    frame, subtype, parted = cohort(seed, *scenario)
+    fit, (labels, split) = chosen(frame, scenario[3] > 0), clustered(frame, seed)
+    table = fit.subtypes()
+    count, sure = fit.paths()["subtype"].nunique(), table["probability"] >= 0.9
+    row = {"states": fit.estimate.model.states, "one": count == 1, "two": count == 2}
+    row["k-means one"] = not split
+    if scenario[1]:
+        row["parted"] = parted.mean()
+        row["right"] = agreement(table["subtype"][parted], subtype[parted])
+        row["sure"], row["sure right"] = (
+            sure.mean(),
+            agreement(table["subtype"][sure], subtype[sure]),
+        )
+        row["k-means right"] = agreement(labels[parted], subtype[parted])
+    return row
+
+
+def real(shared):
+    frame = pd.read_csv(Path(shared, "data", "cohorts", "pbcseq.csv"))
+    outcomes = ["bili", "albumin", "protime", "platelet"]
+    frame = frame.assign(years=frame["day"] / 365.25, **np.log(frame[outcomes]))
+    data = sj.read(frame, id="id", time="years", outcomes=outcomes)
+    study = sj.study(data=data, states=range(1, 7), subtypes=range(1, 4), bootstrap=0, jobs=1)
+    print(study, study.findings.subtypes.selection.round(3).to_string(), sep="\n")
+    print(pd.crosstab(study.fit.subtypes()["subtype"], frame.groupby("id")["status"].last().values))
+
+
+def main(count, words=""):
+    for name in (name for name in SCENARIOS if words in name):
+        began = time.process_time()
+        rows = pd.DataFrame([trial(seed, SCENARIOS[name]) for seed in range(int(count))])
+        print(f"{name}: {count} cohorts, {time.process_time() - began:.0f} s")
+        print(rows.astype(float).agg(["mean", "min"]).round(3).to_string(), flush=True)
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", sj.FitWarning)
+    with workers(1, None):
+        real(sys.argv[2]) if sys.argv[1] == "real" else main(*sys.argv[1:])

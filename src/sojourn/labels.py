@@ -54,6 +54,7 @@ LABELS = {
     "states": "Number of states",
     "step": "Spacing of visits",
     "steps": "Periods to forecast",
+    "subtypes": "Number of subtypes",
     "time": "Column of dates or times",
     "titration": "Periods to leave out after a change",
     "type_column": "Column of types",

@@ -79,7 +79,7 @@ PHRASES = {
 # Each of these says what the states are or how outcomes depend on them, so leaves out the course.
 STATES_ALONE = (
     *("kind", "covariance", "personal", "misclassified", "by", "allowed", "first_state"),
-    *("death", "death_code", "alive_code"),
+    *("death", "death_code", "alive_code", "subtypes"),
 )
 COURSE = (
     "Each patient gets their own smooth course, and states are added where held-out patients "
@@ -118,6 +118,8 @@ def plan_for(given: Given, data: Cohort) -> Plan:
     given = defaultdict(lambda: None, given)
     if irregular := data.clock.step is None and not (given["continuous"] or given["semi_markov"]):
         given["continuous"] = True
+    if given["subtypes"] is not None and not (given["step"] or given["semi_markov"]):
+        given["continuous"] = True  # so that a state of a path may be passed between two visits
     plan = _without_course(given, data)
     notes = [IRREGULAR] if irregular else []
     bound = any(given[name] is not None for name in STATES_ALONE) or data.known_state is not None
@@ -184,7 +186,10 @@ def _without_course(given: Given, data: Cohort) -> Plan:
         if between := [name for name in acting if is_fixed(name, data)]:
             if not adopted({"personal": "1"}, Message(LEVELLED, names=between)):
                 notes.append(Message(UNLEVELLED, names=between))
-        elif any(is_fixed(name, data) for name in terms.variables) and fits({"personal": "1"}):
+        # Patients who differ only in level would otherwise pass for subtypes.
+        elif (
+            given["subtypes"] is not None or any(is_fixed(name, data) for name in terms.variables)
+        ) and fits({"personal": "1"}):
             rivals.append({"personal": "1"})
             notes.append(Message(RIVAL))
     gaussian = list(options["kinds"].values()).count("gaussian")
@@ -307,7 +312,7 @@ def _stated_kinds(text: str | None, data: Cohort) -> dict[str, str]:
 def _states(given: Given, data: Cohort, observed: bool) -> range:
     """What was asked for; or the number that other options or the data imply; or a range."""
     if given["states"] is not None:
-        return parse_states(given["states"])
+        return parse_range(given["states"])
     implied = [int(number) for number in re.findall(r"\d+", given["allowed"] or "")]
     if given["death"] is not None:
         implied.append(given["death"])
@@ -320,16 +325,16 @@ def _states(given: Given, data: Cohort, observed: bool) -> range:
     return range(given["first_state"] or 1, MOST_BY_DEFAULT + 1)
 
 
-def parse_states(text: str) -> range:
+def parse_range(text: str, option: str = "states", most: int = MAX_STATES) -> range:
     """ "4" or "2-6" as a range."""
     ends = re.fullmatch(r"\s*(\d{1,9})\s*(?:(?:-|\.\.|:)\s*(\d{1,9})\s*)?", text)
     low, high = (int(ends[1]), int(ends[2] or ends[1])) if ends else (0, 0)
-    if not 1 <= low <= high <= MAX_STATES:
+    if not 1 <= low <= high <= most:
         raise DataError(
-            "{--states} must be a number from 1 to {most}, or a range such as 2-6, "
-            "not {text:shown}.",
-            code="bad-states",
-            most=MAX_STATES,
+            "{option} must be a number from 1 to {most}, or a range such as 2-6, not {text:shown}.",
+            code=f"bad-{option}",
+            option=Option(option),
+            most=most,
             text=text,
         )
     return range(low, high + 1)

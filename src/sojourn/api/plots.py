@@ -21,7 +21,7 @@ from sojourn.inference.beliefs import Kind
 from sojourn.model.estimate import Estimate
 from sojourn.report.axes import draw
 from sojourn.report.diary import diary_charts
-from sojourn.report.figures import chains, checks, patients, states, stays, timeline
+from sojourn.report.figures import chains, checks, patients, states, stays, subtypes, timeline
 from sojourn.report.words import state_names
 from sojourn.wording import listed, shown
 from sojourn.workflows.cohort import states as state_tables
@@ -120,6 +120,10 @@ class Plots:
         estimate = self.fit.estimate
         moves, rates = state_tables.moves(estimate), estimate.model.transition.continuous
         return draw(states.transitions_chart(moves, estimate.model.states, rates), ax)
+
+    def subtypes(self, *, ax: Axes | None = None) -> Axes:
+        """Each subtype's path through the states."""
+        return draw(subtypes.paths_chart(self.fit.paths(), self._unit), ax)
 
     def profiles(self, data: Cohort | None = None, *, ax: Axes | None = None) -> Axes:
         """A heat map of each outcome's mean in each state."""

@@ -55,6 +55,7 @@ def study(
     data: Cohort | None = None,
     states: Iterable[int] | None = None,
     *,
+    subtypes: Iterable[int] | None = None,
     dose: str | None = None,
     paired: Cohort | None = None,
     bootstrap: int | None = None,
@@ -75,6 +76,7 @@ def study(
             states that held-out patients favour.
         data: From `read`.
         states: The numbers of states to choose among. By default the model's own, or else 1 to 8.
+        subtypes: The numbers of subtypes to choose among. By default none are sought.
         dose: The covariate that is a dose. By default, a term with "dose" in its name.
         paired: The same visits examined off medication, to set beside the dose associations.
         bootstrap: How many refits of the whole cohort to make for intervals, or 0 for none.
@@ -93,7 +95,7 @@ def study(
         states = None if states is None else sorted(states)
         counts = f"{states[0]}-{states[-1]}" if states else None
         given = {"states": counts, "dose": dose, "plain": plain, "no_priors": not priors}
-        plan = plan_for(given, data)
+        plan = plan_for(given | {"subtypes": subtypes}, data)
         models, states, dose = plan.models, plan.states if states is None else states, plan.dose
     else:
         models = [model if priors else replace(model, priors=False)]
@@ -102,6 +104,7 @@ def study(
             models,
             data,
             states,
+            subtypes=subtypes,
             dose=dose,
             paired=None if paired is None else as_cohort(paired),
             bootstrap=bootstrap,

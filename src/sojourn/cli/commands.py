@@ -112,6 +112,10 @@ def fit(
     states: Annotated[
         str | None, option("K|A-B", "A number of states, or a range. By default 1-8.")
     ] = None,
+    subtypes: Annotated[
+        str | None,
+        option("S|A-B", "Look for this many orders of the states, or choose, as in 1-3."),
+    ] = None,
     dose: Annotated[str | None, option("C", "A dose, with its own term in each state.")] = None,
     personal: Annotated[
         bool | None,

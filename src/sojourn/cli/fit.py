@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from sojourn import progress
-from sojourn.api.plan import covariates_in, plan_for
+from sojourn.api.plan import covariates_in, parse_range, plan_for
 from sojourn.cli import output
 from sojourn.cli.given import Given, covariate_values, destination, keywords, origin
 from sojourn.cli.screen import section
@@ -12,6 +12,7 @@ from sojourn.data.formats.sources import load
 from sojourn.data.options import several
 from sojourn.data.visits.read import read
 from sojourn.errors import DataError
+from sojourn.model.chains.paths import MOST_SUBTYPES
 from sojourn.parallel import workers
 from sojourn.report.cohort_notes import priors
 from sojourn.report.cohort_words import worded
@@ -26,6 +27,9 @@ def run(given: Given) -> None:
     """Read the visits, run the cohort workflow, and write its files."""
     folder = destination(given, "report")
     folder.require_room(output.COHORT_FILES)
+    if given["subtypes"] is not None:
+        given = given | {"subtypes": parse_range(given["subtypes"], "subtypes", MOST_SUBTYPES)}
+        folder.require_room(["subtypes.csv"])
     data = visits(given)
     section("What was read", data.notes)
     plan = plan_for(given, data)

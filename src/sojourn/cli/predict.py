@@ -17,6 +17,7 @@ def run(given: Given) -> None:
     folder = destination(given, "prediction")
     folder.require_room(output.COHORT_FILES)
     estimate = load(given["model"])
+    folder.require_room(["subtypes.csv"] if estimate.model.subtypes else [])
     data = read_for(estimate, given["file"], given)
     section("What was read", data.notes)
     with workers(given["jobs"], given["client"]), progress.task("Decoding and forecasting"):

@@ -9,7 +9,7 @@ import pandas as pd
 
 from sojourn.data.clock import DAYS, Clock
 from sojourn.data.options import counted
-from sojourn.report import structure_words
+from sojourn.report import structure_words, subtypes
 from sojourn.report.chart import Chart
 from sojourn.report.cohort_words import Worded, worded
 from sojourn.report.figures import patients, states, stays, timeline
@@ -54,6 +54,7 @@ def cohort_page(found: CohortResult, origin: Origin = UNSTATED) -> str:
         held_out=_held_out_charts(result.held_out),
         tables=_tables(result) | structure_words.tables(result.structure),
         checks=[(check, headed(check.table)) for check in result.checks],
+        subtypes=subtypes.section(result),
         picker=picker(result),
         methods=" ".join([*result.methods, f"Sojourn {__version__}."]),
     )

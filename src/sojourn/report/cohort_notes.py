@@ -29,6 +29,7 @@ CAUTIONS = {
     "a useful summary, not as a count of true stages.",
     "personal-better": "A model with personal effects does better on held-out patients, so these "
     "states may partly sort people by their own level. Fit it with {--personal}.",
+    "no-stages": "One state did best, so there is no order of states, and no subtypes were sought.",
     "folds-unconverged": "Some fits in the comparison did not converge, so may score low.",
     "too-few-to-hold-out": "No held-out scores are given. There are too few patients to hold any "
     "out.",
@@ -194,6 +195,8 @@ def moves_text(result: CohortResult) -> str:
     if model.transition.continuous:
         own = own or result.data.clock
         text = f"The rate of each move per {'day' if own.dated else own.unit or 'time unit'}"
+    if model.subtypes:
+        text += ", in the subtypes that make it"
     references = categories_in(model.transition)
     if references:
         text += ", for " + " and ".join(

@@ -10,7 +10,7 @@ import pandas as pd
 from sojourn.data.options import counted
 from sojourn.inference.uncertainty.bootstrap import ENOUGH_PATIENTS
 from sojourn.report import cohort_notes as notes
-from sojourn.report import structure_words
+from sojourn.report import structure_words, subtypes
 from sojourn.report.cohort_notes import WordedCheck
 from sojourn.report.words import figures, number, percent, period_at, span
 from sojourn.terms.used import categories_in
@@ -56,8 +56,8 @@ def worded(result: CohortResult) -> Worded:
     return Worded(
         **own,
         answers=tuple(_answers(result)),
-        cautions=notes.cautions(result, checks),
-        methods=notes.methods(result),
+        cautions=(*notes.cautions(result, checks), *subtypes.cautions(result)),
+        methods=(*notes.methods(result), *subtypes.methods(result)),
         profile_text=notes.profile_text(result),
         moves_text=notes.moves_text(result),
     )
@@ -70,6 +70,7 @@ def _ranged(value: float, lower: float, upper: float, after: str = "") -> str:
 
 
 def _answers(result: CohortResult) -> Iterator[str]:
+    yield from map(str, subtypes.answers(result))
     if result.individual:
         yield from _patients(result)
         yield from _next_period(result)

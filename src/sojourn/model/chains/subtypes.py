@@ -114,6 +114,12 @@ class SubtypeChain(Transition[Rows]):
         own = self.whole.entering(params)[:, np.concatenate(self._kept)]
         return np.asarray(own * self._given_entry(params)[self.subtypes, self.owners])
 
+    def moves(self, params: Params) -> FloatArray:
+        """(..., states, states): each move's chance or rate, among those whose path has it."""
+        each = np.stack([own[self.whole.matrix] for own in self.each(params)], axis=-3)
+        weights = self._given_entry(params)[..., None] * self._steps
+        return np.asarray((weights * each).sum(axis=-3) / np.maximum(weights.sum(axis=-3), TINY))
+
     def _diagonal(self, blocks: Sequence[FloatArray]) -> FloatArray:
         """Each subtype's matrix, or stack of them, as one on the inner states."""
         joined = np.zeros((*blocks[0].shape[:-2], len(self.owners), len(self.owners)))

@@ -21,7 +21,7 @@ LEAST_EXIT_SHARE = 0.05
 MOST_ARCS = 24
 
 
-def _nodes(states: Sequence[int], x: Sequence[float], y: float, size: float) -> list[Mark]:
+def nodes(states: Sequence[int], x: Sequence[float], y: float, size: float) -> list[Mark]:
     """Each state's number on a disc of its colour."""
     marks: list[Mark] = []
     for state, place in zip(states, x, strict=True):
@@ -38,7 +38,7 @@ def profiles_chart(profiles: pd.DataFrame) -> Chart:
     states, means = int(column.max()) + 1, profiles["mean"].to_numpy()
     standardised = profiles["standardised"].fillna(0)
     shade = np.where(np.isnan(means), -1, np.digitize(standardised, CUTS))
-    marks = _nodes(range(1, states + 1), range(states), 0, 19 if states <= 12 else 12)
+    marks = nodes(range(1, states + 1), range(states), 0, 19 if states <= 12 else 12)
     texts = np.array([_short(mean) for mean in means])
     width = states * max(map(len, texts))
     for index, colour in enumerate(DIVERGING):
@@ -98,7 +98,7 @@ def transitions_chart(moves: pd.DataFrame, states: int, rates: bool = False) -> 
         f"Moves between states: {joined(said) or 'none'}.",
         Axis(low=0.55, high=states + 0.45, names=()),
         Axis(low=low, high=high, names=()),
-        [*arcs, *labels, *_nodes(numbers, numbers, 0, min(30, 270 / states))],
+        [*arcs, *labels, *nodes(numbers, numbers, 0, min(30, 270 / states))],
         height=2.1 * (high - low),
         readings=Readings(
             {"From state": drawn["state"], "To state": drawn["to"]}

@@ -40,6 +40,7 @@ class Comparison:
     selection: pd.DataFrame | None = None
     held_out: HeldOut | None = None
     structure: Structure | None = None
+    subtypes: pd.DataFrame | None = None
 
 
 def compare(

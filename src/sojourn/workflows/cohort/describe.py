@@ -27,6 +27,7 @@ from sojourn.workflows.cohort.budget import REFITS, forecast_draws
 from sojourn.workflows.cohort.checks import checks
 from sojourn.workflows.cohort.outliers import patient_table
 from sojourn.workflows.cohort.result import CohortResult, Remark
+from sojourn.workflows.cohort.subtypes import subtypes_of
 
 # Below this mean overlap across refits, a cluster is usually held not to be a finding.
 STABLE = 0.6
@@ -102,6 +103,7 @@ def describe(
         personal=personal(estimate, data) if model.personal or model.course else None,
         forecast=outlook,
         forecast_notes=assumptions,
+        subtypes=subtypes_of(estimate, data),
         checks=checks(estimate, data, dose, dead),
     )
 

@@ -9,6 +9,7 @@ import pandas as pd
 from sojourn.analysis.checks.screening import Wild
 from sojourn.data.cohort import Cohort
 from sojourn.model.estimate import Estimate
+from sojourn.workflows.cohort.subtypes import Subtypes
 from sojourn.workflows.course.stages import Structure
 
 
@@ -99,6 +100,7 @@ class CohortResult:
             `shortfall` from the best with that shortfall's `error`, and whether it was `chosen`.
         structure: Where a personal course was tried: whether there are stages beyond it, and the
             track record of the forecasts.
+        subtypes: Their paths, and each patient's probabilities.
     """
 
     estimate: Estimate
@@ -124,3 +126,4 @@ class CohortResult:
     selection: pd.DataFrame | None = None
     held_out: HeldOut | None = None
     structure: Structure | None = None
+    subtypes: Subtypes | None = None

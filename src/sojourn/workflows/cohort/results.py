@@ -23,6 +23,7 @@ def tables(result: CohortResult) -> dict[str, pd.DataFrame]:
     """The table for each CSV file that there is, by the file's name without its ending."""
     found = {file: getattr(result, name) for name, file in FILES.items()}
     found["patients"] = _with_ids(result.patients)
+    found["subtypes"] = result.subtypes and result.subtypes.patients
     return {file: table for file, table in found.items() if table is not None}
 
 
@@ -52,6 +53,9 @@ def results(result: CohortResult) -> dict[str, Any]:
     if (found := result.structure) is not None:
         parts["structure"] = {field.name: getattr(found, field.name) for field in fields(found)}
         headline["stages"] = None if found.reason == "untested" else found.stages
+    if result.subtypes is not None:
+        parts["subtypes"] = vars(result.subtypes) | {"patients": {"file": "subtypes.csv"}}
+        headline["subtypes"] = result.subtypes.paths["subtype"].nunique()
     written = tables(result)
     for name, file in FILES.items():
         if file in written:

@@ -8,7 +8,7 @@ import pandas as pd
 from sojourn.analysis.checks.dropout import since_entry
 from sojourn.analysis.prediction.forecast import in_periods
 from sojourn.analysis.states.stays import durations, sojourn
-from sojourn.analysis.states.summary import parameter_interval
+from sojourn.analysis.states.summary import interval, parameter_interval
 from sojourn.arrays import BoolArray, FloatArray, IntArray
 from sojourn.data.clock import Clock
 from sojourn.data.cohort import Cohort
@@ -111,6 +111,10 @@ def moves(estimate: Estimate) -> pd.DataFrame:
     name = "intensity" if estimate.model.transition.continuous else "transition"
     origin, target = np.indices(estimate.point[name].shape) + 1
     columns = parameter_interval(estimate, name)
+    if mixture := estimate.model.subtypes:
+        columns = interval(
+            estimate, mixture.moves, estimate.model.parameters[name].constraint.scale
+        )
     table = pd.DataFrame({"state": origin.ravel(), "to": target.ravel()} | columns)
     return table[(estimate.point[name].ravel() > 0) | (table["upper"] > 0)].reset_index(drop=True)
 

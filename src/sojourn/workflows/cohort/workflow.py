@@ -9,6 +9,7 @@ import numpy as np
 from sojourn import progress
 from sojourn.analysis.checks.screening import beyond_the_rest, mended
 from sojourn.analysis.comparison.select import with_states
+from sojourn.analysis.comparison.subtypes import subtype_counts
 from sojourn.data.ahead import extend, require_steps
 from sojourn.data.cohort import Cohort
 from sojourn.data.limits import require_count
@@ -24,6 +25,7 @@ from sojourn.workflows.cohort.describe import describe, dose_in
 from sojourn.workflows.cohort.expected import continuous_outcomes
 from sojourn.workflows.cohort.fitting import fit_within_budget
 from sojourn.workflows.cohort.result import CohortResult, Remark
+from sojourn.workflows.cohort.subtypes import chosen_paths
 from sojourn.workflows.course.choice import FOLDS, best_start, choose
 from sojourn.workflows.course.stages import structure
 
@@ -33,6 +35,7 @@ def study(
     data: Cohort,
     states: Iterable[int] | None = None,
     *,
+    subtypes: Iterable[int] | None = None,
     dose: str | None = None,
     paired: Cohort | None = None,
     bootstrap: int | None = None,
@@ -53,7 +56,13 @@ def study(
     _require_dose(data, dose, paired)
     if future is not None:
         extend(data, steps, future)
-    estimate, data, comparison = chosen_fit(models, data, counts, dose, bootstrap, seed)
+    if subtypes is None and models[0].subtypes_sought:
+        subtypes = [models[0].subtypes_sought]
+    sought = [] if subtypes is None else subtype_counts(subtypes)
+    models = [each.with_subtypes(None) if sought else each for each in models]
+    estimate, data, comparison = chosen_fit(
+        models, data, counts, dose, bootstrap, seed, subtypes=sought
+    )
     with progress.task("Decoding, checking and forecasting"):
         result = describe(estimate, data, steps=steps, future=future, dose=dose, paired=paired)
     return replace(
@@ -62,6 +71,7 @@ def study(
         selection=comparison.selection,
         held_out=comparison.held_out,
         structure=comparison.structure,
+        subtypes=result.subtypes and replace(result.subtypes, selection=comparison.subtypes),
     )
 
 
@@ -73,6 +83,7 @@ def chosen_fit(
     bootstrap: int | None = None,
     seed: int = 0,
     scored: bool = True,
+    subtypes: Sequence[int] = (),
 ) -> tuple[Estimate, Cohort, Comparison]:
     """The chosen model with its intervals, the data less any wild values, and how it was chosen."""
     forms = [with_states(model, states) for model in models]
@@ -90,6 +101,12 @@ def chosen_fit(
             comparison, start = Comparison(choice.chosen.description, ()), best_start(choice, data)
         else:
             comparison = compare(forms, data, dose, seed, scored)
+    if subtypes and comparison.chosen.states - (first.states - first.living) < 2:
+        comparison = replace(comparison, remarks=(*comparison.remarks, Remark("no-stages", {})))
+    elif subtypes:
+        with progress.task("Looking for subtypes"):
+            chosen, start, table = chosen_paths(comparison.chosen, data, subtypes, seed, start)
+        comparison = replace(comparison, chosen=chosen, subtypes=table)
     with progress.task("Fitting, and refitting for intervals"):
         estimate, data, work = fit_within_budget(comparison.chosen, data, bootstrap, seed, start)
         found = structure(choice, estimate, scored, seed) if choice else None
