@@ -32,6 +32,7 @@ nav:
       - models.md
       - terms.md
       - transitions.md
+      - subtypes.md
       - reports.md
       - clinic.md
       - input.md

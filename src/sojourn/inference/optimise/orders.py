@@ -6,7 +6,7 @@ fast or slow make no subtype. The likelihood proper then fits, and judges, the p
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import combinations, pairwise
 
 import numpy as np
 
@@ -21,7 +21,7 @@ STRAY = 0.05
 BARRED = 1e12
 # The shares need only be near enough to rank the candidates.
 SHARE_ITERATIONS = 4
-# How many of the most promising records a new path is grown from, and of the commonest are tried.
+# How many of each kind of beginning a new path is grown from, and of the commonest records tried.
 SEEDS, RECORDS_TRIED = 3, 200
 # Paths that only leave out states of another may stand for fast patients: this many are tried.
 SHORTCUTS = 2
@@ -95,11 +95,26 @@ class Orders:
             paths = candidates[int(scores.argmax())]
 
     def grown(self, paths: tuple[Path, ...]) -> tuple[float, tuple[Path, ...]]:
-        """With one path more."""
+        """With one path more: begun as some patients' order, or by a fork in another."""
         seeds = [tuple(dict.fromkeys(each)) for each in self.records if len(each) > 1]
         candidates = [(*paths, seed) for seed in dict.fromkeys(seeds[:RECORDS_TRIED])]
-        best = np.argsort(-self.scores(candidates), kind="stable")[:SEEDS]
-        return max(self.improved(candidates[at]) for at in best)
+        forked = [
+            (*paths[:at], *fork, *paths[at + 1 :])
+            for at, path in enumerate(paths)
+            for fork in _forks(path)
+        ]
+        return max(
+            self.improved(kind[at])
+            for kind in filter(None, (candidates, forked))
+            for at in np.argsort(-self.scores(kind), kind="stable")[:SEEDS]
+        )
+
+
+def _forks(path: Path) -> Iterator[tuple[Path, Path]]:
+    """Two paths that each take one of two neighbouring stretches, and share the rest."""
+    for begin, middle, end in combinations(range(len(path) + 1), 3):
+        fork = path[:middle] + path[end:], path[:begin] + path[middle:]
+        yield from [fork] if min(map(len, fork)) > 1 else []
 
 
 def _neighbours(path: Path, states: int) -> Iterator[Path]:
