@@ -47,6 +47,8 @@ class Cohort:
             counted. None if there are none.
         daily: For a diary that was kept by day or as a log, what it says of single days. Choosing
             rows leaves it whole, so read it through `diary.days`.
+        exact_moves: Whether the table had a row for each move, whose times are then exact.
+        weights_name: The covariate that holds each patient's sampling weight, if any does.
     """
 
     values: FloatArray
@@ -71,6 +73,8 @@ class Cohort:
     types: pd.DataFrame | None = None
     types_left_out: pd.DataFrame | None = None
     daily: Daily | None = None
+    exact_moves: bool = False
+    weights_name: str | None = None
 
     def __post_init__(self) -> None:
         # Numba would compile afresh for each layout, and for pandas' read-only views.
@@ -132,6 +136,13 @@ class Cohort:
     def observations(self) -> int:
         """How many rows have an outcome."""
         return int(self.observed.sum())
+
+    @cached_property
+    def weights(self) -> FloatArray:
+        """Each patient's sampling weight, which is 1 where there are none."""
+        if self.weights_name is None:
+            return np.ones(self.patients)
+        return np.fmax.reduceat(self.covariates[self.weights_name].to_numpy(float), self.starts)
 
     @property
     def first_days(self) -> Times:

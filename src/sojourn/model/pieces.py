@@ -7,6 +7,7 @@ import numpy as np
 
 from sojourn.arrays import IntArray
 from sojourn.data.cohort import UNKNOWN, Cohort
+from sojourn.errors import ModelError
 from sojourn.model.chains.allowed import MoveOptions
 from sojourn.model.chains.base import Transition, TransitionOptions
 from sojourn.model.chains.intensities import ContinuousChain
@@ -14,7 +15,8 @@ from sojourn.model.chains.paths import parsed
 from sojourn.model.chains.regression import Regression
 from sojourn.model.chains.subtypes import SubtypeChain
 from sojourn.model.families.base import Emission, EmissionOptions
-from sojourn.model.families.observed import Observed, ObservedStates
+from sojourn.model.families.observed import Observed
+from sojourn.model.families.readings import ObservedStates
 from sojourn.model.latents.base import Latent
 
 # The share of a first state that the fitted data never showed. A new patient may have it.
@@ -30,8 +32,10 @@ def bind_pieces(
 ) -> tuple[Emission[Any], Transition[Any], tuple[Latent, ...]]:
     """The pieces for these data or, where there are none, for the `given` parameters."""
     if isinstance(options, Observed) and isinstance(moves, MoveOptions):
-        moves = replace(moves, death_code=moves.death_code or moves.death)
+        options, moves = _labelled(options, moves, states, data)
     transition = moves.bind(data, states)
+    if isinstance(transition, ContinuousChain) and transition.exact:
+        transition = _watched(options, transition, data)
     deaths = transition.deaths
     living = deaths.living if deaths else states
     if deaths and data is not None:
@@ -43,17 +47,64 @@ def bind_pieces(
         elif "initial" not in given:
             emission, transition = _conditional(emission, transition, np.arange(living))
     latents = *options.latents(emission, data), *moves.latents(transition, data)
+    if latents and transition.first:
+        raise ModelError(
+            "`first_by` goes with no personal effects, course or drift. Leave out one or the other."
+        )
+    if (
+        isinstance(moves, MoveOptions)
+        and moves.subtypes
+        and (transition.first or transition.times_moves)
+    ):
+        raise ModelError("`subtypes` goes with neither `first_by` nor exact times of moves.")
     if isinstance(moves, MoveOptions) and isinstance(moves.subtypes, str):
         whole, paths = cast(Regression[Any], transition), parsed(moves.subtypes)
         transition = SubtypeChain(states=states, deaths=deaths, whole=whole, paths=paths)
     return emission, transition, latents
 
 
+def _labelled(
+    options: Observed, moves: MoveOptions, states: int, data: Cohort | None
+) -> tuple[Observed, MoveOptions]:
+    """With the states' labels, of which those of the deaths are the codes that mark them."""
+    if data is not None:
+        others = [
+            *(moves.death_code or ()),
+            *([] if moves.alive_code is None else [moves.alive_code]),
+        ]
+        options = options.labelled(data, states, others, moves.tells_states_apart)
+    codes = options.coded(data, states)[0].codes
+    if len(codes) > states or (len(codes) < states and not moves.death_code):
+        raise ModelError(
+            f"The model has {states} states, and the outcome {len(codes)}: "
+            f"{', '.join(options.labels)}. Change the number of states, or `labels`."
+        )
+    if (deaths := moves.deaths(states)) and not moves.death_code:
+        moves = replace(moves, death_code=codes[deaths.living :])
+    return options, moves
+
+
+def _watched(
+    options: EmissionOptions, chain: ContinuousChain, data: Cohort | None
+) -> ContinuousChain:
+    """A chain with exact times, told how the outcome writes each state."""
+    if not isinstance(options, Observed) or options.misclassified is not None:
+        raise ModelError(
+            "Exact times of moves need states that are seen without error. Use Observed() "
+            "without `misclassified`, or take the rows as visits with exact=False."
+        )
+    assert chain.exact is not None
+    (codes, _), vague = options.coded(data, chain.states)
+    if chain.deaths:
+        codes = codes[: chain.deaths.living] + chain.deaths.codes
+    return replace(chain, exact=replace(chain.exact, codes=codes, vague=vague))
+
+
 def _conditional(
     emission: ObservedStates, chain: ContinuousChain, first: IntArray
 ) -> tuple[ObservedStates, ContinuousChain]:
     """Condition on the `first` states if all are certain: they are then not estimated."""
-    if chain.entry is not None or (first == UNKNOWN).any():
+    if chain.entry is not None or chain.first or (first == UNKNOWN).any():
         return emission, chain
     entry = np.bincount(first, minlength=chain.states) / len(first) + UNSEEN * chain.living
     entry /= entry.sum()

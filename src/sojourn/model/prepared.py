@@ -66,6 +66,7 @@ class Prepared:
         self.owners = model.transition.owners
         self.pins = self._pins(self.marked.known_state)
         self.placed = not model.latents
+        self.first_design = first.design(data) if (first := model.transition.first) else None
         self._moves: list[Any] = []
         self._index: IntArray | None = None
         self._chain: Chain | None = None
@@ -186,7 +187,20 @@ class Prepared:
         own, packed = self.given(params), np.ascontiguousarray
         table = own.inner_table(own.log_density(params) if table is None else table)
         initial, matrices, moves = own.chain(params)
-        return table, own.codes, packed(initial), packed(matrices), moves, self.ends
+        codes = own.codes
+        if (tilt := self._tilt(params)) is not None:
+            # Each first row gets a line of its own, which holds its patient's chances of starting.
+            starts, codes = self.data.starts, codes.copy()
+            codes[starts] = len(table) + np.arange(len(starts))
+            table = np.vstack([table, table[own.codes[starts]] + np.log(tilt)])
+        return table, codes, packed(initial), packed(matrices), moves, self.ends
+
+    def _tilt(self, params: Params) -> FloatArray | None:
+        """(patients, inner states): what covariates multiply the chances of the first state by."""
+        if (first := self.model.transition.first) is None or self.first_design is None:
+            return None
+        tilt = np.maximum(first.tilt(params, self.first_design), 1e-300)
+        return tilt if self.owners is None else tilt[:, self.owners]
 
     def by_state(self, inner: FloatArray) -> FloatArray:
         """Sum the last axis over each state's inner states."""
@@ -201,6 +215,9 @@ class Prepared:
         """The E-step, in which each record counts for its share, or else in full."""
         inputs = self._inputs(params, table)
         log_likelihood, weights, first, counts = smooth(*inputs, inputs[1], len(inputs[0]), shares)
+        if self.first_design is not None:
+            weights, first = np.split(weights, [len(weights) - self.data.patients])
+            np.add.at(weights, self.codes[self.data.starts], first)
         return Expectation(log_likelihood, self.by_state(weights), first, counts)
 
     def _by_stratum(self, weights: FloatArray) -> list[tuple[Any, FloatArray]]:
@@ -211,7 +228,11 @@ class Prepared:
         """The emission's and the transition's, of rows whose latent values are in place."""
         emission, transition = self.model.emission, self.model.transition
         first, *rest = (emission.statistics(params, *x) for x in self._by_stratum(expected.weights))
-        moved = transition.statistics(params, self.moves, expected.first, expected.counts)
+        entering, moved = expected.first, {}
+        if transition.first and self.first_design is not None:  # `first` is then by patient
+            moved = transition.first.statistics(params, self.first_design, self.by_state(entering))
+            entering = entering.sum(axis=0)
+        moved |= transition.statistics(params, self.moves, entering, expected.counts)
         return total([first, *rest]) if rest else first, moved
 
     def offset_moments(
@@ -248,6 +269,8 @@ class Prepared:
         """The forward pass."""
         own = self.given(params)
         log_predictive, predicted, filtered = forward(*own._inputs(params, table))
+        if (tilt := self._tilt(params)) is not None:
+            predicted[self.data.starts] *= tilt
         if own.unforeseen is not None:
             _, matrices, moves = own.chain(params, own.unforeseen)
             later = np.delete(np.arange(len(moves)), np.append(0, self.ends[:-1]))
@@ -307,8 +330,14 @@ class Prepared:
         if same_deaths and model.transition.deaths:
             path = own._surviving().sample_path(params, rng, np.zeros((1, model.living)))
         else:
-            chain = own.chain(params, own.unforeseen)
-            path = self._outer(simulate_paths(*chain, self.ends, rng.random(len(self.data))))
+            chain, uniforms = own.chain(params, own.unforeseen), rng.random(len(self.data))
+            if (tilt := self._tilt(params)) is not None:
+                # Under even chances, the middle of a state's own range picks that state.
+                starts, even = self.data.starts, np.full(tilt.shape[1], 1 / tilt.shape[1])
+                below = (chain.initial * tilt).cumsum(axis=1)[:, :-1] <= uniforms[starts, None]
+                uniforms[starts] = (below.sum(axis=1) + 0.5) * even[0]
+                chain = chain._replace(initial=even)
+            path = self._outer(simulate_paths(*chain, self.ends, uniforms))
         for latent, rows in self.designs.items():
             if (moved := latent.along(params, rows, path, rng)) is not params:
                 params, own = moved, self

@@ -27,8 +27,9 @@ from sojourn.model.families.items.options import Categorical, Ordinal
 from sojourn.model.families.items.ordinal import OrdinalEmission
 from sojourn.model.families.items.scale import Scale
 from sojourn.model.families.mixed import Mixed
-from sojourn.model.families.observed import Observed, ObservedStates
+from sojourn.model.families.observed import Observed
 from sojourn.model.families.product import Product
+from sojourn.model.families.readings import ObservedStates
 from sojourn.model.latents.drift import Drift
 from sojourn.model.latents.personal import PersonalEffects
 from sojourn.model.model import Description, Model
@@ -71,10 +72,14 @@ register("cauchy", Cauchy, "scale")
 MOVES = "progressive allowed by equal only"
 DEATH: dict[str, Any] = {"effect_sd": {}, "death": None, "death_code": None, "alive_code": None}
 DEATH["subtypes"] = None
+DEATH["first_by"] = None
 register("markov", Markov, MOVES, defaults=DEATH | {"personal": None, "lasting": 0.0})
 register("semi-markov", SemiMarkov, f"{MOVES} memory", defaults=DEATH)
 register(
-    "continuous time", ContinuousTime, f"{MOVES} first_state", defaults=DEATH | {"personal": None}
+    "continuous time",
+    ContinuousTime,
+    f"{MOVES} first_state",
+    defaults=DEATH | {"personal": None, "exact": None, "advance": False},
 )
 TERMS = "shared by_state"
 PERSONAL = {
@@ -91,12 +96,14 @@ register("gamma rates", GammaRates, "")
 register("gaussian", Gaussian, f"{TERMS} covariance effect_sd mean_sd shrinkage", defaults=PERSONAL)
 register("categorical", Categorical, f"{TERMS} categories", defaults=PERSONAL)
 register("ordinal", Ordinal, f"{TERMS} categories", defaults=PERSONAL)
-register("observed", Observed, "misclassified exact censored")
+register(
+    "observed", Observed, "misclassified exact censored", defaults={"by": None, "labels": None}
+)
 register("mixed", Mixed, "groups")
 
 # The pieces that those were bound to.
 CHAIN = "priors states deaths"
-PRIORS: dict[str, Any] = {"effect_sd": {}}
+PRIORS: dict[str, Any] = {"effect_sd": {}, "first_terms": Terms()}
 register("markov chain", MarkovChain, f"{CHAIN} allowed", defaults={"lasting": 0.0})
 register("driven chain", MultinomialLogitChain, f"{CHAIN} effects entry", defaults=PRIORS)
 register(
@@ -106,7 +113,7 @@ register(
     "continuous chain",
     ContinuousChain,
     f"{CHAIN} effects entry clock",
-    defaults=PRIORS | {"usual": 1.0},
+    defaults=PRIORS | {"usual": 1.0, "exact": None, "advance": False},
 )
 register("move effects", Effects, "allowed terms slots typical")
 EMISSION = "priors states outcomes"
@@ -124,7 +131,12 @@ register("gaussian scales", Scales, "centre scale floor")
 register("categorical emission", CategoricalEmission, f"{EMISSION} scales predictor")
 register("ordinal emission", OrdinalEmission, f"{EMISSION} scales predictor")
 register("item scale", Scale, "categories spread")
-register("observed states", ObservedStates, f"{EMISSION} support exact censored entry")
+register(
+    "observed states",
+    ObservedStates,
+    f"{EMISSION} support exact censored entry",
+    defaults={"terms": Terms(), "labels": (), "codes": (), "categories": ()},
+)
 register("product emission", Product, f"{EMISSION} parts moved")
 LATENT, TRAITS = "priors predictors", {"traits": Terms()}
 register("drift", Drift, f"{LATENT} kind origin dated periods every scale common")

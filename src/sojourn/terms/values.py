@@ -11,7 +11,7 @@ from sojourn.arrays import BoolArray, FloatArray
 from sojourn.data.clock import Clock
 from sojourn.data.cohort import Cohort
 from sojourn.errors import DataError
-from sojourn.terms.syntax import column_of
+from sojourn.terms.syntax import column_of, columns_in, tree_of
 
 OPERATORS: dict[type, np.ufunc] = {
     ast.Add: np.add,
@@ -126,6 +126,21 @@ class Covariates:
                 f"where `{self.role}` needs a number. Correct it, or use C({name}) for categories."
             )
         return np.asarray(numbers, dtype=float)
+
+    def columns_of(self, condition: str) -> tuple[str, ...]:
+        """The columns that `flags` reads."""
+        return (condition,) if condition in self.data.covariates else columns_in(tree_of(condition))
+
+    def flags(self, condition: str) -> BoolArray:
+        """A 0/1 column, or a comparison such as "kind == 2". A blank is 0."""
+        plain = self.columns_of(condition) == (condition,)
+        flags = np.nan_to_num(self.numbers(condition) if plain else self.value(tree_of(condition)))
+        if (bad := np.flatnonzero((flags != 0) & (flags != 1))).size:
+            raise DataError(
+                f"Column `{condition}` has {flags[bad[0]]:g} at {self.data.locate(bad[0])}, but "
+                f'`{self.role}` needs 0 or 1, or a condition such as "{condition} == 2".'
+            )
+        return np.asarray(flags == 1)
 
     def categories(self, name: str) -> pd.Categorical:
         """A column as categories, which are numbers if it holds numbers."""

@@ -14,7 +14,7 @@ from sojourn.errors import DataError, ModelError
 from sojourn.model.chains.base import TransitionOptions
 from sojourn.model.chains.effects import Effects, Restrictions
 from sojourn.model.chains.paths import parsed, require_paths, stated_subtypes, steps_of
-from sojourn.model.predictor import EffectPriors, require_effect_priors, require_terms
+from sojourn.model.predictor import EffectPriors, learned, require_effect_priors, require_terms
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +31,7 @@ class MoveOptions(TransitionOptions):
         only: For a term of `by`, the only moves on which it acts, such as "1-2, 2-3".
         effect_sd: For named terms of `by`, the sd of a normal prior on the effect, or a `Cauchy`
             prior, per unit of the term. Other terms get an sd of 1 per standard deviation.
+        first_by: A formula for covariates on the first state, taken from each first row.
         death: The last state, if it is death, or the last few for several causes. It is never
             left, has no outcomes, and is entered at the row that records it.
         death_code: The value of an outcome that marks such a row, or one for each cause. Not
@@ -47,6 +48,7 @@ class MoveOptions(TransitionOptions):
     equal: Any = None
     only: Any = None
     effect_sd: EffectPriors = field(default_factory=dict, hash=False)
+    first_by: str | None = None
     death: Any = None
     death_code: Any = None
     alive_code: float | None = None
@@ -75,6 +77,12 @@ class MoveOptions(TransitionOptions):
             and self.alive_code not in (self.death_code or ())
         ):
             raise ModelError("`alive_code` needs `death`, and a number that does not mark one.")
+
+    @property
+    def tells_states_apart(self) -> bool:
+        """Whether any option depends on how the states are numbered."""
+        restricted = self.progressive or self.allowed or self.equal or self.only
+        return bool(restricted or self.death or isinstance(self.subtypes, str))
 
     def deaths(self, states: int) -> Deaths | None:
         """Which states are deaths."""
@@ -115,8 +123,14 @@ class MoveOptions(TransitionOptions):
                 )
         effects = Effects.of(allowed, self.by, data, self.equal or (), self.only or ())
         require_terms(self.effect_sd, effects.terms.names)
-        priors = dict(self.effect_sd)
-        return {"states": states, "effects": effects, "deaths": deaths, "effect_sd": priors}
+        needed = None if data is None else data.position == 0
+        return {
+            "states": states,
+            "effects": effects,
+            "deaths": deaths,
+            "effect_sd": dict(self.effect_sd),
+            "first_terms": learned(self.first_by, data, "first_by", needed=needed),
+        }
 
 
 def _by_term(value: Any, option: str) -> Restrictions:

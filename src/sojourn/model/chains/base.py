@@ -10,6 +10,7 @@ from numpy.random import Generator
 from sojourn.arrays import BoolArray, FloatArray, IntArray
 from sojourn.data.cohort import UNKNOWN, Cohort
 from sojourn.data.deaths import Deaths, after
+from sojourn.model.chains.first import FirstState
 from sojourn.model.latents.base import Latent
 from sojourn.model.piece import OffsetMoments, Piece
 from sojourn.parameters import Params, Statistics, unstack
@@ -60,8 +61,19 @@ class Transition(Piece, Generic[Rows]):
         return Terms()
 
     @property
+    def first(self) -> FirstState | None:
+        """The regression of the first state on covariates, if there is one."""
+        return None
+
+    @property
+    def times_moves(self) -> bool:
+        """Whether rows are made by the moves, so that their times are outcomes too."""
+        return False
+
+    @property
     def covariates(self) -> tuple[str, ...]:
-        return self.terms.variables
+        first = self.first.terms.variables if self.first else ()
+        return tuple(dict.fromkeys(self.terms.variables + first))
 
     @property
     def cells_per_row(self) -> int:
@@ -182,7 +194,7 @@ class Transition(Piece, Generic[Rows]):
         """The packed coordinates that only moves out of these states can tell of."""
         found = np.zeros(self.size, bool)
         for each, place in self.coordinates:
-            if each.name != "initial":
+            if each.name not in ("initial", "first_by"):
                 found[place] = states[np.unravel_index(each.cells, each.shape)[0]]
         return found
 

@@ -19,6 +19,7 @@ from sojourn.model.chains.discrete import (
 from sojourn.model.chains.effects import distinct
 from sojourn.model.chains.regression import Regression
 from sojourn.model.constraints import Simplex
+from sojourn.model.logit import shares
 from sojourn.model.parameter import Axes, Parameter
 from sojourn.model.piece import OffsetMoments
 from sojourn.model.priors import Dirichlet
@@ -39,37 +40,6 @@ class Patterns(NamedTuple):
     moves: IntArray
     fatal: BoolArray
     offset: FloatArray | None = None
-
-
-def shares(weights: FloatArray) -> FloatArray:
-    """Rows scaled to sum to 1."""
-    return np.asarray(weights / weights.sum(axis=-1, keepdims=True))
-
-
-def choice_moments(
-    features: FloatArray,
-    loadings: FloatArray,
-    chance: FloatArray,
-    made: FloatArray,
-    at_risk: FloatArray,
-) -> tuple[FloatArray, FloatArray]:
-    """The score and information of a multinomial logit for the moves out of one state.
-
-    In each case, move `m` has log-odds `features[case] @ loadings[m] @ coefficients` against
-    staying, and was `made` so many times out of those `at_risk`.
-    """
-    used = np.flatnonzero(loadings.any(axis=(0, 1)))
-    (cases, moves), size = chance.shape, loadings.shape[-1]
-    linear = loadings[..., used]
-    expected = at_risk[:, None] * chance
-    score, information = np.zeros(size), np.zeros((size, size))
-    score[used] = np.einsum("mf,mfc->c", (made - expected).T @ features, linear)
-    each = (expected.T[:, None] * features.T) @ features
-    mean = (chance[:, :, None] * features[:, None]).reshape(cases, -1)
-    mean = mean @ linear.reshape(moves * features.shape[1], -1)
-    second = np.tensordot(linear, each @ linear, axes=((0, 1), (0, 1)))
-    information[np.ix_(used, used)] = second - (mean.T * at_risk) @ mean
-    return score, information
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -143,17 +113,8 @@ class MultinomialLogitChain(Regression[Patterns]):
     def statistics(
         self, params: Params, rows: Patterns, first: FloatArray, counts: FloatArray
     ) -> Statistics:
-        chance, size = self.matrices(params, rows.values, rows.offset), self.effects.size
-        score, information = np.zeros(size), np.zeros((size, size))
-        sources, targets = self.effects.moves
-        for state in np.unique(sources):
-            own = sources == state
-            made, to = counts[:, state], targets[own]
-            loadings = self.effects.selection[own]
-            moments = choice_moments(
-                rows.design, loadings, chance[:, state, to], made[:, to], made.sum(axis=1)
-            )
-            score, information = score + moments[0], information + moments[1]
+        chance = self.matrices(params, rows.values, rows.offset)
+        score, information = self.effects.logit_moments(rows.design, chance, counts)
         return {"first": first, "score": score, "information": information}
 
     def survivor(self, params: Params, steps: int) -> FloatArray:

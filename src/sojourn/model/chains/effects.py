@@ -12,7 +12,8 @@ from sojourn.data.cohort import Cohort
 from sojourn.data.limits import within
 from sojourn.data.pairs import Pairs, pair_matrix
 from sojourn.errors import ModelError
-from sojourn.model.constraints import FIXED
+from sojourn.model.constraints import FIXED, REAL, Tied
+from sojourn.model.logit import choice_moments
 from sojourn.terms.design import Terms, distance
 
 # Each is a term's name and a group of moves.
@@ -50,7 +51,13 @@ class Effects:
         only: Restrictions,
     ) -> Self:
         """The effects of a formula, learned from the rows that a move leaves."""
-        terms = learned_before(formula, data, "by")
+        return cls.on(allowed, learned_before(formula, data, "by"), equal, only)
+
+    @classmethod
+    def on(
+        cls, allowed: BoolArray, terms: Terms, equal: Restrictions = (), only: Restrictions = ()
+    ) -> Self:
+        """The effects of these terms."""
         moves = allowed & ~np.eye(len(allowed), dtype=bool)
         count = int(moves.sum()) * (1 + len(terms.names))
         within(count, MOST_COEFFICIENTS, "coefficients", "Allow fewer moves, or simplify `by`.")
@@ -70,6 +77,17 @@ class Effects:
     def restricted(self) -> bool:
         """Whether any effects are tied together or left out."""
         return self.size < self.slots.size
+
+    @cached_property
+    def constraint(self) -> Tied:
+        """For the effects as (states, states, terms)."""
+        slots = self.slots[:, 1:]
+        slots = self.by_cell(np.where(slots == FIXED, FIXED, slots - len(slots)), FIXED)
+        requirement = (
+            "be 0 for staying and for each move that is barred or left out by `only`, and the "
+            "same for moves that `equal` ties together"
+        )
+        return Tied(REAL, slots.ravel(), 0.0, requirement)
 
     @cached_property
     def distance(self) -> FloatArray:
@@ -112,6 +130,24 @@ class Effects:
         """(moves, 1 + terms, coefficients): `slots` as a linear map."""
         return np.asarray(self.slots[..., None] == np.arange(self.size), dtype=float)
 
+    def logit_moments(
+        self, design: FloatArray, chance: FloatArray, counts: FloatArray
+    ) -> tuple[FloatArray, FloatArray]:
+        """The coefficients' score and information, where weights are odds against the diagonal.
+
+        `chance` and `counts` hold a matrix for each row of the standardised `design`.
+        """
+        score, information = np.zeros(self.size), np.zeros((self.size, self.size))
+        sources, targets = self.moves
+        for state in np.unique(sources):
+            own = sources == state
+            made, to = counts[:, state], targets[own]
+            moments = choice_moments(
+                design, self.selection[own], chance[:, state, to], made[:, to], made.sum(axis=1)
+            )
+            score, information = score + moments[0], information + moments[1]
+        return score, information
+
 
 def distinct(table: FloatArray) -> tuple[FloatArray, IntArray]:
     """The distinct rows of a table in sorted order, and each row's place among them."""
@@ -127,7 +163,7 @@ def learned_before(formula: str | None, data: Cohort | None, role: str, **option
     """A formula's terms, learned from the rows that a move leaves."""
     if data is None or not formula:
         return Terms.assume(formula, role=role, **options)
-    filled = _carried(data, tuple(data.covariates.columns))
+    filled = carried(data, tuple(data.covariates.columns))
     return Terms.learn(formula, filled, role=role, needed=_left(data), **options)
 
 
@@ -135,7 +171,7 @@ def design_before(terms: Terms, data: Cohort) -> FloatArray:
     """(rows, terms): their values in the row before, which the move into each row leaves."""
     if not terms.names:
         return np.empty((len(data), 0))
-    design = np.roll(terms.matrix(_carried(data, terms.variables), _left(data)), 1, axis=0)
+    design = np.roll(terms.matrix(carried(data, terms.variables), _left(data)), 1, axis=0)
     design[data.starts] = terms.centre
     return design
 
@@ -147,7 +183,7 @@ def _left(data: Cohort) -> BoolArray:
     return left
 
 
-def _carried(data: Cohort, variables: tuple[str, ...]) -> Cohort:
+def carried(data: Cohort, variables: tuple[str, ...]) -> Cohort:
     """The data with each patient's last covariates carried into rows that hold no visit."""
     if data.observed.all():
         return data

@@ -1,19 +1,28 @@
 """A Markov chain in continuous time, seen at visits."""
 
 from dataclasses import dataclass, replace
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
 import numpy as np
 from numpy.random import Generator
 
-from sojourn.arrays import FloatArray, IntArray
+from sojourn.arrays import BoolArray, FloatArray, IntArray
 from sojourn.data.clock import DAYS, Clock
 from sojourn.data.cohort import UNKNOWN, Cohort
 from sojourn.data.deaths import after
 from sojourn.errors import DataError, ModelError
-from sojourn.kernels.exponential import exponential_gradients, exponentials
+from sojourn.model.chains.advancing import cut
 from sojourn.model.chains.base import Chain
 from sojourn.model.chains.effects import distinct
+from sojourn.model.chains.exact import ExactMoves, simulated_jumps
+from sojourn.model.chains.intervals import (
+    STAY,
+    VISIT,
+    Intervals,
+    elapsed,
+    expected_paths,
+    row_matrices,
+)
 from sojourn.model.chains.regression import Regression
 from sojourn.model.constraints import NON_NEGATIVE, Tied
 from sojourn.model.parameter import Axes, Parameter
@@ -25,20 +34,6 @@ from sojourn.parameters import Params, Statistics
 LOG_INTENSITY_SD = 1.5
 # Any interval is then over many times, and the matrix exponential still ends quickly.
 MAX_INTENSITY = 1e80
-
-
-class Intervals(NamedTuple):
-    """The distinct intervals between rows, grouped by the values of the terms in force."""
-
-    values: FloatArray  # (groups, terms)
-    design: FloatArray  # the same, standardised
-    ends: IntArray  # one past each group's last interval
-    group: IntArray  # by interval
-    length: FloatArray
-    fatal: IntArray  # the intervals that end in a death
-    cause: IntArray  # the state of each of those deaths
-    moves: IntArray  # the interval that leads into each row
-    offset: FloatArray | None = None  # (groups, moves)
 
 
 def usual_intensity(data: Cohort) -> float:
@@ -60,10 +55,13 @@ class ContinuousChain(Regression[Intervals]):
     """Parameters `intensity`, per unit of the `clock`'s times, `by` and `initial`.
 
     `by` holds log hazard ratios. Dates count in days. `usual` centres the intensities' prior.
+    With `advance`, terms in time move on within an interval, and are not held at its start.
     """
 
     clock: Clock | None = None
     usual: float = 1.0
+    exact: ExactMoves | None = None
+    advance: bool = False
     matrix: ClassVar[str] = "intensity"
     continuous: ClassVar[bool] = True
 
@@ -105,28 +103,38 @@ class ContinuousChain(Regression[Intervals]):
             )
         return 1.0
 
+    def _lengths(self, data: Cohort) -> FloatArray:
+        length = np.diff(data.clock.numbers(data.times), prepend=0) * self._pace(data.clock)
+        length[data.starts] = 0
+        return length
+
     def prepare(self, data: Cohort) -> Intervals:
-        cause = np.full(len(data), UNKNOWN)
+        ending = np.full(len(data), VISIT)
         if self.deaths:
             data = self.deaths.marked(data)
             cause = self.deaths.states(data)
-            cause[after(data, cause != UNKNOWN)] = UNKNOWN  # a death that is merely repeated
-        length = np.diff(data.clock.numbers(data.times), prepend=0) * self._pace(data.clock)
-        length[data.starts] = 0
-        table, moves = distinct(np.column_stack([self.effects.design(data), length, cause]))
+            fatal = (cause != UNKNOWN) & ~after(data, cause != UNKNOWN)  # not merely repeated
+            ending[fatal] = cause[fatal]
+        if self.exact:
+            ending = self.exact.endings(data, ending)
+        return self._intervals(data, ending)
+
+    def _intervals(self, data: Cohort, ending: IntArray) -> Intervals:
+        values, length, spans = self.effects.design(data), self._lengths(data), None
+        if self.advance and self.terms.population and self.terms.population.pace:
+            timed = (ending != VISIT) & (ending != STAY)
+            row, share, values = cut(self.terms, data, length / self.period, timed)
+            spans, last = np.bincount(row), np.diff(row, append=len(data)) > 0
+            before = np.where(ending < VISIT, STAY, VISIT)
+            length, ending = length[row] * share, np.where(last, ending[row], before[row])
+        table, pieces = distinct(np.column_stack([values, length, ending]))
         values, group = distinct(table[:, :-2])
-        fatal = np.flatnonzero(table[:, -1] != UNKNOWN)
         design, ends = self.effects.standardised(values), np.cumsum(np.bincount(group))
-        causes = table[fatal, -1].astype(np.int64)
-        return Intervals(values, design, ends, group, table[:, -2].copy(), fatal, causes, moves)
+        length, ending = table[:, -2].copy(), table[:, -1].astype(np.int64)
+        return Intervals(values, design, ends, group, length, ending, pieces, spans)
 
     def shifted(self, rows: Intervals, index: IntArray, offset: FloatArray) -> Intervals:
-        own, each = rows.moves[index], np.arange(len(index))
-        cause = np.full(len(rows.length), UNKNOWN)
-        cause[rows.fatal] = rows.cause
-        group, fatal = rows.group[own], np.flatnonzero(cause[own] != UNKNOWN)
-        terms, dying = (rows.values[group], rows.design[group]), (fatal, cause[own[fatal]])
-        return Intervals(*terms, each + 1, each, rows.length[own], *dying, each, offset)
+        return rows.take(index, offset)
 
     def start(self, data: Cohort, rng: Generator, attempt: int) -> Params:
         moves = self.effects.allowed & ~np.eye(self.states, dtype=bool)
@@ -144,41 +152,64 @@ class ContinuousChain(Regression[Intervals]):
 
     def chain(self, params: Params, rows: Intervals) -> Chain:
         intensity = self.intensities(params, rows.values, rows.offset)
-        matrices = exponentials(intensity, rows.ends, rows.length)
-        if len(rows.fatal):
-            # Alive in any state until that moment, then the rate of dying from it.
-            rates = intensity[rows.group[rows.fatal], :, rows.cause]
-            density = np.einsum("fij,fj->fi", matrices[rows.fatal], rates)
-            matrices[rows.fatal, :, rows.cause] = density
-        return Chain(self.initial(params), matrices, rows.moves)
+        return Chain(self.initial(params), row_matrices(intensity, rows), rows.moves)
 
     def unforeseen(self, rows: Intervals) -> Intervals | None:
-        return rows._replace(fatal=rows.fatal[:0], cause=rows.cause[:0]) if self.deaths else None
+        timed = self.deaths or self.exact
+        return rows._replace(ending=np.full_like(rows.ending, VISIT)) if timed else None
 
     def staying(self, params: Params, rows: Intervals) -> Chain:
-        intensity = self.intensities(params, rows.values, rows.offset)[rows.group]
-        diagonal = np.eye(self.states)
-        matrices = np.exp(intensity * diagonal * rows.length[:, None, None]) * diagonal
-        return Chain(self.initial(params), matrices, rows.moves)
+        return self.chain(params, rows._replace(ending=np.full_like(rows.ending, STAY)))
 
-    def offset_moments(self, params: Params, rows: Intervals, counts: FloatArray) -> OffsetMoments:
-        """By group, which in shifted rows is by row."""
+    def _moments(
+        self, params: Params, rows: Intervals, counts: FloatArray
+    ) -> tuple[FloatArray, FloatArray]:
+        """(groups, moves): the score and the information of each log intensity."""
         intensity = self.intensities(params, rows.values, rows.offset)
-        jumps, dwell = _expected_paths(intensity, rows, counts)
+        jumps, dwell = expected_paths(intensity, rows, counts)
         sources, targets = self.effects.moves
         expected = intensity[:, sources, targets] * dwell[:, sources]
-        return OffsetMoments.diagonal(jumps[:, sources, targets] - expected, expected)
+        return jumps[:, sources, targets] - expected, expected
+
+    def offset_moments(self, params: Params, rows: Intervals, counts: FloatArray) -> OffsetMoments:
+        score, expected = self._moments(params, rows, counts)
+        if rows.spans is not None:
+            firsts = np.cumsum(rows.spans) - rows.spans
+            score, expected = np.add.reduceat(score, firsts), np.add.reduceat(expected, firsts)
+        return OffsetMoments.diagonal(score, expected)
 
     def statistics(
         self, params: Params, rows: Intervals, first: FloatArray, counts: FloatArray
     ) -> Statistics:
-        score, expected, _, _ = self.offset_moments(params, rows, counts)
+        score, expected = self._moments(params, rows, counts)
         slopes = score.T @ rows.design
         curves = (expected.T[:, None] * rows.design.T) @ rows.design
         selection = self.effects.selection
         flat = selection.reshape(slopes.size, self.effects.size)
         information = flat.T @ (curves @ selection).reshape(flat.shape)
         return {"first": first, "score": slopes.ravel() @ flat, "information": information}
+
+    @property
+    def times_moves(self) -> bool:
+        return self.exact is not None
+
+    def recorded(
+        self,
+        params: Params,
+        data: Cohort,
+        path: IntArray,
+        visits: BoolArray,
+        offset: FloatArray | None,
+        rng: Generator,
+    ) -> Cohort:
+        if self.exact is None:
+            return super().recorded(params, data, path, visits, offset, rng)
+        rows = self._intervals(data, np.full(len(data), VISIT)).take(np.arange(len(data)), offset)
+        intensity = self.intensities(params, rows.values, rows.offset)
+        pace = self.terms.population.pace if self.advance and self.terms.population else {}
+        gains = {name: gain * self._lengths(data) / self.period for name, gain in pace.items()}
+        states, jumps = simulated_jumps(intensity, rows, data, path[data.starts], rng)
+        return self.exact.recorded(data, states, jumps, visits, int(self.living.sum()), gains)
 
     def timed(
         self,
@@ -189,11 +220,12 @@ class ContinuousChain(Regression[Intervals]):
         offset: FloatArray | None,
         rng: Generator,
     ) -> Cohort:
-        rows = self.prepare(replace(data, known_state=None))
-        intervals = rows.moves[dying]
-        values = rows.values[rows.group[intervals]]
-        intensity = self.intensities(params, values, None if offset is None else offset[dying])
-        share = _time_of_entry(intensity, rows.length[intervals], path[dying - 1], path[dying], rng)
+        if not len(dying):
+            return replace(data, clock=replace(data.clock, step=None))
+        rows = self._intervals(data, np.full(len(data), VISIT))
+        rows = rows.take(dying, None if offset is None else offset[dying])
+        intensity = self.intensities(params, rows.values, rows.offset)
+        share = _time_of_entry(intensity, rows, path[dying - 1], path[dying], rng)
         times = data.times.astype("datetime64[s]" if data.clock.dated else float)
         times[dying] -= (times[dying] - times[dying - 1]) * (1 - share)
         # Without a grid, a period is one unit of time.
@@ -227,38 +259,18 @@ def _with_diagonal(rates: FloatArray) -> FloatArray:
     return np.asarray(rates - diagonal * rates.sum(axis=-1, keepdims=True))
 
 
-def _expected_paths(
-    intensity: FloatArray, rows: Intervals, counts: FloatArray
-) -> tuple[FloatArray, FloatArray]:
-    """For each group, the expected number of each move, and the expected time in each state.
-
-    Both are read off the gradient of sum(counts * log(matrices)) with respect to the intensities.
-    """
-    matrices = exponentials(intensity, rows.ends, rows.length)
-    seeds = counts / np.maximum(matrices, 1e-300)
-    fatal, groups = rows.fatal, rows.group[rows.fatal]
-    deaths = np.zeros(intensity.shape)
-    if len(fatal):
-        rates, alive = intensity[groups, :, rows.cause], matrices[fatal]
-        density = np.einsum("fij,fj->fi", alive, rates)
-        share = counts[fatal, :, rows.cause] / np.maximum(density, 1e-300)
-        seeds[fatal] = share[:, :, None] * rates[:, None]
-        np.add.at(deaths.mT, (groups, rows.cause), np.einsum("fi,fij->fj", share, alive))
-    slopes = exponential_gradients(intensity, rows.ends, rows.length, seeds)
-    return intensity * (slopes + deaths), np.diagonal(slopes, axis1=1, axis2=2)
-
-
 def _time_of_entry(
-    intensity: FloatArray, length: FloatArray, source: IntArray, death: IntArray, rng: Generator
+    intensity: FloatArray, rows: Intervals, source: IntArray, death: IntArray, rng: Generator
 ) -> FloatArray:
     """When each death came, as a share of its interval: bisection on its distribution function."""
-    each = np.arange(len(length))
+    each, (before, whole) = np.arange(len(source)), elapsed(rows)
 
     def dead_by(share: FloatArray) -> FloatArray:
-        return exponentials(intensity, each + 1, length * share)[each, source, death]
+        length = np.clip(np.repeat(share, rows.sizes) * whole - before, 0, rows.length)
+        return row_matrices(intensity, rows._replace(length=length))[each, source, death]
 
-    share = np.ones(len(length))
-    level = rng.random(len(length)) * dead_by(share)
+    share = np.ones(len(source))
+    level = rng.random(len(source)) * dead_by(share)
     for halving in range(1, 21):
         earlier = share - 0.5**halving
         share = np.where(dead_by(earlier) >= level, earlier, share)

@@ -38,8 +38,8 @@ class Markov(PersonalMoveOptions):
     lasting: float = 0.0
 
     def bind(self, data: Cohort | None, states: int) -> Transition[Any]:
-        driven = self.by or self.equal or self.only or self.effect_sd or self.personal
-        if driven or self.death or isinstance(self.subtypes, str):
+        driven = self.by or self.first_by or self.equal or self.only or self.effect_sd
+        if driven or self.personal or self.death or isinstance(self.subtypes, str):
             return MultinomialLogitChain(**self.learned(data, states))
         return MarkovChain(states=states, allowed=self.allowed_moves(states))
 

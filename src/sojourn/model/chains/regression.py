@@ -11,7 +11,8 @@ import numpy as np
 from sojourn.arrays import BoolArray, FloatArray
 from sojourn.model.chains.base import Rows, Transition
 from sojourn.model.chains.effects import Effects
-from sojourn.model.constraints import FIXED, REAL, Simplex, Tied
+from sojourn.model.chains.first import FirstState
+from sojourn.model.constraints import Simplex
 from sojourn.model.newton import newton_step
 from sojourn.model.parameter import Axes, Parameter
 from sojourn.model.predictor import EffectPriors, EffectScale
@@ -36,6 +37,7 @@ class Regression(Transition[Rows]):
     effects: Effects
     entry: FloatArray | None = None
     effect_sd: EffectPriors = field(default_factory=dict)
+    first_terms: Terms = field(default_factory=Terms)
     # The name of the parameter that holds the moves' weights.
     matrix: ClassVar[str]
 
@@ -49,19 +51,18 @@ class Regression(Transition[Rows]):
 
     def declare(self) -> Sequence[Parameter]:
         axes: Axes = {"state": numbered(self.states), "to": numbered(self.states)}
-        slots = self.effects.slots[:, 1:]
-        slots = self.effects.by_cell(np.where(slots == FIXED, FIXED, slots - len(slots)), FIXED)
-        requirement = (
-            "be 0 for staying and for each move that is barred or left out by `only`, and the "
-            "same for moves that `equal` ties together"
-        )
         scale = EffectScale("on the log hazard or log-odds", EFFECT_SD, self.priors, self.effect_sd)
         first = Parameter("initial", {"state": axes["state"]}, self._first, Dirichlet(self._first))
         return [
             self.declare_matrix(axes),
-            scale.declare("by", axes, self.terms, Tied(REAL, slots.ravel(), 0.0, requirement)),
+            scale.declare("by", axes, self.terms, self.effects.constraint),
             *[first][: self.entry is None],
+            *([self.first.declare(replace(scale, stated={}))] if self.first else []),
         ]
+
+    @cached_property
+    def first(self) -> FirstState | None:
+        return FirstState(self.first_terms, self.living) if self.first_terms.names else None
 
     @cached_property
     def _first(self) -> Simplex:
@@ -69,16 +70,20 @@ class Regression(Transition[Rows]):
 
     @cached_property
     def _regressed(self) -> BoolArray:
-        """The packed coordinates other than those of `initial`."""
+        """The packed coordinates other than those of the first state."""
         return self.leaving(np.ones(self.states, bool))
 
     def centred(self, params: Params) -> Params:
+        if self.first:
+            params = self.first.moved(params, 1)
         if not self.terms.names:
             return params
         factors = self.effects.factors(params["by"], self.terms.centre)
         return params | {self.matrix: params[self.matrix] * factors}
 
     def uncentred(self, params: Params) -> Params:
+        if self.first:
+            params = self.first.moved(params, -1)
         weights = params[self.matrix] * (params[self.matrix] > ZERO)
         if self.terms.names:
             weights = weights / self.effects.factors(params["by"], self.terms.centre)
@@ -92,7 +97,8 @@ class Regression(Transition[Rows]):
     @property
     def labels_fixed(self) -> bool:
         alike = self.effects.allowed[self.living].all()
-        return not alike or self.effects.restricted or self.entry is not None
+        told_apart = self.effects.restricted or self.entry is not None or self.first is not None
+        return not alike or told_apart
 
     @property
     def progressive(self) -> bool:
@@ -132,9 +138,9 @@ class Regression(Transition[Rows]):
     def starting(self, matrix: FloatArray) -> Params:
         """This matrix, no effects, and an even start."""
         by = np.zeros((*matrix.shape, len(self.effects.terms.names)))
-        return self._own(
-            {self.matrix: matrix, "by": by, "initial": self.living / self.living.sum()}
-        )
+        first_by = np.zeros((self.states, len(self.first_terms.names)))
+        initial = self.living / self.living.sum()
+        return self._own({self.matrix: matrix, "by": by, "initial": initial, "first_by": first_by})
 
     def _own(self, params: Params) -> Params:
         return {name: params[name] for name in self.layout if name in params}
@@ -144,6 +150,10 @@ class Regression(Transition[Rows]):
         gradient, precision = self.penalty_moments(params)
         score = statistics["score"] + gradient[own]
         vector[own] += newton_step(score, statistics["information"], precision[own])
+        if self.first:
+            score = statistics["first score"] + gradient[~own]
+            vector[~own] += newton_step(score, statistics["first information"], precision[~own])
+            return self._own(self.unpack(vector))
         first = statistics["first"] / statistics["first"].sum()
         initial = np.where(first > 1e-60, first, 0.0)  # spares the kernels their slow path
         return self._own(self.unpack(vector) | {"initial": initial})
@@ -151,7 +161,9 @@ class Regression(Transition[Rows]):
     def score(self, params: Params, statistics: Statistics) -> FloatArray:
         score = np.empty(self.size)
         score[self._regressed] = statistics["score"]
-        if self.entry is None:
+        if self.first:
+            score[~self._regressed] = statistics["first score"]
+        elif self.entry is None:
             score[self.places["initial"]] = self._first.score(
                 params["initial"], statistics["first"]
             )

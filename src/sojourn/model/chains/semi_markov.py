@@ -16,9 +16,10 @@ from sojourn.errors import ModelError
 from sojourn.model.chains import stays
 from sojourn.model.chains.allowed import MoveOptions
 from sojourn.model.chains.base import Chain, Transition
-from sojourn.model.chains.driven import MultinomialLogitChain, Patterns, choice_moments
+from sojourn.model.chains.driven import MultinomialLogitChain, Patterns
 from sojourn.model.chains.effects import distinct
 from sojourn.model.constraints import POSITIVE, Tied
+from sojourn.model.logit import choice_moments
 from sojourn.model.parameter import Parameter
 from sojourn.model.priors import Normal
 from sojourn.parameters import Params, Statistics, numbered
