@@ -51,6 +51,12 @@ def fits():
     fit = sj.HMM(2, sj.Course()).fit(sj.read(frame, **options), starts=1, max_iter=20)
     yield "course", fit, frame.query("id <= 3"), options
 
+    watched = sj.HMM(2, sj.Observed(labels=["well", "ill"]), sj.ContinuousTime(exact=True))
+    rows = watched.given(intensity=[[-0.2, 0.2], [0.4, -0.4]]).simulate(40, 4).to_frame()
+    options = {"id": "patient", "time": "time", "outcomes": ["observed"]}
+    fit = watched.fit(sj.read(rows, **options), intervals="none")
+    yield "exact moves", fit, rows.query("patient <= 3").astype({"observed": str}), options
+
     frame = sj.example_diary().set_axis(["date", "y"], axis=1).astype({"date": str}).head(20)
     frame["x"] = frame.index % 2
     options = {"time": "date", "outcomes": ["y"]}

@@ -77,7 +77,7 @@ def test_likelihood_and_intensities(fitted, name):
 def test_intervals(fitted, name):
     rows = fitted(name).summary().query("parameter.str.startswith('intensity')")
     expected = [np.ravel(ANSWERS[name]["intensity"][key]) for key in LIMITS]
-    assert rows[LIMITS].to_numpy().T == close(expected, rel=0.01)
+    assert close(expected, rel=0.01) == rows[LIMITS].to_numpy().T
 
 
 def test_stays_with_exact_times(fitted):

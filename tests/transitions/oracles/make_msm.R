@@ -35,10 +35,10 @@ interval <- function(x) lapply(list(estimate = x$estimates, lower = x$L, upper =
 fits <- out <- list()
 for (name in names(calls)) {
   call <- calls[[name]]
-  call$control <- list(reltol = 1e-14, maxit = 1000, fnscale = 100)
-  if (name == "first_by") call$control$maxit <- 20000  # it needs far more than the others
+  if (name == "first_by") call[c("opt.method", "gradtol")] <- list("nlm", 1e-9)  # BFGS stalls here
+  else call$control <- list(reltol = 1e-14, maxit = 1000, fnscale = 100)
   m <- fits[[name]] <- eval(call)
-  stopifnot(m$opt$convergence == 0)
+  stopifnot(if (name == "first_by") m$opt$code <= 2 else m$opt$convergence == 0)
   r <- list(call = paste(trimws(deparse(calls[[name]])), collapse = " "), minus2loglik = m$minus2loglik,
             free_parameters = length(m$opt$par), intensity = interval(qmatrix.msm(m, 0)))
   if (m$qcmodel$ncovs > 0) r$hazard_ratio <- plain(hazard.msm(m)[[1]])

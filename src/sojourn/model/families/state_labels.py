@@ -30,15 +30,16 @@ def stated_labels(value: Any) -> Labels:
     return labels
 
 
-def found_labels(data: Cohort, states: int, others: Sequence[Any], ordered: bool) -> Labels | None:
-    """Those that the data show, apart from `others` that are no state. None for numbers from 1.
+def found_labels(data: Cohort, states: int, others: Sequence[Any], ordered: bool) -> Labels:
+    """Those that the data show, apart from `others` that are no state.
 
     Text has no order of its own, so it is refused if the model's options need an `ordered` one.
     """
     name = data.outcomes[0]
     if name not in data.levels:
-        from_zero = 0 not in others and (data.values[:, 0] == 0).any()
-        return tuple(map(str, range(states))) if from_zero else None
+        found = np.setdiff1d(data.values[:, 0], [x for x in others if not isinstance(x, str)])
+        first = 0 if 0 in found and states not in found else 1
+        return tuple(map(str, range(first, first + states)))
     labels = tuple(level for level in data.levels[name] if level not in map(label, others))
     # Such as "stage 1", "stage 2", which the reader has sorted by their numbers.
     numbered = len({level.rstrip("0123456789") for level in labels}) == 1
