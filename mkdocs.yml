@@ -27,6 +27,7 @@ validation:
   unrecognized_links: warn
 nav:
   - index.md
+  - page.md
   - Tutorials: [tutorials/diary.md, tutorials/cohort.md]
   - Guides:
       - models.md

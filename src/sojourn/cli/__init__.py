@@ -9,6 +9,7 @@ from _thread import interrupt_main
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
+from sojourn.cli import serve as serve  # which adds its command
 from sojourn.cli.commands import app
 from sojourn.cli.screen import complain
 from sojourn.errors import DataError

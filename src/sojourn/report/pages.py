@@ -121,7 +121,7 @@ def _reads_as_number(cell: Cell) -> bool:
 def render(template: str, origin: Origin = UNSTATED, **context: Any) -> str:
     """The template with this context."""
     today = words.moment(pd.Timestamp.today())
-    return _environment().get_template(template).render(context, origin=origin, today=today)
+    return environment().get_template(template).render(context, origin=origin, today=today)
 
 
 def sections(body: str) -> tuple[Markup, list[tuple[str, Markup]]]:
@@ -138,7 +138,8 @@ def sections(body: str) -> tuple[Markup, list[tuple[str, Markup]]]:
 
 
 @cache
-def _environment() -> Environment:
+def environment() -> Environment:
+    """The templates, with their filters."""
     environment = Environment(
         loader=PackageLoader("sojourn.report"),
         autoescape=True,

@@ -1,0 +1,1 @@
+"""`sojourn app`: a local page in front of the commands."""

@@ -1,0 +1,51 @@
+"""The simulated files that the page offers to try."""
+
+from collections.abc import Callable
+from io import BytesIO
+from typing import NamedTuple
+
+import pandas as pd
+
+from sojourn.app.order import Choices, Order
+from sojourn.clinical.examples import example_cohort, example_diary
+from sojourn.data.formats.upload import Upload
+from sojourn.report.tables import write_csv
+
+CLINIC_PATIENTS = 6
+
+
+class Example(NamedTuple):
+    """A table, and the choices with which it opens."""
+
+    title: str
+    about: str
+    table: Callable[[], pd.DataFrame]
+    command: str
+    choices: Choices
+
+
+def _clinic() -> pd.DataFrame:
+    """Diaries that stop at different points of their spells, so that some need attention."""
+    diaries = {f"P{n + 1}": example_diary(n).head(53 - 4 * n) for n in range(CLINIC_PATIENTS)}
+    return pd.concat(diaries, names=["patient"]).reset_index("patient")
+
+
+EXAMPLES = {
+    "diary": Example("One diary", "A year of weekly counts", example_diary, "diary", {}),
+    "clinic": Example("A clinic", "Several patients' diaries", _clinic, "diary", {}),
+    "cohort": Example(
+        "A cohort",
+        "Five years of visits",
+        example_cohort,
+        "fit",
+        {"id": ("patient",), "time": ("month",), "dose": ("dose",)},
+    ),
+}
+
+
+def example(name: str) -> Order:
+    """An example, ready to run."""
+    own = EXAMPLES[name]
+    write_csv(own.table(), content := BytesIO())
+    file = Upload(f"simulated-{name}.csv", content.getvalue())
+    return Order({"file": file}, own.command, own.choices, made=frozenset({"file"}))

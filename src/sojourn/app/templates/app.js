@@ -1,0 +1,130 @@
+// In a block, so that no name here meets one of the reports' scripts.
+{
+  const { home, here, limit, tooLarge } = document.body.dataset;
+  const one = (selector) => document.querySelector(selector);
+  const STOPPED = "Sojourn is not running. Start it again, and use the page that it opens.";
+  // How often to ask for progress, and otherwise to say that the page is still open.
+  const pause = one("#progress") ? 500 : 10000;
+
+  function complain(text) {
+    one("#busy").textContent = "";
+    if (one("#trouble").textContent === text) return;
+    one("#trouble").textContent = text;
+    one("#trouble").scrollIntoView({ block: "center" });
+  }
+
+  // Send a file, or pasted cells. Whatever is in the form goes first, so that it is kept.
+  async function send(file, to) {
+    if (file.size > Number(limit)) return complain(tooLarge);
+    one("#busy").textContent = "Reading the file";
+    const body = await file.arrayBuffer().catch(() => null);
+    if (!body) return complain("That could not be opened. Choose a file, and not a folder.");
+    try {
+      const form = one("#choices");
+      const base = form ? (await fetch(`${here}choose`, { method: "POST", body: new URLSearchParams(new FormData(form)) })).url : location;
+      const headers = { "X-File-Name": encodeURIComponent(file.name ?? "") };
+      const reply = await fetch(new URL(to, base), { method: "POST", body, headers });
+      if (reply.ok) location.assign(reply.url);
+      else complain(await reply.text());
+    } catch {
+      complain(STOPPED);
+    }
+  }
+
+  addEventListener("change", ({ target }) => {
+    if (target.type !== "file" || !target.files.length) return;
+    send(target.files[0], target.dataset.to);
+    target.value = "";
+  });
+  one("#paste")?.addEventListener("submit", (event) => {
+    event.preventDefault();
+    send(new Blob([one("#cells").value]), `${home}file`);
+  });
+  addEventListener("paste", ({ target, clipboardData }) => {
+    const text = clipboardData.getData("text");
+    if (one("#paste") && target.id !== "cells" && text.includes("\n")) send(new Blob([text]), `${home}file`);
+  });
+
+  // A file dropped anywhere starts afresh: it may be another patient's.
+  const holdsFiles = (event) => event.dataTransfer.types.includes("Files");
+  addEventListener("dragover", (event) => {
+    if (!holdsFiles(event)) return;
+    event.preventDefault();
+    document.body.classList.add("dragging");
+  });
+  addEventListener("dragleave", () => document.body.classList.remove("dragging"));
+  addEventListener("drop", (event) => {
+    if (!holdsFiles(event)) return;
+    event.preventDefault();
+    document.body.classList.remove("dragging");
+    const { files } = event.dataTransfer;
+    if (files.length === 1) send(files[0], `${home}file`);
+    else complain("Drop one file at a time. For a clinic, put every diary in one table, with a column of patients.");
+  });
+
+  // A date field follows the browser's language, which may put the month where the user puts the day.
+  function spell(input) {
+    if (input.type !== "date") return;
+    if (!input.nextElementSibling?.matches("small")) input.after(document.createElement("small"));
+    const day = input.valueAsDate?.toLocaleDateString("en-GB", { dateStyle: "long", timeZone: "UTC" });
+    input.nextElementSibling.textContent = day ?? "";
+  }
+  document.querySelectorAll("input").forEach(spell);
+  addEventListener("input", ({ target }) => spell(target));
+
+  // To fill in an answer is to choose it.
+  addEventListener("input", ({ target }) => target.closest(".answer")?.querySelector("[type=radio]").click());
+
+  addEventListener("click", ({ target }) => {
+    if (!target.matches("[data-add], [data-remove]")) return;
+    const field = target.closest("fieldset");
+    const rows = field.querySelector(".rows");
+    const blank = rows.lastElementChild.cloneNode(true);
+    for (const input of blank.querySelectorAll("input")) (input.value = ""), spell(input);
+    target.closest(".row")?.remove();
+    const adding = target.matches("[data-add]");
+    if (adding || !rows.children.length) rows.append(blank);
+    (adding ? blank.querySelector("input") : field.querySelector("[data-add]")).focus();
+  });
+
+  // The report prints by its own rules. From the browser's menu, it at least prints whole.
+  const frame = one("iframe");
+  if (frame) {
+    const print = (event) => (event.preventDefault(), frame.contentWindow.print());
+    const shortcut = (event) => (event.ctrlKey || event.metaKey) && event.key === "p" && print(event);
+    one("#print").addEventListener("click", print);
+    addEventListener("keydown", shortcut);
+    frame.addEventListener("load", () => frame.contentWindow.addEventListener("keydown", shortcut));
+    addEventListener("beforeprint", () => (frame.style.height = `${frame.contentDocument.documentElement.scrollHeight}px`));
+    addEventListener("afterprint", () => (frame.style.height = ""));
+  }
+
+  function showProgress({ tasks, seconds }) {
+    const { label, done, total } = tasks.at(-1) ?? { label: "Starting" };
+    if (one("#task").textContent !== label) one("#task").textContent = label;
+    if (total) one("progress").value = done / total;
+    else one("progress").removeAttribute("value");
+    const time = seconds < 60 ? `${seconds} s` : `${Math.floor(seconds / 60)} min ${seconds % 60} s`;
+    one("#elapsed").textContent = `${total ? `${done} of ${total} done. ` : ""}${time} so far.`;
+  }
+
+  // The first page keeps this tab's work too, so that Back does not lose it.
+  if (here) sessionStorage.setItem("work", here);
+  const work = sessionStorage.getItem("work");
+  async function listen() {
+    const status = await fetch(`${work}status`).then((reply) => reply.json()).catch(() => null);
+    if (!status) return complain(STOPPED);
+    if (one("#earlier")) {
+      one("#earlier").hidden = !status.kept;
+      one("#earlier a").href = work;
+    }
+    if (one("#progress")) return status.running ? (showProgress(status), setTimeout(listen, pause)) : location.reload();
+    if (status.kept) setTimeout(listen, pause);
+    else if (here) complain("Sojourn has forgotten this file, so start again to do more with it.");
+  }
+  if (work?.startsWith(home)) {
+    listen();
+    addEventListener("pagehide", () => navigator.sendBeacon(`${work}leave`));
+  }
+  addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
+}
