@@ -15,6 +15,7 @@ from sojourn.report import pages
 from sojourn.report.chart import Axis, Chart, Dots, Line, Mark, upright
 from sojourn.report.figures import timeline
 from sojourn.report.palette import NEUTRAL
+from sojourn.report.readings import Readings
 from sojourn.report.words import joined, moment, sentence
 from sojourn.wording import for_page
 
@@ -50,12 +51,7 @@ def of_diaries(data: Cohort, notes: Iterable[str], changes: Sequence[str]) -> Pr
     charts = [_bars(data.take(at), changes) for at in range(min(data.patients, MOST_CHARTS))]
     worded = [for_page(note) for note in (*data.notes, *notes)]
     if data.patients == 1:
-        counts = np.where(data.observed, [moment(n) for n in data.values[:, 0]], "not recorded")
-        when = f"{data.clock.period} beginning" if data.clock.dated else data.clock.name
-        columns: pages.Columns = {
-            sentence(when.replace("day beginning", "day")): data.times,
-            "Seizures": counts,
-        }
+        columns = dict(_counts(data).columns)
         if data.types is not None and data.types.shape[1] > 1:
             columns |= {f"Of which {name}": own for name, own in data.types.items()}
         return Preview(worded, charts, "", pages.table(columns, MOST_PERIODS))
@@ -70,6 +66,11 @@ def of_diaries(data: Cohort, notes: Iterable[str], changes: Sequence[str]) -> Pr
     return Preview(
         worded, charts, caption if data.patients > len(charts) else "", pages.table(table)
     )
+
+
+def _counts(diary: Cohort) -> Readings:
+    counts = np.where(diary.observed, [moment(n) for n in diary.values[:, 0]], "not recorded")
+    return timeline.series(diary.clock, diary.times, {"Seizures": counts})
 
 
 def _bars(diary: Cohort, changes: Sequence[str]) -> Chart:
@@ -89,6 +90,7 @@ def _bars(diary: Cohort, changes: Sequence[str]) -> Chart:
         Axis(f"Seizures in each {diary.clock.period}", 0, whole=True),
         marks,
         height=8,
+        readings=_counts(diary),
     )
 
 
@@ -118,6 +120,11 @@ def _lines(data: Cohort, outcome: int) -> Chart:
         Dots(x, y, size=3),
     ]
     name = data.outcomes[outcome]
+    columns = {
+        "Patient": np.array([as_text(who) for who in data.ids])[data.patient[seen]],
+        data.clock.name: data.times[seen],
+        name: np.array(data.levels[name])[y.astype(int)] if name in data.levels else y,
+    }
     return Chart(
         name,
         f"{counted(seen.sum(), 'value')} of {name}, for {counted(data.patients, 'patient')}.",
@@ -125,4 +132,5 @@ def _lines(data: Cohort, outcome: int) -> Chart:
         timeline.outcome_axis(data, outcome),
         marks,
         height=8,
+        readings=Readings(columns, x, y),
     )
