@@ -26,17 +26,16 @@ def test_a_pattern_is_not_taken_for_file_names_on_windows(tmp_path, monkeypatch,
     assert "*seizure*" in capsys.readouterr().err
 
 
-def test_the_readme_gives_windows_the_commands_that_ci_runs():
+@pytest.mark.parametrize(("unix", "windows"), [("sh", "bat"), ("shell", "batch")])
+def test_the_readme_gives_windows_the_same_commands(unix, windows):
     blocks = dict(
-        re.findall(
-            r"^```(sh|bat)\n(.*?)\n```", (ROOT / "README.md").read_text("utf-8"), re.M | re.S
-        )
+        re.findall(r"^```(\w+)\n(.*?)\n```", (ROOT / "README.md").read_text("utf-8"), re.M | re.S)
     )
-    steps = dict.fromkeys(re.split(r" && |\n", blocks["sh"]))
+    steps = dict.fromkeys(re.split(r" && |\n", blocks[unix]))
     translated = [
         step.replace("python3", "py").replace(".venv/bin/", ".\\.venv\\Scripts\\") for step in steps
     ]
-    assert blocks["bat"].splitlines() == translated
+    assert blocks[windows].splitlines() == translated
 
 
 @pytest.mark.parametrize(("machine", "newer"), [("x86_64", False), ("arm64", True)])

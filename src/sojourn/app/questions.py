@@ -37,8 +37,10 @@ HEADINGS = {
 TEXTS = {
     "absent-periods": "The file has no row for {amount}, and no count of zero anywhere.",
     "blank-counts": "{blanks:,} counts are blank, as in row {row}, and none is zero.",
+    "count-or-log": "The times look like a list of seizures, so {counts:and} may not be a count.",
     "date-order": "Row {row} of column {column:shown} {holds}, and no other row shows which number "
     "is the day.",
+    "no-count": "No column is plainly a count.",
     "which-column": "More than one column could be it.",
     "which-count": "More than one column could be it. Tick one, or several to add them up.",
     "which-sheet": "More than one sheet holds a table.",

@@ -113,10 +113,7 @@ async def try_example(request: Request) -> Response:
 
 async def check(request: Request) -> Response:
     """Ask the next question, or show what was understood."""
-    return await _check(Place.of(request))
-
-
-async def _check(place: Place, **context: Any) -> Response:
+    place = Place.of(request)
     reading = await place.reading()
     shown = {
         "reading": reading,
@@ -125,9 +122,9 @@ async def _check(place: Place, **context: Any) -> Response:
         "commands": COMMANDS,
         "cancelled": place.step.cancelled,
         "running": place.step.run is not None and place.step.run.outcome is None,
-        "unanswered": False,
+        "unanswered": "incomplete" in request.query_params,
     }
-    return place.show("check", **shown | context)
+    return place.show("check", **shown)
 
 
 def _question(step: Step, reading: Reading) -> questions.Question | None:
@@ -144,7 +141,7 @@ async def answer(request: Request) -> Response:
     if question and chosen in map(str, range(len(question.answers))):
         entered = [text for text in form.get(f"entry-{chosen}", ()) if text]
         order = question.answered(place.step.order, int(chosen), entered)
-    return await _check(place, unanswered=True) if order is None else place.then(order).go()
+    return place.go("?incomplete") if order is None else place.then(order).go()
 
 
 async def choose(request: Request) -> Response:

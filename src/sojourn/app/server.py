@@ -77,3 +77,5 @@ def serve(port: int, browser: bool) -> None:
         finally:
             for key in list(sessions):
                 sessions.forget(key)
+    with suppress(OSError):  # the terminal may be gone
+        say("Sojourn has stopped, and has forgotten every file.")

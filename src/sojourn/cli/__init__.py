@@ -71,8 +71,8 @@ def _stoppable() -> Iterator[None]:
     hook, sys.unraisablehook = sys.unraisablehook, ask_again
     try:
         yield
-    except BaseException:
-        if not asked.is_set():
+    except BaseException as error:
+        if not asked.is_set() or (isinstance(error, SystemExit) and not error.code):
             raise
         with suppress(OSError):  # the terminal may be gone
             complain("Stopped. Any earlier results are as they were.")
