@@ -62,7 +62,7 @@ def alive(processes):
     return [own for own in processes if own.is_running() and own.status() != psutil.STATUS_ZOMBIE]
 
 
-def until(condition, seconds=120):
+def until(condition, seconds=60):
     deadline = time.monotonic() + seconds
     while not (found := condition()):
         assert time.monotonic() < deadline

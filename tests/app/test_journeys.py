@@ -19,7 +19,8 @@ from tests.browsers import program
 DROP = """([name, bytes]) => {
     const dataTransfer = new DataTransfer();
     dataTransfer.items.add(new File([new Uint8Array(bytes)], name));
-    document.querySelector(".drop").dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
+    const dropped = new DragEvent("drop", { dataTransfer, bubbles: true });
+    document.querySelector(".drop").dispatchEvent(dropped);
 }"""
 
 
@@ -195,8 +196,9 @@ def tab_to(page, text):
     for _ in range(80):
         page.keyboard.press("Tab")
         own = page.evaluate("""() => {
-            const control = document.activeElement, shown = control.closest(".button") ?? control;
-            return [(control.labels?.[0] ?? control).innerText.trim(), getComputedStyle(shown).outlineStyle];
+            const control = document.activeElement;
+            const { outlineStyle } = getComputedStyle(control.closest(".button") ?? control);
+            return [(control.labels?.[0] ?? control).innerText.trim(), outlineStyle];
         }""")
         if own[0].startswith(text):
             assert own[1] != "none"

@@ -83,7 +83,7 @@ def analysing(server):
     step = request(server, "file", content.encode(), {"X-File-Name": "a.csv"}).headers["location"]
     step = request(server, step + "choose", b"command=fit").headers["location"]
     family = psutil.Process(server.process.pid)
-    ready = max(alive(family.children()), key=psutil.Process.create_time)
+    ready = max(alive(family.children()), key=lambda own: (own.create_time(), own.pid))
     assert request(server, step + "choose", b"run=").headers["location"] == step + "report"
     until(lambda: json.loads(request(server, step + "status").text)["tasks"])
     held = [file.path for own in (family, ready) for file in own.open_files() if file.mode != "r"]
