@@ -80,8 +80,8 @@ class Population:
 
 def _gain(column: pd.Series, times: FloatArray, patient: IntArray) -> float:
     """What a column gains in a unit of time if it is another clock, such as an age, and else 0."""
-    both = pd.DataFrame({"value": column, "time": times})
-    value, time = (both - both.groupby(patient).transform("mean")).to_numpy().T
+    rows = np.bincount(patient)[patient]
+    value, time = (x - np.bincount(patient, x)[patient] / rows for x in (column.to_numpy(), times))
     if (product := value @ time) <= 0:
         return 0.0
     slope = product / (time @ time)

@@ -7,6 +7,7 @@ import numpy as np
 
 from sojourn.data.cohort import Cohort
 from sojourn.errors import DataError, ModelError
+from sojourn.inference.integrate.choice import is_mixed_model
 from sojourn.inference.optimise.estimates import estimate_at
 from sojourn.inference.optimise.fused import Fused, can_fuse
 from sojourn.inference.optimise.quasi_newton import QuasiNewton
@@ -29,7 +30,7 @@ def maximise(model: Model, data: Patients, search: Search) -> Estimate:
             "AR(1) and CAR drift need sample(). One record tells so little of how far its level "
             "drifts that the likeliest sd is often 0, and intervals around that are too narrow."
         )
-    if model.personal and "gaussian" in model.offers:
+    if model.personal and "gaussian" in model.offers and not is_mixed_model(model):
         return fit_variational(model, data, search)
     if model.personal and data.patients < 2:
         raise DataError(

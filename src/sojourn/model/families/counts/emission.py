@@ -83,7 +83,8 @@ class CountEmission(Emission[CountRows]):
     @property
     def offers(self) -> tuple[str, ...]:
         heavy = any(isinstance(prior, Cauchy) for prior in self.effect_sd.values())
-        return ("counts",) if heavy else ("counts", "fused", "gibbs")
+        own = ("counts",) if heavy else ("counts", "fused", "gibbs")
+        return own if self.dispersed or self.inflated else (*own, "poisson")
 
     @property
     def counted(self) -> tuple[str, ...]:

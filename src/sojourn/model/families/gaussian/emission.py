@@ -223,7 +223,8 @@ class GaussianEmission(Emission[GaussianRows]):
         return self._matrices.score(lower, slope @ lower)
 
     def score(self, params: Params, statistics: Statistics) -> FloatArray:
-        noise, (scatter, cross, gram) = self.standard(params).noise, Moments(**statistics)
+        noise = self.standard(params).noise
+        scatter, cross, gram = (statistics[name] for name in Moments._fields)
         mean, effects = self.predictor.by_name(updates.coefficient_score(cross, noise).mT)
         spread = self._noise_score(noise, scatter, gram[:, 0, 0, None, None, None])
         parts = mean, spread, effects["by_state"], effects["shared"]
