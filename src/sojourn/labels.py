@@ -8,6 +8,7 @@ LABELS = {
     "bootstrap": "Refits for intervals",
     "by": "Terms that act on the moves",
     "carry_forward": "Fill blanks with the last value",
+    "censored": "Value that means no event",
     "change": "Dates of changes",
     "collisions": "Two visits at one time",
     "continuous": "Continuous time",
@@ -19,8 +20,13 @@ LABELS = {
     "death_code": "Code for death",
     "decimal": "Decimal mark",
     "dose": "Column of doses",
+    "dropout": "Planned length of follow-up",
     "encoding": "Text encoding",
     "end": "Last day",
+    "entry": "Column of times of entry",
+    "event": "Column of events",
+    "event_time": "Column of events' times",
+    "events": "List of events",
     "exposure": "Column of time observed",
     "first_state": "State in which everyone starts",
     "future": "Coming values",
@@ -59,6 +65,7 @@ LABELS = {
     "titration": "Periods to leave out after a change",
     "type_column": "Column of types",
     "types": "Entries to count",
+    "within": "How far ahead for risks",
 }
 # Every value of the options that have few.
 VALUES = {

@@ -51,6 +51,14 @@ def fits():
     fit = sj.HMM(2, sj.Course()).fit(sj.read(frame, **options), starts=1, max_iter=20)
     yield "course", fit, frame.query("id <= 3"), options
 
+    ended = frame.assign(status=frame["id"] % 3, until=2 + frame["id"] % 9)
+    options |= {"event": "status", "event_time": "until"}
+    joint = sj.HMM(1, sj.Course(), hazards=sj.Hazards(by="age + arm"))
+    yield "events", joint.fit(sj.read(ended, **options)), ended.query("id <= 3"), options
+    ended = ended.query("time <= until")
+    fit = sj.HMM(2, sj.Gaussian()).fit(sj.read(ended, **options), starts=1)
+    yield "final events", fit, ended.query("id <= 3"), options
+
     watched = sj.HMM(2, sj.Observed(labels=["well", "ill"]), sj.ContinuousTime(exact=True))
     rows = watched.given(intensity=[[-0.2, 0.2], [0.4, -0.4]]).simulate(40, 4).to_frame()
     options = {"id": "patient", "time": "time", "outcomes": ["observed"]}

@@ -21,6 +21,7 @@ from sojourn.analysis.prediction import forecast, simulate
 from sojourn.analysis.prediction.at_times import forecast_at
 from sojourn.analysis.prediction.ensemble import Ensemble
 from sojourn.analysis.prediction.outlook import Outlook, outlook
+from sojourn.analysis.prediction.risk import risk
 from sojourn.analysis.states import decode, subtypes, summary
 from sojourn.analysis.states import occupancy as course
 from sojourn.analysis.states import stays as sojourn
@@ -75,7 +76,9 @@ class Fit:
     @cached_property
     def params(self) -> dict[str, xr.DataArray]:
         """Each parameter by name: the optimum, the posterior median, or what was given."""
-        return labelled(self.estimate.point, self.estimate.model.layout)
+        holders = self.estimate.holders.items()
+        layout = {name: own.model.layout[name] for name, own in holders}
+        return labelled({name: own.point[name] for name, own in holders}, layout)
 
     @cached_property
     def draws(self) -> dict[str, xr.DataArray]:
@@ -202,6 +205,20 @@ class Fit:
             table = forecast_at(self.estimate, rows, times, future)
         table.attrs["notes"] += notes
         return table
+
+    def risk(
+        self, data: Cohort | None = None, within: Any = None, *, at: Any = None
+    ) -> pd.DataFrame:
+        """Each patient's chance of each `event` coming first, with a 95% interval.
+
+        Args:
+            data: The records. Of a patient who has had an event, only the visits before it count.
+            within: How long after the last visit, or several such lengths: numbers as for
+                `forecast(times=)`, or text such as "5 years".
+            at: Count instead from this long after the first visit, with the visits until then, for
+                the patients who were still at risk.
+        """
+        return risk(self.estimate.risks or self.estimate, self._data(data), within, at)
 
     def score(self, data: Cohort | None = None) -> pd.Series[float]:
         """Each patient's marginal log-likelihood. `attrs["error"]` is their sum's sd by chance."""

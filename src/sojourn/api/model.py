@@ -118,6 +118,7 @@ class HMM(Description):
             if model.random_drift and not model.random_drift.common:
                 marginal = float(Fit(estimate, data).score().sum())
                 estimate = replace(estimate, log_likelihood=marginal)
+            estimate = engines.with_risks(estimate, data, Search(seed=seed))
         if not estimate.converged:
             warnings.warn(UNCONVERGED, FitWarning, stacklevel=2)
         return _cautioned(Fit(estimate, data))

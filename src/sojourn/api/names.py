@@ -32,6 +32,7 @@ from sojourn.model.families.items.options import Categorical, Ordinal
 from sojourn.model.families.observed import Observed
 from sojourn.model.families.student import StudentT
 from sojourn.model.families.warped.options import Course
+from sojourn.model.hazards import Hazards
 from sojourn.model.priors import Cauchy
 
 __all__ = [
@@ -48,6 +49,7 @@ __all__ = [
     "FitWarning",
     "GammaRates",
     "Gaussian",
+    "Hazards",
     "LogNormalRates",
     "Markov",
     "ModelError",

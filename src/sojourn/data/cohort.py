@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from sojourn.arrays import BoolArray, FloatArray, IntArray
 from sojourn.data.clock import Clock, Times
 from sojourn.data.daily import Daily
+from sojourn.data.events import Events
 
 UNKNOWN = -1
 
@@ -49,6 +50,9 @@ class Cohort:
             rows leaves it whole, so read it through `diary.days`.
         exact_moves: Whether the table had a row for each move, whose times are then exact.
         weights_name: The covariate that holds each patient's sampling weight, if any does.
+        events: How each patient's follow-up ended, if that was given.
+        spells: (rows, 1 + causes), in data that have been laid out for hazards: each row's time at
+            risk, then its count of each cause.
     """
 
     values: FloatArray
@@ -75,6 +79,8 @@ class Cohort:
     daily: Daily | None = None
     exact_moves: bool = False
     weights_name: str | None = None
+    events: Events | None = None
+    spells: FloatArray | None = None
 
     def __post_init__(self) -> None:
         # Numba would compile afresh for each layout, and for pandas' read-only views.
@@ -171,6 +177,8 @@ class Cohort:
             covered=_rows_of(self.covered, index),
             types=_rows_of(self.types, index),
             types_left_out=_rows_of(self.types_left_out, index),
+            events=self.events and self.events.of(patients),
+            spells=_rows_of(self.spells, index),
         )
 
     def take(self, patients: Any, lengths: Any = None) -> Self:

@@ -59,4 +59,4 @@ def _prepare(
     model: Model,
     data: Cohort,
 ) -> list[Prepared]:
-    return parallel_map(partial(block, model), divide(model, data))
+    return parallel_map(partial(block, model), divide(model, model.followed(data)))

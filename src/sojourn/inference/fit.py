@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from sojourn.data.cohort import Cohort
+from sojourn.data.follow_up import before_events
 from sojourn.data.limits import require_count
 from sojourn.data.options import choice
 from sojourn.errors import ModelError
@@ -15,6 +16,7 @@ from sojourn.inference.uncertainty.bootstrap import (
     ENOUGH_PATIENTS,
     parametric_bootstrap,
     patient_bootstrap,
+    refit_search,
 )
 from sojourn.inference.uncertainty.determined import with_axes
 from sojourn.inference.uncertainty.information import (
@@ -26,6 +28,8 @@ from sojourn.model.estimate import Estimate
 from sojourn.model.model import Model
 
 MAX_REFITS = 100_000
+# The gain for each row at which a fit may stop if it is only the start of another.
+ROUGH = 1e-5
 
 
 def _whole(data: Patients, option: str) -> Cohort:
@@ -51,6 +55,10 @@ def optimise(model: Model, data: Patients, search: Search) -> Estimate:
             note = f"{sought} subtypes were asked for, but the patients show only {found} order(s)."
             estimate = replace(estimate, notes=(*estimate.notes, note))
         return estimate
+    if model.hazards and search.start is None:
+        # Events say little of which optimum is best, and the visits alone have the fast paths.
+        alone = optimise(model.without_events(), data, replace(search, tol=max(search.tol, ROUGH)))
+        search = replace(search, start=alone.point | model.hazards.start(), starts=1)
     if "relevance" in model.offers:
         return fit_relevance(model, _whole(data, 'effect_sd="relevance"'), search)
     return maximise(model, data, search)
@@ -65,6 +73,34 @@ def fit(
     intervals: str | None = None,
 ) -> Estimate:
     """The point estimate with its cautions, and bootstrap draws if asked for."""
+    estimate = _fit(model, data, search, bootstrap, resample, intervals)
+    return with_risks(estimate, data, search, intervals if intervals == "none" else None)
+
+
+def with_risks(
+    estimate: Estimate, data: Patients, search: Search, intervals: str | None = None
+) -> Estimate:
+    """With a fit of its own for any events that were left out because visits follow them."""
+    model = estimate.model
+    if model.hazards or not (
+        isinstance(data, Cohort) and data.events and model.description.hazards
+    ):
+        return estimate
+    joint = model.with_events(data)
+    assert joint.hazards is not None
+    start = refit_search(estimate, data, search).start or {}
+    search = replace(search, start=start | joint.hazards.start(), starts=1)
+    return replace(estimate, risks=_fit(joint, before_events(data), search, 0, None, intervals))
+
+
+def _fit(
+    model: Model,
+    data: Patients,
+    search: Search,
+    bootstrap: int,
+    resample: str | None,
+    intervals: str | None,
+) -> Estimate:
     require_count("bootstrap", bootstrap, 0, MAX_REFITS)
     resample = choice("resample", resample, ("patients", "parametric"))
     by_patient = resample == "patients" if resample else data.patients >= ENOUGH_PATIENTS

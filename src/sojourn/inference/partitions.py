@@ -122,6 +122,8 @@ def read_partitions(
     site = Here() if client is None else Cluster(client)
     if id is None:
         raise DataError("Partitions need the column of patients. Name it with id=.")
+    if any(options.get(name) is not None for name in ("events", "event", "dropout")):
+        raise DataError("Events cannot be read with partitions. Read the visits with sj.read.")
     with progress.task("Reading the partitions"):
         return Partitions(str(Path(folder).expanduser().absolute()), options | {"id": id}, site)
 

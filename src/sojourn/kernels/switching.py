@@ -2,7 +2,8 @@
 
 This is the interacting multiple model filter of Blom and Bar-Shalom. The continuous state is each
 factor's level, then its slope, then its decaying part. A row's outcomes are taken one at a time, so
-any may be missing, and heavy-tailed or censored ones update it by their exact first two moments.
+any may be missing. Heavy-tailed or censored ones, and spells at risk of an event, update it by
+their exact first two moments.
 """
 
 import math
@@ -12,9 +13,13 @@ import numpy as np
 
 from sojourn.arrays import FloatArray, IntArray
 from sojourn.kernels.compile import allocating, compiled, internal
+from sojourn.kernels.survival import spell
 
 # Beyond so many standard deviations a normal tail underflows.
 FURTHEST = 30.0
+# The `side` of a spell at risk, to which its count of events is added. Such an outcome's residual
+# is minus its log cumulative hazard, and it has no noise.
+AT_RISK = 2.0
 
 
 class Dynamics(NamedTuple):
@@ -43,7 +48,7 @@ class Records(NamedTuple):
     """The rows, and the chain over inner states, each of which has an outer one as its owner."""
 
     residual: FloatArray  # (rows, states, outcomes): values less means, NaN where missing
-    side: FloatArray  # (rows, outcomes): 1 at a ceiling, -1 at a floor, else 0
+    side: FloatArray  # (rows, outcomes): 1 at a ceiling, -1 at a floor, 0, or from AT_RISK
     gap: FloatArray  # (rows,): the time since the row before
     curve: FloatArray  # (rows,): what `curvature` multiplies over that time
     pins: FloatArray  # (rows, inner states): added to the log-densities
@@ -200,7 +205,10 @@ def _observe(
         )
         shift = log_shift(error, spread + own * scales[-1], side)
         total = first = second = 0.0
-        for node in range(len(scales)):
+        if side >= AT_RISK:
+            log_total, first, second, _, _ = spell(-error, spread, side - AT_RISK)
+            total, shift = 1.0, -log_total
+        for node in range(len(scales) if side < AT_RISK else 0):
             terms = derivatives(error, spread + own * scales[node], side, shift)
             weight = noise.weights[outcome, node]
             total += weight * terms[0]

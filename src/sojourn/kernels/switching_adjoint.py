@@ -10,7 +10,9 @@ import numpy as np
 
 from sojourn.arrays import FloatArray
 from sojourn.kernels.compile import compiled, internal
+from sojourn.kernels.survival import spell
 from sojourn.kernels.switching import (
+    AT_RISK,
     Dynamics,
     Noise,
     Records,
@@ -75,6 +77,10 @@ def _noise(
     by_first = (by_slope + 2 * slope * by_curvature) / total
     by_second = -by_curvature / total
     by_total = by_log / total - by_first * slope - by_second * (slope * slope - curvature)
+    if side >= AT_RISK:
+        _, b, c, d, e = spell(-error, spread, side - AT_RISK)
+        by_offset = by_total * b + by_first * c + by_second * d
+        return by_offset, (by_total * c + by_first * d + by_second * e) / 2
     by_offset = by_spread = 0.0
     for node in range(len(scales)):
         a, b, c, d, e = derivatives(error, spread + own * scales[node], side, shift)

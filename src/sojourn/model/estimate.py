@@ -30,6 +30,7 @@ class Estimate:
         notes: What the user should know before relying on it, as sentences.
         ensemble: Further estimates, each after its weight, where a forecast weighs several
             models. They are saved and loaded with this one, draws and all.
+        risks: Where visits follow events, the joint fit of the events and the visits before them.
         facts: A few plain values (numbers, text, tuples, arrays) to be saved with it, such as
             the settings that such a forecast needs. Never a patient's rows.
     """
@@ -49,7 +50,23 @@ class Estimate:
     extras: dict[str, FloatArray] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     ensemble: tuple[tuple[float, "Estimate"], ...] = ()
+    risks: "Estimate | None" = None
     facts: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def with_hazards(self) -> "Estimate | None":
+        """The estimate that risks come from, if any."""
+        return self if self.model.hazards else self.risks
+
+    @property
+    def holders(self) -> dict[str, "Estimate"]:
+        """For each parameter, the estimate that holds it: this one, or for hazards its `risks`."""
+        own = dict.fromkeys(self.model.layout, self)
+        return (
+            own | {x: self.risks for x in self.risks.model.layout if x not in own}
+            if self.risks
+            else own
+        )
 
     @property
     def aic(self) -> float:

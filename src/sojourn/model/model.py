@@ -1,7 +1,7 @@
 """A model as the user describes it, and the same model bound to data."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from numbers import Integral
 from typing import Any, Self, cast
@@ -13,6 +13,8 @@ from sojourn.arrays import BoolArray, FloatArray
 from sojourn.data.clock import Clock
 from sojourn.data.cohort import Cohort
 from sojourn.data.conform import conform, refuse_codes, with_blanks
+from sojourn.data.events import Events
+from sojourn.data.follow_up import before_events, followed, period_length
 from sojourn.data.limits import MAX_STATES, within
 from sojourn.errors import DataError, ModelError
 from sojourn.model.chains.allowed import MoveOptions
@@ -24,6 +26,7 @@ from sojourn.model.families.counts.emission import CountEmission
 from sojourn.model.families.gaussian.emission import GaussianEmission
 from sojourn.model.families.mixed import Mixed
 from sojourn.model.families.warped.emission import WarpedEmission
+from sojourn.model.hazards import CauseHazards, Hazards
 from sojourn.model.latents.base import Latent
 from sojourn.model.latents.course import PersonalCourse
 from sojourn.model.latents.drift import Drift
@@ -31,6 +34,7 @@ from sojourn.model.latents.personal import PersonalEffects
 from sojourn.model.piece import Joint, Piece
 from sojourn.model.pieces import bind_pieces
 from sojourn.parameters import Params, relabel, shaped
+from sojourn.terms.used import paces_in
 
 # For each patient: effects that are integrated by sampling, and correlated ones in closed form.
 MOST_EFFECTS, MOST_NORMAL_EFFECTS = 128, 1000
@@ -41,11 +45,13 @@ class Description:
     """A number of states, an emission (or a dict of columns to emissions) and a transition.
 
     Without `priors`, `fit` applies only those that are stated, and so gives maximum likelihood.
+    Where the data have events, their `hazards` are part of the model, unless that is False.
     """
 
     states: int
     emission: EmissionOptions
     transitions: TransitionOptions = field(default_factory=Markov)
+    hazards: Hazards | bool = field(default=True, kw_only=True)
     priors: bool = field(default=True, kw_only=True)
 
     def __post_init__(self) -> None:
@@ -60,6 +66,8 @@ class Description:
             raise ModelError("`emission` must be an emission such as Poisson() or Gaussian().")
         if not isinstance(self.transitions, TransitionOptions):
             raise ModelError("`transitions` must be a transition model such as Markov().")
+        if not isinstance(self.hazards, Hazards | bool):
+            raise ModelError("`hazards` must be Hazards(...), or False to leave events out.")
 
     def bind(self, data: Cohort) -> "Model":
         """The model for these data."""
@@ -81,8 +89,14 @@ class Description:
 
     def _model(self, data: Cohort | None, given: dict[str, Any]) -> "Model":
         pieces = bind_pieces(self.emission, self.transitions, self.states, data, given)
-        own = Description(self.states, self.emission, self.transitions, priors=self.priors)
+        own = Description(**{each.name: getattr(self, each.name) for each in fields(Description)})
         model = Model(own, *pieces, levels=pieces[0].levels)
+        if data is None and isinstance(self.hazards, Hazards):
+            raise ModelError("Hazards learn their causes from data. Pass some that have events.")
+        if data is not None and self.hazards and (data.events or self.hazards is not True):
+            joint = model.with_events(data)
+            # Later visits show the event's own effects, which must not be taken for its signs.
+            model = joint if before_events(data) is data else model
         effects = sum(each.unit.size for each in model.personal)
         if model.course and (len(model.latents) > 1 or not isinstance(pieces[0], WarpedEmission)):
             raise ModelError(
@@ -144,6 +158,7 @@ class Model(Joint):
     exposure_name: str | None = None
     known_state_name: str | None = None
     labelled: bool = False
+    hazards: CauseHazards | None = None
 
     @property
     def states(self) -> int:
@@ -163,7 +178,7 @@ class Model(Joint):
     @cached_property
     def pieces(self) -> Sequence[Piece]:
         outcomes, moves = ([x for x in self.latents if x.on_moves == on] for on in (False, True))
-        return self.emission, *outcomes, self.transition, *moves
+        return self.emission, *outcomes, self.transition, *moves, *filter(None, [self.hazards])
 
     @cached_property
     def personal(self) -> tuple[PersonalEffects, ...]:
@@ -211,7 +226,7 @@ class Model(Joint):
             "gaussian": "gaussian" in own and (lone or not self.latents),
             "relevance": "relevance" in own,
         }
-        return tuple(name for name, offered in found.items() if offered)
+        return tuple(name for name, offered in found.items() if offered and not self.hazards)
 
     @property
     def outcome_covariates(self) -> tuple[str, ...]:
@@ -255,8 +270,41 @@ class Model(Joint):
             emission=self.emission.without_priors(),
             transition=self.transition.without_priors(),
             latents=tuple(each.without_priors() for each in self.latents),
+            hazards=self.hazards and self.hazards.without_priors(),
             priors=False,
         )
+
+    def with_events(self, data: Cohort) -> Self:
+        """The joint model of the visits and of these data's events."""
+        if self.transition.deaths or self.random_drift:
+            raise ModelError(
+                "Events cannot be modelled beside a state of death or a random drift. Give death "
+                "as one of the events, or leave them out of the model with hazards=False."
+            )
+        stated, labels = self.description.hazards, self.emission.predictors
+        moved = {x for each in self.latents if not each.on_moves for x in each.predictors}
+        own = [at for at, name in enumerate(labels) if name in moved]
+        levels = tuple(labels[at] for at in own), self.emission.units[own]
+        options = stated if isinstance(stated, Hazards) else Hazards()
+        hazards = options.bind(before_events(data), self.states, *levels)
+        return replace(self, hazards=hazards if self.priors else hazards.without_priors())
+
+    def without_events(self) -> Self:
+        """The model of the visits alone."""
+        return replace(self, description=replace(self.description, hazards=False), hazards=None)
+
+    def followed(
+        self, data: Cohort, events: Events | None = None, knots: FloatArray | None = None
+    ) -> Cohort:
+        """The data laid out for the hazards, through these `events` or their own, if any."""
+        data = data if events or not self.hazards else before_events(data)
+        if self.hazards is None or (events := events or data.events) is None:
+            return data
+        scale = self.hazards.pace(data.clock)
+        gap = self.hazards.resolution / scale if self.transition.continuous else None
+        period = period_length(self.hazards.clock) / scale
+        pace = {name: gain / period for name, gain in paces_in(self).items()}
+        return followed(data, self.hazards.matched(events), gap, pace, knots)
 
     def start(self, data: Cohort, rng: Generator, attempt: int) -> Params:
         """A starting point. Attempt 0 is the best guess, and later ones spread out."""
@@ -266,7 +314,8 @@ class Model(Joint):
         begin = self.emission.start_within if levels and attempt % 2 == 0 else self.emission.start
         emitting = begin(living, rng, attempt, self.transition.progressive)
         latent = (each.start(attempt) for each in self.latents)
-        return self.join([emitting, self.transition.start(data, rng, attempt), *latent])
+        crude = self.hazards.start() if self.hazards else {}
+        return self.join([emitting, self.transition.start(data, rng, attempt), *latent, crude])
 
     def level(self, params: Params) -> FloatArray:
         """(..., states): what states are sorted by. Deaths come last."""

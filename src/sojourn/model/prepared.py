@@ -1,5 +1,6 @@
 """A model and some patients laid out for the kernels: the one place where the pieces meet."""
 
+from collections.abc import Callable
 from copy import copy
 from typing import Any, NamedTuple, Self, cast
 
@@ -17,10 +18,11 @@ from sojourn.model.chains.base import Chain
 from sojourn.model.families.gaussian.normal import Normal
 from sojourn.model.families.marginals import Marginal
 from sojourn.model.families.warped.distribution import Warped
+from sojourn.model.hazards import Spells
 from sojourn.model.latents.base import Latent
 from sojourn.model.latents.personal import PersonalEffects
 from sojourn.model.model import Model
-from sojourn.model.piece import OffsetMoments
+from sojourn.model.piece import OffsetMoments, Piece
 from sojourn.parameters import Params, Statistics, total
 
 
@@ -42,10 +44,11 @@ class Filtering(NamedTuple):
 
 
 class Stratum(NamedTuple):
-    """Living `states` on which latents act alike, and the emission's rows as they are in those."""
+    """Living `states` on which latents act alike, and the rows and spells as they are in those."""
 
     states: BoolArray
     rows: Any
+    spells: Spells | None
 
 
 class Prepared:
@@ -61,7 +64,12 @@ class Prepared:
         self.marked = deaths.marked(data) if deaths else data
         self.rows = model.emission.prepare(self.marked)
         self.codes: IntArray = self.rows.codes
-        self.strata = [Stratum(np.ones(model.living, bool), self.rows)]
+        self.spells = model.hazards.prepare(data) if model.hazards else None
+        # The emission's line for each of the table's, where hazards give every row its own.
+        self._lines: IntArray | slice = slice(None)
+        if self.spells:
+            self._lines, self.codes = self.codes, np.arange(len(data))
+        self.strata = [Stratum(np.ones(model.living, bool), self.rows, self.spells)]
         self.designs = {latent: latent.prepare(self.marked) for latent in model.latents}
         self.owners = model.transition.owners
         self.pins = self._pins(self.marked.known_state)
@@ -130,18 +138,27 @@ class Prepared:
         twin._chain = chain and chain._replace(moves=chain.moves[index])
         on_outcomes = [latent for latent in model.latents if not latent.on_moves]
         strata = [
-            Stratum(states, model.emission.shifted(self.rows, index, offset))
+            Stratum(
+                states, model.emission.shifted(self.rows, index, offset), self._at(index, offset)
+            )
             for states in model.strata
             if (offset := self._offsets(params, on_outcomes, index, int(states.argmax())))
             is not None
         ]
         if strata:
             twin.pins = None if self.pins is None else self.pins[twin.codes]
-            twin.strata, twin.codes = strata, np.arange(len(index))
+            twin.strata, twin.codes, twin._lines = strata, np.arange(len(index)), slice(None)
         if (offset := self.move_offset(params, index)) is not None:
             twin._moves = [model.transition.shifted(self.moves, index, offset)]
             twin._index = twin._chain = None
         return twin
+
+    def _at(self, index: IntArray, offset: FloatArray) -> Spells | None:
+        """The spells of these rows, whose levels are their offsets."""
+        if not (self.spells and (hazards := self.model.hazards)):
+            return None
+        columns = [self.model.emission.predictors.index(name) for name in hazards.predictors]
+        return self.spells.shifted(index, offset[:, columns] / hazards.units)
 
     def move_offset(self, params: Params, index: IntArray | None = None) -> FloatArray | None:
         """(rows, moves): what the latents in `params` add to the moves into these rows, or all."""
@@ -169,7 +186,20 @@ class Prepared:
 
     def log_density(self, params: Params) -> FloatArray:
         """(lines, living states), of rows whose latent values are in place."""
-        table, *others = (self.model.emission.log_density(params, x.rows) for x in self.strata)
+        table = self._stratified(lambda x: self.model.emission.log_density(params, x.rows))
+        if self.spells and (hazards := self.model.hazards):
+            survival = self._stratified(lambda x: hazards.log_density(params, x.spells))
+            return np.asarray(table[self._lines] + survival)
+        return table
+
+    def log_hazards(self, params: Params) -> FloatArray:
+        """(rows, living states, causes), for data with spells, at any latent values in `params`."""
+        hazards, own = self.model.hazards, self.given(params)
+        assert hazards is not None
+        return own._stratified(lambda x: hazards.log_hazards(params, x.spells))[own.codes]
+
+    def _stratified(self, function: Callable[[Any], FloatArray]) -> FloatArray:
+        table, *others = map(function, self.strata)
         for stratum, own in zip(self.strata[1:], others, strict=True):
             table[:, stratum.states] = own[:, stratum.states]
         return table
@@ -222,10 +252,12 @@ class Prepared:
 
     def _by_stratum(self, weights: FloatArray) -> list[tuple[Any, FloatArray]]:
         living = np.ascontiguousarray(weights[:, : self.model.living])
+        if not isinstance(self._lines, slice):
+            living = np.column_stack([np.bincount(self._lines, column) for column in living.T])
         return [(x.rows, living if x.states.all() else living * x.states) for x in self.strata]
 
-    def statistics(self, params: Params, expected: Expectation) -> tuple[Statistics, Statistics]:
-        """The emission's and the transition's, of rows whose latent values are in place."""
+    def statistics(self, params: Params, expected: Expectation) -> dict[Piece, Statistics]:
+        """Those of all but the latents, for rows whose latent values are in place."""
         emission, transition = self.model.emission, self.model.transition
         first, *rest = (emission.statistics(params, *x) for x in self._by_stratum(expected.weights))
         entering, moved = expected.first, {}
@@ -233,7 +265,12 @@ class Prepared:
             moved = transition.first.statistics(params, self.first_design, self.by_state(entering))
             entering = entering.sum(axis=0)
         moved |= transition.statistics(params, self.moves, entering, expected.counts)
-        return total([first, *rest]) if rest else first, moved
+        found: dict[Piece, Statistics] = {emission: total([first, *rest]) if rest else first}
+        found[transition] = moved
+        if hazards := self.model.hazards:
+            own = ((x.spells, expected.weights * x.states) for x in self.strata)
+            found[hazards] = total(hazards.statistics(params, *each) for each in own)
+        return found
 
     def offset_moments(
         self, params: Params, expected: Expectation, latent: Latent
@@ -243,7 +280,13 @@ class Prepared:
             return [(0, self.model.transition.offset_moments(params, self.moves, expected.counts))]
         pairs = zip(self.strata, self._by_stratum(expected.weights), strict=True)
         moments, columns = self.model.emission.offset_moments, self.columns(latent)
-        return [(int(x.states.argmax()), moments(params, *own).among(columns)) for x, own in pairs]
+        found = [(int(x.states.argmax()), moments(params, *own).among(columns)) for x, own in pairs]
+        if (hazards := self.model.hazards) and hazards.predictors:
+            levels = np.array([hazards.predictors.index(name) for name in latent.predictors])
+            for states, _, spells in (each for each in self.strata if each.spells):
+                own = hazards.offset_moments(params, spells, expected.weights * states)
+                found.append((int(states.argmax()), own.among(levels)))
+        return found
 
     def effect_moments(
         self, params: Params, expected: Expectation, personal: PersonalEffects, index: IntArray
@@ -298,7 +341,7 @@ class Prepared:
         """Each outcome's distribution by row and state. A death's is to be given no weight."""
         own, model = self.given(params), self.model
         found = model.emission.marginals(params, own.strata[0].rows)
-        for states, rows in own.strata[1:]:
+        for states, rows, _ in own.strata[1:]:
             pairs = zip(found, model.emission.marginals(params, rows), strict=True)
             found = [_spliced(old, new, states) for old, new in pairs]
         if model.personal and model.personal[0].covariance_key in params:
@@ -308,7 +351,8 @@ class Prepared:
         if model.living < model.states:
             columns = np.minimum(np.arange(model.states), model.living - 1)
             found = [type(each)(*(array[:, columns] for array in each)) for each in found]
-        return [type(each)(*(array[own.codes] for array in each)) for each in found]
+        lines = own.codes if isinstance(own._lines, slice) else own._lines[own.codes]
+        return [type(each)(*(array[lines] for array in each)) for each in found]
 
     def _widened(self, params: Params, normals: list[Any]) -> list[Marginal]:
         """Normal outcomes, with the variance that is left in their personal effects."""
@@ -321,7 +365,14 @@ class Prepared:
     def simulate(
         self, params: Params, rng: Generator, same_deaths: bool = False, fresh: bool = True
     ) -> tuple[IntArray, FloatArray]:
-        """A new path, and values for every row, with latents drawn as by `with_latents`.
+        """A path as by `simulate_path`, and values for every row."""
+        path, params = self.simulate_path(params, rng, same_deaths, fresh)
+        return path, self.draw(params, path, rng)
+
+    def simulate_path(
+        self, params: Params, rng: Generator, same_deaths: bool = False, fresh: bool = True
+    ) -> tuple[IntArray, Params]:
+        """A new path, and `params` with latents drawn for it as by `with_latents`.
 
         With `same_deaths`, patients live and die just when the real ones did.
         """
@@ -339,9 +390,8 @@ class Prepared:
                 chain = chain._replace(initial=even)
             path = self._outer(simulate_paths(*chain, self.ends, uniforms))
         for latent, rows in self.designs.items():
-            if (moved := latent.along(params, rows, path, rng)) is not params:
-                params, own = moved, self
-        return path, own.draw(params, path, rng)
+            params = latent.along(params, rows, path, rng)
+        return path, params
 
     def draw(self, params: Params, path: IntArray, rng: Generator) -> FloatArray:
         """(rows, outcomes): new values given each row's state. The dead have none."""
@@ -350,7 +400,7 @@ class Prepared:
         if len(own.strata) == 1 and model.living == model.states:
             return model.emission.draw(params, own.strata[0].rows, path, rng)
         values = np.full((len(path), len(model.emission.outcomes)), np.nan)
-        for states, rows in own.strata:
+        for states, rows, _ in own.strata:
             chosen = states[living] & (path == living)
             np.copyto(values, model.emission.draw(params, rows, living, rng), where=chosen[:, None])
         return values

@@ -46,6 +46,8 @@ def _write_parameters(parent: Any, estimate: Estimate) -> None:
             _add(group, "draws", ("chain", "draw", *axes), estimate.draws[name])
     for number, (_, member) in enumerate(estimate.ensemble, 1):
         _write_parameters(parent.create_group(f"ensemble-{number}"), member)
+    if estimate.risks:
+        _write_parameters(parent.create_group("risks"), estimate.risks)
 
 
 def _add(group: Any, name: str, axes: Iterable[str], values: FloatArray) -> None:
@@ -95,4 +97,5 @@ def _with_parameters(parent: Any, estimate: Estimate, file_size: int) -> Estimat
         (weight, _with_parameters(parent.groups[f"ensemble-{number}"], member, file_size))
         for number, (weight, member) in enumerate(estimate.ensemble, 1)
     )
-    return replace(estimate, point=point, draws=draws or None, ensemble=ensemble)
+    risks = estimate.risks and _with_parameters(parent.groups["risks"], estimate.risks, file_size)
+    return replace(estimate, point=point, draws=draws or None, ensemble=ensemble, risks=risks)

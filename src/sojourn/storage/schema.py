@@ -47,15 +47,21 @@ register(
     Estimate,
     "model method uncertainty weights log_likelihood observations occupancy iterations "
     "converged seed extras notes",
-    defaults={"ensemble": (), "facts": {}},
+    defaults={"ensemble": (), "risks": None, "facts": {}},
     apart="point draws",
 )
-register("description", Description, "states emission transitions", defaults={"priors": True})
+register(
+    "description",
+    Description,
+    "states emission transitions",
+    defaults={"priors": True, "hazards": True},
+)
 register(
     "model",
     Model,
     "priors description emission transition latents clock levels id_name exposure_name "
     "known_state_name labelled",
+    defaults={"hazards": None},
 )
 register(
     "terms",

@@ -21,3 +21,9 @@ def categories_in(piece: object) -> dict[str, tuple[str, ...]]:
     """The levels of each column that is taken as categories, its reference first."""
     factors = (factor for terms in terms_in(piece) for factor in terms.factors if factor.levels)
     return {name: factor.levels for factor in factors for name in factor.plain_column}
+
+
+def paces_in(piece: object) -> dict[str, float]:
+    """What each covariate that keeps time, such as an age, gains in a period."""
+    populations = (terms.population for terms in terms_in(piece) if terms.population)
+    return {name: gain for each in populations for name, gain in each.pace.items()}

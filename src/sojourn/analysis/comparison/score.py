@@ -11,7 +11,7 @@ from sojourn.model.estimate import Estimate
 
 def score(estimate: Estimate, data: Cohort) -> pd.DataFrame:
     """Each patient's marginal `log_likelihood` and its Monte Carlo `error`, by identifier."""
-    parts = by_block(marginal_log_likelihood, estimate, data, "Scoring")
+    parts = by_block(marginal_log_likelihood, estimate, estimate.model.followed(data), "Scoring")
     value, error = (np.concatenate(part) for part in zip(*parts, strict=True))
     index = pd.Index(data.ids, name=data.id_name)
     return pd.DataFrame({"log_likelihood": value, "error": error}, index=index)

@@ -21,7 +21,7 @@ from sojourn.model.families.marginals import Mixture
 from sojourn.model.model import Model
 from sojourn.model.prepared import Prepared
 from sojourn.parallel import parallel_map
-from sojourn.terms.used import terms_in
+from sojourn.terms.used import paces_in
 from sojourn.terms.values import label, with_baseline
 from sojourn.wording import Message
 
@@ -122,8 +122,7 @@ def carried_on(
 
 def _advancing(model: Model, data: Cohort, future: Any) -> dict[str, float]:
     stated, numeric = () if future is None else future, data.covariates.select_dtypes("number")
-    populations = (terms.population for terms in terms_in(model) if terms.population)
-    pace = {name: gain for each in populations for name, gain in each.pace.items()}
+    pace = paces_in(model)
     return {name: gain for name, gain in pace.items() if name in numeric and name not in stated}
 
 

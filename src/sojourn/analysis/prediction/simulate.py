@@ -71,10 +71,11 @@ def _held_note(name: str, value: float) -> str:
 def simulate(estimate: Estimate, like: Cohort, seed: int, gaps: bool) -> Cohort:
     """Values at the point estimate for the rows of `like`, keeping its `gaps` if asked.
 
-    The state that produced each row is the covariate `true_state`.
+    The state that produced each row is the covariate `true_state`. No event ends a record, so the
+    values are those of a cohort in which everyone is followed up.
     """
     require_count("seed", seed, 0, 2**63 - 1)
-    like = replace(like, known_state=None, known_state_name=None, source_rows=None)
+    like = replace(like, known_state=None, known_state_name=None, source_rows=None, events=None)
     rng = np.random.default_rng(seed)
     prepared = Prepared(estimate.model, like)
     params = prepared.with_latents(estimate.point, rng, fresh=True)

@@ -74,9 +74,10 @@ def parameter_interval(estimate: Estimate, name: str) -> dict[str, FloatArray]:
 def summary(estimate: Estimate) -> pd.DataFrame:
     """A row for each parameter, named like `transition[1,2]`, with a 95% interval if known."""
     tables = []
-    for name, axes in estimate.model.layout.items():
+    for name, own in estimate.holders.items():
+        axes = own.model.layout[name]
         cells = [",".join(map(str, cell)) for cell in product(*axes.values())]
         labels = [f"{name}[{cell}]" if axes else name for cell in cells]
-        columns = parameter_interval(estimate, name)
+        columns = parameter_interval(own, name)
         tables.append(pd.DataFrame({"parameter": labels} | columns))
     return pd.concat(tables, ignore_index=True)

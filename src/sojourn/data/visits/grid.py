@@ -9,9 +9,9 @@ from sojourn.arrays import BoolArray, FloatArray, IntArray
 from sojourn.data.cells.names import names_patients, names_people
 from sojourn.data.cells.table import labels
 from sojourn.data.cells.times import UNITS, month_number, month_start
-from sojourn.data.clock import DAYS, Clock, Times
+from sojourn.data.clock import DAYS, Clock, Times, Unit
 from sojourn.data.limits import MAX_ADDED_PERIODS
-from sojourn.data.options import counted
+from sojourn.data.options import counted, words
 from sojourn.data.visits.records import Records
 from sojourn.errors import DataError
 from sojourn.wording import Message, Option
@@ -126,16 +126,38 @@ def _shown_clock(records: Records) -> Clock:
     return in_days(clock, step) if clock.dated else replace(clock, step=step)
 
 
-def _given_clock(clock: Clock, step: float | str) -> Clock:
+def duration(length: float | str, clock: Clock, option: str) -> float:
+    """A length of time in the clock's numbers. For dates, a bare number counts the step's unit."""
+    size, unit = _length(length, option)
+    if clock.dated:
+        return size * DAYS[unit or clock.unit or "day"]
+    if unit is None or clock.unit is None:
+        if unit not in (None, "year" if "age" in words(clock.name) else None):
+            raise DataError(
+                "The unit of {column:shown} is not known. Give {option} as a number in that unit.",
+                code="no-unit",
+                column=clock.name,
+                option=Option(option),
+            )
+        return size
+    return size * DAYS[unit] / DAYS[clock.unit]
+
+
+def _length(step: float | str, option: str) -> tuple[float, Unit | None]:
     parts = re.fullmatch(r"(\d*\.?\d+(?:e[+-]?\d+)?)?[ -]*([a-z]*?)s?", str(step).strip().lower())
     size = float(parts[1] or 1) if parts and any(parts.groups()) else 0.0
     if not parts or not 1e-9 < size < 1e9 or (parts[2] and parts[2] not in UNITS):
         raise DataError(
-            "{--step} must be a positive number, or a length such as '3 months', not {step:shown}.",
+            "{option} must be a positive number, or a length such as '3 months', not {step:shown}.",
             code="bad-step",
+            option=Option(option),
             step=step,
         )
-    unit = UNITS.get(parts[2])
+    return size, UNITS.get(parts[2])
+
+
+def _given_clock(clock: Clock, step: float | str) -> Clock:
+    size, unit = _length(step, "step")
     if clock.dated:
         months = size * (12 if unit == "year" else 1)
         if unit in ("month", "year") and months.is_integer():

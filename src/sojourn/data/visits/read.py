@@ -1,6 +1,7 @@
 """Reads a table of visits."""
 
 from collections.abc import Sequence
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,8 @@ from sojourn.data.formats.sources import Source, load
 from sojourn.data.limits import MAX_CELLS, MAX_OUTCOMES, within
 from sojourn.data.options import Names, choice, counted, several
 from sojourn.data.visits import cdisc, columns, redcap
-from sojourn.data.visits.grid import Grid, lay_out
+from sojourn.data.visits.events import EventColumns, beside_visits, dropouts, from_table
+from sojourn.data.visits.grid import Grid, duration, lay_out
 from sojourn.data.visits.pooling import pooled, possible_deaths
 from sojourn.data.visits.records import Records, spread
 from sojourn.data.visits.wide import find_timeline, lengthen, with_patients
@@ -40,6 +42,12 @@ def read(
     known_state: str | None = None,
     collisions: str | None = None,
     death_code: float | Sequence[float] | None = None,
+    events: Source | None = None,
+    event: str | None = None,
+    event_time: str | None = None,
+    entry: str | None = None,
+    censored: object = None,
+    dropout: float | str | None = None,
     patient: object = None,
     covariates: Names | None = None,
     carry_forward: Names | None = None,
@@ -64,6 +72,13 @@ def read(
         known_state: The column of states, counted from 1, that are known for some rows.
         collisions: "first" or "last": which of two visits in one step to keep; or their "mean".
         death_code: The outcome that marks a death, whose row `collisions` then always keeps.
+        events: A file or frame with a row for each patient: the identifier, a time, and the event
+            that came then, which is blank or 0 if none had.
+        event: The column that says what happened, among the `events` or else beside the visits.
+        event_time: The column that says when. Beside the visits, by default the row's own time.
+        entry: The column of the times from which patients were at risk, if after the first visit.
+        censored: The values of `event` that stand for no event, if not 0, "no" or "alive".
+        dropout: The planned length of follow-up. To stop coming sooner is then the event.
         patient: The one patient to read.
         covariates: Columns to leave out of the default outcomes.
         carry_forward: Covariates whose blanks take the patient's last value.
@@ -93,6 +108,11 @@ def read(
     carried = table.find_all(carry_forward, "carry_forward")
     names = table.find_all(outcomes, "outcomes")
     roles = {"id": id, "time": time, "exposure": exposure, "known_state": known_state}
+    named = EventColumns(event, event_time, entry, censored)
+    if events is None:
+        beside = {"event": event, "event_time": event_time, "entry": entry}
+        roles |= {role: table.optional(name, role) for role, name in beside.items()}
+        named = EventColumns(roles["event"], roles["event_time"], roles["entry"], censored)
     taken = columns.distinct_roles(**roles, outcomes=names, carry_forward=carried)
     names = names or _numeric(table, [*taken, *table.find_all(covariates, "covariates")], codes)
     within(len(names), MAX_OUTCOMES, "outcomes", Message("Choose some with {--outcomes}."))
@@ -138,6 +158,19 @@ def read(
             )
         numeric = np.array([collisions == "mean" and name not in levels for name in names])
         values, states = pooled(values, states, grid.pooled, ordered.index, deaths, numeric)
+    ended = None
+    if dropout is not None:
+        if events is not None or event is not None:
+            raise DataError("With other events, list each drop-out among them, not by {--dropout}.")
+        ended = dropouts(records, grid, duration(dropout, grid.clock, "dropout"))
+    elif events is not None:
+        try:
+            listing = load(events, encoding=encoding, date_order=date_order, decimal=decimal)
+            ended = from_table(listing, records, grid, named)
+        except DataError as error:
+            raise error.within(events if isinstance(events, str | PathLike) else "events") from None
+    elif event or event_time or entry:
+        ended = beside_visits(records, grid, named)
     extra = {name: spread(columns.covariate(table, name, codes), source_of) for name in others}
     return Cohort(
         values=spread(values, source_of),
@@ -155,6 +188,7 @@ def read(
         exposure_name=exposure,
         known_state_name=known_state,
         codes=suspects,
+        events=ended,
         notes=(_summary(records, grid, names), *table.notes),
         source_rows=spread(table.rows, source_of, -1),
     )

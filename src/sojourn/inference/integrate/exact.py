@@ -18,7 +18,7 @@ class Exact(Integrator):
     def sums(self, params: Params, block: Prepared) -> Sums:
         expected = block.expect(params)
         totals = {"log_likelihood": expected.log_likelihood.sum(), "variance": np.zeros(())}
-        return totals, block.model.merged(block.statistics(params, expected))
+        return totals, block.model.merged(list(block.statistics(params, expected).values()))
 
     def beliefs(self, prepared: Prepared, params: Params, kind: Kind) -> Iterator[Belief]:
         if kind == "smoothed":

@@ -8,9 +8,10 @@ from scipy import special
 
 from sojourn.arrays import FloatArray, IntArray
 from sojourn.data.cohort import Cohort
+from sojourn.errors import DataError
 from sojourn.inference.blocks import split
 from sojourn.inference.integrate.base import Belief, Effects, Integrator, Kind, Sums
-from sojourn.kernels.switching import Dynamics, Noise, Records, switching_filter
+from sojourn.kernels.switching import AT_RISK, Dynamics, Noise, Records, switching_filter
 from sojourn.kernels.switching_adjoint import Gradient, differentiate
 from sojourn.kernels.viterbi import viterbi
 from sojourn.model.latents.course import PersonalCourse
@@ -46,7 +47,64 @@ def _inputs(block: Prepared, params: Params) -> tuple[Records, Dynamics, Noise, 
     rows = _packed(residual, block.rows.side, times.gap, times.curve, pins)
     chain = np.minimum(owners, model.living - 1), *_packed(initial, matrices), moves, block.ends
     on, noise = Dynamics(*_packed(*course.tables(params))), Noise(*_packed(*tables[:3]))
-    return Records(*rows, *chain), on, noise, np.add.reduceat(jacobian, block.data.starts)  # type: ignore[arg-type]
+    records = Records(*rows, *chain)  # type: ignore[arg-type]
+    if block.spells:
+        records, on, noise, jacobian = _with_spells(block, params, records, on, noise, jacobian)
+    return records, on, noise, np.add.reduceat(jacobian, block.data.starts)
+
+
+def _association(model: Model, params: Params) -> FloatArray:
+    """(causes, outcomes): how the log hazards load on the course's offsets."""
+    assert model.hazards is not None
+    shape = len(model.hazards.causes), len(model.emission.outcomes)
+    return model.hazards.association(params) if model.hazards.predictors else np.zeros(shape)
+
+
+def _with_spells(
+    block: Prepared,
+    params: Params,
+    records: Records,
+    on: Dynamics,
+    noise: Noise,
+    jacobian: FloatArray,
+) -> tuple[Records, Dynamics, Noise, FloatArray]:
+    """The same inputs, with each cause as one more outcome."""
+    hazards, spells = block.model.hazards, block.spells
+    assert hazards is not None
+    assert spells is not None
+    log_exposure = np.log(np.where(spells.exposure > 0, spells.exposure, np.nan))
+    residual = -hazards.log_hazards(params, spells) - log_exposure[:, None, None]
+    causes, side = len(hazards.causes), np.hstack([records.side, AT_RISK + spells.counts])
+    loadings = np.vstack([on.loadings, _association(block.model, params) @ on.loadings])
+    padded = (np.pad(x, [(0, causes), (0, 0)]) for x in noise[1:])
+    return (
+        records._replace(residual=np.concatenate([records.residual, residual], 2), side=side),
+        on._replace(loadings=loadings),
+        Noise(np.pad(noise.variance, [(0, 0), (0, causes)]), *padded),
+        jacobian - spells.counts.sum(axis=1) * np.nan_to_num(log_exposure),
+    )
+
+
+def _without_spells(
+    block: Prepared, params: Params, on: Dynamics, by: Gradient
+) -> tuple[Gradient, FloatArray]:
+    """The derivatives in the outcomes' and the course's tables, and each patient's hazard score."""
+    hazards, count = block.model.hazards, len(block.model.emission.outcomes)
+    if not (hazards and block.spells):
+        raise DataError("These data have no events, and the model needs them. Give events=.")
+    by_row = hazards.row_scores(block.spells, -by.residual[..., count:])
+    scores, by_loadings = np.add.reduceat(by_row, block.data.starts), by.loadings[:, count:]
+    if hazards.predictors:
+        by_level = by_loadings @ on.loadings[:count].T
+        scores[:, hazards.places["hazard_level"]] = by_level.reshape(len(scores), -1)
+    own = by._replace(
+        loadings=by.loadings[:, :count] + _association(block.model, params).T @ by_loadings,
+        variance=by.variance[..., :count],
+        scales=by.scales[:, :count],
+        weights=by.weights[:, :count],
+        residual=by.residual[..., :count],
+    )
+    return own, scores
 
 
 def _packed(*arrays: FloatArray) -> list[FloatArray]:
@@ -116,6 +174,9 @@ class SwitchingIntegrator(Integrator):
             records, on, noise, jacobian = _inputs(block, params)
             by = _zeros(records, on, noise)
             log_likelihood = differentiate(records, on, noise, by) + jacobian
+            scores = []
+            if model.hazards:
+                by, *scores = _without_spells(block, params, on, by)
             rest = model.warped.by_tables(block.rows, by.residual, block.data)
             emitted = model.warped.patient_scores(
                 params, [by.variance, by.scales, by.weights, *rest]
@@ -126,15 +187,17 @@ class SwitchingIntegrator(Integrator):
             moved = model.transition.statistics(params, block.moves, by.first.clip(0), counts)
             parts = [
                 {"score": x.sum(axis=0), "information": x.T @ x, "patients": np.array(patients)}
-                for x in (emitted, own)
+                for x in (emitted, own, *scores)
             ]
             parts[1]["cross"] = emitted.T @ own
         total = log_likelihood.sum() if np.isfinite(parts[1]["cross"]).all() else np.array(-np.inf)
-        return {"log_likelihood": total, "variance": np.zeros(())}, model.merged([*parts, moved])
+        return {"log_likelihood": total, "variance": np.zeros(())}, model.merged(
+            [*parts[:2], moved, *parts[2:]]
+        )
 
     def update(self, model: Model, params: Params, statistics: Statistics) -> Params:
         """One step for the emission and the course together, as each can stand in for the other."""
-        emitted, own, moved = model.apart(statistics)
+        emitted, own, moved, *survival = model.apart(statistics)
         information = np.block(
             [[emitted["information"], own["cross"]], [own["cross"].T, own["information"]]]
         )
@@ -142,6 +205,10 @@ class SwitchingIntegrator(Integrator):
         score = np.append(emitted["score"], own["score"]) + gradient
         vector = model.pack(params)
         vector[: len(score)] += scoring_step(score, information, precision, own["patients"])
+        if model.hazards:
+            gradient, precision = model.hazards.penalty_moments(params)
+            score, information = survival[0]["score"] + gradient, survival[0]["information"]
+            vector[model.spans[-1]] += scoring_step(score, information, precision, own["patients"])
         return model.unpack(vector) | model.transition.update(params, moved)
 
     def _possible(self, prepared: Prepared, params: Params) -> tuple[Filtered, FloatArray]:
@@ -169,9 +236,12 @@ class SwitchingIntegrator(Integrator):
             inner = _smoothed(prepared, params)
         elif kind == "predicted" and prepared.unforeseen is not None:
             inner = prepared.filter(params, table).predicted
-        yield Belief(
-            params | {course.key: mean * course.units, course.variance_key: variance}, inner
-        )
+        count = len(course.units)
+        own = {course.key: mean[..., :count] * course.units}
+        own |= {course.variance_key: variance[..., :count]}
+        if prepared.spells and (hazards := prepared.model.hazards):
+            own[hazards.variance_key] = variance[..., count:]
+        yield Belief(params | own, inner)
 
     def log_likelihood(self, prepared: Prepared, params: Params) -> tuple[FloatArray, FloatArray]:
         return _filtered(prepared, params).log_likelihood, np.zeros(prepared.data.patients)

@@ -6,7 +6,7 @@ from sojourn.arrays import FloatArray
 from sojourn.data.cohort import Cohort
 from sojourn.inference.integrate.choice import integrator
 from sojourn.model.model import Model
-from sojourn.model.piece import Piece, slices
+from sojourn.model.piece import slices
 from sojourn.model.prepared import Prepared
 from sojourn.parameters import Params
 
@@ -50,8 +50,7 @@ class JointPosterior:
         block, scores = self.prepared.given(params), vector[model.size :]
         expected = block.expect(params)
         value = expected.log_likelihood.sum() + model.log_prior(packed) - scores @ scores / 2
-        pieces: tuple[Piece, ...] = model.emission, model.transition
-        statistics = dict(zip(pieces, block.statistics(params, expected), strict=True))
+        statistics = block.statistics(params, expected)
         if drift := model.random_drift:
             score = sum(own.score for _, own in block.offset_moments(params, expected, drift))
             statistics[drift] = drift.statistics(block.designs[drift], np.asarray(score))

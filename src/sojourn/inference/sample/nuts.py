@@ -47,6 +47,7 @@ def sample(model: Model, data: Cohort, plan: Sampling) -> Estimate:
             "use fit(bootstrap=1000)."
         )
     plan.require_room(plan.thin * model.size)
+    data = model.followed(data)
     run = partial(_chain, model, data, plan, _start(model, data, plan.seed))
     seeds = SeedSequence([plan.seed, 2]).spawn(plan.chains)
     chains = parallel_map(run, seeds, "Sampling", whole_fits=True)

@@ -95,6 +95,8 @@ def parametric_bootstrap(
 ) -> Estimate:
     """The estimate with `refits` draws, each with its states matched to the fit's."""
     model, again = estimate.model, refit_search(estimate, data, search)
+    if model.hazards:
+        raise DataError("Events are not simulated. Resample patients, or leave out the bootstrap.")
     if can_fuse(model, data):
         size, run = (
             FUSED_CELLS // (len(data) * model.states),

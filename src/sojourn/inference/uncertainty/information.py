@@ -48,8 +48,13 @@ def require_information(model: Model) -> None:
 
 
 def is_routine(estimate: Estimate) -> bool:
-    """Whether a fit gets these intervals unasked: in continuous time, where they are cheap."""
+    """Whether a fit gets these intervals unasked: in continuous time, where they are cheap.
+
+    A risk is never given without one.
+    """
     model = estimate.model
+    if model.hazards and estimate.converged and model.size <= MOST_PARAMETERS:
+        return True
     cheap = not model.personal and model.size <= CHEAP_PARAMETERS
     return model.transition.continuous and estimate.converged and cheap
 

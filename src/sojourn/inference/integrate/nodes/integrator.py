@@ -74,13 +74,7 @@ class NodeIntegrator(Integrator):
         share, parts = nodes.share[kept], []
         for which, _, _, own, table in integrand.copies(nodes.patient[kept], nodes.scores[kept]):
             parts.append(own.statistics(params, own.expect(params, table, share[which])))
-        sums: dict[object, Statistics] = dict(
-            zip(
-                (model.emission, model.transition),
-                map(total, zip(*parts, strict=True)),
-                strict=True,
-            )
-        )
+        sums = {piece: total(part[piece] for part in parts) for piece in parts[0]}
         moments = nodes.mean(nodes.scores), nodes.mean(nodes.scores**2)
         for each, span in zip(model.personal, integrand.spans, strict=True):
             scores, squares = (x[:, span].reshape(-1, *each.shape) for x in moments)

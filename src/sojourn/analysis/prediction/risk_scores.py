@@ -1,0 +1,46 @@
+"""How well risks foretold events, with censoring allowed for by inverse probability weights."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from sojourn.arrays import BoolArray, FloatArray, IntArray
+from sojourn.data.events import CENSORED
+
+
+class Outcome(NamedTuple):
+    """By patient: the `cause` that came within the horizon, and a `weight` that is 0 if unknown."""
+
+    cause: IntArray
+    weight: FloatArray
+
+    @classmethod
+    def of(cls, time: FloatArray, cause: IntArray, within: float) -> Self:
+        """From follow-up that counts from the landmark. At a tie, events come before censoring."""
+        came = (cause != CENSORED) & (time <= within)
+        lost = ~came & (time < within)
+        moments, losses = np.unique(time[lost], return_counts=True)
+        remaining = len(time) - np.searchsorted(np.sort(time), moments, side="right") + losses
+        uncensored = np.append(1, np.cumprod(1 - losses / remaining))
+        chance = uncensored[np.searchsorted(moments, np.minimum(time, within))]
+        weight = np.divide(1, chance, out=np.zeros(len(time)), where=~lost)
+        return cls(np.where(came, cause, CENSORED), weight)
+
+    def take(self, patients: IntArray | BoolArray) -> "Outcome":
+        """Those of some patients."""
+        return Outcome(self.cause[patients], self.weight[patients])
+
+    def auc(self, risk: FloatArray, cause: int) -> float:
+        """The chance that a patient who had this cause got a higher risk than one who did not."""
+        rank, case = np.unique(risk, return_inverse=True)[1], self.cause == cause
+        cases, others = (np.bincount(rank, self.weight * own) for own in (case, ~case))
+        pairs = cases.sum() * others.sum()
+        return float(cases @ (np.cumsum(others) - others / 2) / pairs) if pairs else np.nan
+
+    def brier(self, risk: FloatArray, cause: int) -> float:
+        """The mean squared error."""
+        return float(np.mean(self.weight * ((self.cause == cause) - risk) ** 2))
+
+    def share(self, cause: int) -> float:
+        """Of patients who had this cause, which is the Aalen-Johansen estimate."""
+        return float(np.mean(self.weight * (self.cause == cause)))

@@ -1,0 +1,59 @@
+"""How each patient's follow-up ended."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from sojourn.arrays import BoolArray, FloatArray, IntArray
+
+CENSORED = -1
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Events:
+    """One entry for each patient. Times are the visits' own, as numbers: see `Clock.numbers`.
+
+    Attributes:
+        name: The column that held the causes.
+        causes: Their labels.
+        entry: When the patient came at risk.
+        time: When the event came, or the last time at which it was known not to have.
+        cause: The event's place among the `causes`, or CENSORED.
+        last_visit: The time of the last row that was recorded before the event, or infinity.
+        last_row: The same, but counting one recorded at the very time of the event.
+    """
+
+    name: str
+    causes: tuple[str, ...]
+    entry: FloatArray
+    time: FloatArray
+    cause: IntArray
+    last_visit: FloatArray
+    last_row: FloatArray
+
+    def of(self, patients: IntArray | slice) -> Self:
+        """Those of some patients."""
+        return replace(
+            self,
+            entry=self.entry[patients],
+            time=self.time[patients],
+            cause=self.cause[patients],
+            last_visit=self.last_visit[patients],
+            last_row=self.last_row[patients],
+        )
+
+    @property
+    def incident(self) -> BoolArray:
+        """Whether each patient had an event while at risk."""
+        return np.asarray((self.cause != CENSORED) & (self.time >= self.entry))
+
+    @property
+    def counts(self) -> IntArray:
+        """How many such events each cause has."""
+        return np.bincount(self.cause[self.incident], minlength=len(self.causes))
+
+    @property
+    def at_risk(self) -> FloatArray:
+        """For how long each patient was at risk."""
+        return np.asarray(np.maximum(self.time - self.entry, 0))

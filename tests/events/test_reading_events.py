@@ -1,0 +1,89 @@
+"""Events as people hold them."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import sojourn as sj
+
+VISITS = pd.DataFrame(
+    {"id": [1, 1, 1, 2, 2, 3, 3], "month": [0, 6, 12, 0, 6, 0, 6], "score": [1, 2, 4, 2, 3, 1, 1.5]}
+)
+EVENTS = pd.DataFrame({"id": [3, 1, 2], "time": [20, 14, 9], "event": [None, "death", "fall"]})
+
+
+def read(visits=VISITS, **options):
+    return sj.read(visits, id="id", time="month", **options)
+
+
+def said(data):
+    causes = [data.events.causes[at] if at >= 0 else None for at in data.events.cause]
+    return data.outcomes, data.events.time.tolist(), causes
+
+
+EXPECTED = (("score",), [14, 9, 20], ["death", "fall", None])
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        EVENTS,
+        EVENTS.rename(columns={"id": "Patient ID", "time": "Event month", "event": "Status"}),
+        EVENTS.assign(event=["Censored", "death", "fall"], id=["3", "1", "2"]),
+        EVENTS.assign(time=EVENTS["time"] / 12).rename(columns={"time": "years"}),
+        pd.concat([EVENTS, pd.DataFrame({"id": [9], "time": [1]})]).assign(note="x"),
+    ],
+)
+def test_a_row_a_patient(table, tmp_path):
+    table.to_csv(tmp_path / "events.csv", index=False, sep=";")
+    for source in (table, tmp_path / "events.csv"):
+        outcomes, times, causes = said(read(events=source))
+        assert (outcomes, np.round(times, 9).tolist(), causes) == EXPECTED
+
+
+def test_columns_beside_the_visits_are_no_outcomes():
+    beside = VISITS.merge(EVENTS.rename(columns={"time": "futime"}))
+    assert said(read(beside, event="event", event_time="futime")) == EXPECTED
+    beside.loc[1, "futime"] = 15
+    with pytest.raises(sj.DataError, match=r"'futime' holds '15', but an earlier row"):
+        read(beside, event="event", event_time="futime")
+    with pytest.raises(sj.DataError, match="does not say when"):
+        read(beside, event="event")
+
+
+def test_a_status_on_the_row_at_which_it_came():
+    data = read(VISITS.assign(fell=[0, 1, 1, 0, 0, 0, 1]), event="fell")
+    assert said(data) == (("score",), [6, 6, 6], ["1", None, "1"])
+    assert data.events.last_visit.tolist() == [0, np.inf, 0]
+
+
+def test_drop_out_is_midway_to_the_first_missed_visit():
+    assert said(read(dropout="1 year"))[1:] == ([12, 9, 9], [None, "drop-out", "drop-out"])
+    with pytest.raises(sj.DataError, match="everyone left early"):
+        read(dropout=100)
+
+
+def test_a_visit_that_snaps_back_before_the_event_is_still_after_it():
+    late = VISITS.assign(month=[0, 6, 14.5, 0, 6, 0, 6])
+    assert read(late, events=EVENTS, step=6).events.last_visit.tolist() == [6, 6, np.inf]
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        (EVENTS.head(2), "no row for '2'"),
+        (pd.concat([EVENTS, EVENTS.tail(1)]), "one row for each patient"),
+        (EVENTS.assign(time=[20, None, 9]), "that patient has an event"),
+        (EVENTS.assign(event=[1, 2, 2]), "either might mean no event"),
+        (EVENTS.drop(columns="event").assign(CNSR=[1, 0, 0]), "either might mean no event"),
+        (EVENTS.assign(time=["2020-01-13"] * 3), "holds dates"),
+        (EVENTS.assign(time=[-3, -4, 9]), "ends before the first visit"),
+    ],
+)
+def test_what_is_ambiguous_is_refused(table, message):
+    with pytest.raises(sj.DataError, match=message):
+        read(events=table)
+
+
+def test_the_stated_code_for_no_event():
+    assert said(read(events=EVENTS.assign(event=[1, 2, 2]), censored=1))[2] == ["2", "2", None]
