@@ -148,12 +148,12 @@ def test_visits_after_an_event_describe_the_course_but_never_the_risk(tmp_path):
     later = ended.assign(year=ended["time"] + 0.5, score=ended["score"] + 30)[visits.columns]
     later["age"] += later["year"]
     whole, before = read(pd.concat([visits, later]), events), read(visits, events)
-    model = sj.HMM(1, sj.Gaussian(personal="1"), sj.ContinuousTime())
+    model = sj.HMM(1, sj.Course(parts=("offset",), transform=False), sj.ContinuousTime())
     fit, cut = model.fit(whole), model.fit(before)
-    assert fit.params["mean"].item() > cut.params["mean"].item() + 2
+    assert fit.params["df"].item() < 3 < cut.params["df"].item()
     columns = ["probability", "lower", "upper"]
     risks = fit.risk(within=3)[columns].to_numpy()
-    assert risks[:, 0] == pytest.approx(cut.risk(within=3)["probability"].to_numpy(), abs=0.03)
+    assert risks[:, 0] == pytest.approx(cut.risk(within=3)["probability"].to_numpy(), abs=1e-3)
     assert "hazard_level[left,score]" in set(fit.summary()["parameter"])
     fit.save(tmp_path / "model.nc")
     unknown = sj.read(visits, id="id", time="year", outcomes="score")
@@ -183,8 +183,9 @@ def test_what_cannot_give_a_risk_says_so():
     data = read(visits, events)
     with pytest.raises(sj.ModelError, match="fitted without events"):
         sj.HMM(1, sj.Gaussian(), sj.ContinuousTime(), hazards=False).fit(data).risk(within=1)
+    died = visits.assign(score=visits["score"].mask(visits.index == visits.index[-1], 999))
     with pytest.raises(sj.ModelError, match="death as one of the events"):
-        sj.HMM(3, sj.Gaussian(), sj.ContinuousTime(death=3)).fit(data)
+        sj.HMM(3, sj.Gaussian(), sj.ContinuousTime(death=3, death_code=999)).fit(read(died, events))
     fit, _ = staged_truth(data)
     for within in (None, 0, -1, "soon", 1e8):
         with pytest.raises(sj.DataError, match=r"within|ahead"):

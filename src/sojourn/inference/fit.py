@@ -86,11 +86,14 @@ def with_risks(
         isinstance(data, Cohort) and data.events and model.description.hazards
     ):
         return estimate
-    joint = model.with_events(data)
-    assert joint.hazards is not None
-    start = refit_search(estimate, data, search).start or {}
-    search = replace(search, start=start | joint.hazards.start(), starts=1)
-    return replace(estimate, risks=_fit(joint, before_events(data), search, 0, None, intervals))
+    cut = before_events(data)
+    joint = model.description.covering(data).bind(cut)
+    if joint.hazards and joint.without_events().layout == model.layout:
+        start = refit_search(estimate, data, search).start or {}
+        search = replace(search, start=start | joint.hazards.start(), starts=1)
+    else:
+        search = replace(search, start=None)
+    return replace(estimate, risks=_fit(joint, cut, search, 0, None, intervals))
 
 
 def _fit(
