@@ -40,6 +40,10 @@ def test_a_request_needs_the_token_and_the_pages_own_host_and_origin(server):
             refused = request(server, path.replace(own.path, token), body)
             assert refused.status == 403
             assert own.path not in refused.text
+    upgrade = {"Connection": "Upgrade", "Upgrade": "websocket", "Sec-WebSocket-Version": "13"}
+    upgrade["Sec-WebSocket-Key"] = "dGhlIHNhbXBsZSBub25jZQ=="
+    assert request(server, step + "presence", None, upgrade).status == 101
+    assert request(server, step + "presence", None, upgrade | {"Origin": "null"}).status == 403
     assert request(server, step).headers["cache-control"] == "no-store"
 
 
@@ -94,7 +98,8 @@ def analysing(server):
 @pytest.mark.slow
 def test_a_cancel_a_closed_tab_and_a_kill_leave_nothing(tmp_path, browser):
     setup = "from sojourn.app import sessions, server\n"
-    setup += "sessions.CLOSED_SECONDS, server.SWEEP_SECONDS = 1, 0.1"
+    setup += "sessions.CLOSED_SECONDS, server.SWEEP_SECONDS = 3, 0.1"
+    page = browser.new_context().new_page()
     with launched(tmp_path, setup) as server:
         step, worker = analysing(server)
         request(server, step + "cancel", b"")
@@ -104,8 +109,9 @@ def test_a_cancel_a_closed_tab_and_a_kill_leave_nothing(tmp_path, browser):
         assert request(server, step).status == 410
 
         step, worker = analysing(server)
-        page = browser.new_context().new_page()
-        page.goto(urlsplit(server.address)._replace(path=step + "report").geturl())
+        page.goto(urlsplit(server.address)._replace(path=step).geturl())
+        page.wait_for_timeout(4000)
+        assert request(server, step).status == 200
         page.close()
         until(lambda: not alive([worker]))
         assert request(server, step).status == 410

@@ -79,6 +79,11 @@ CASES = {
         [("nobody kept",)],
         "--not-kept 2024-01-29..2024-08-31",
     ),
+    "exposure": (
+        order_of("day,seizures,hours\n1,2,8\n2,1,16\n3,0,4\n"),
+        [("Yes",)],
+        "--exposure hours",
+    ),
     "cohort": (
         order_of("who,month,gait\na,0,1\na,6,2\nb,0,4\nb,6,3\nb,6,5\n", None),
         [("cohort",), ("who",), ("last",)],

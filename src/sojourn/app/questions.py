@@ -28,6 +28,7 @@ HEADINGS = {
     "end": "When does the diary end?",
     "id": "Which column tells the patients apart?",
     "missing": "Is this number a real value?",
+    "outcomes": "Which columns should be modelled?",
     "same_within": "Are these one seizure, or several?",
     "sheet": "Which sheet should be read?",
     "time": "Which column says when?",
@@ -37,10 +38,12 @@ HEADINGS = {
 TEXTS = {
     "absent-periods": "The file has no row for {amount}, and no count of zero anywhere.",
     "blank-counts": "{blanks:,} counts are blank, as in row {row}, and none is zero.",
+    "bursts": "The entries in {rows} come seconds apart, as an alarm's do while one seizure lasts.",
     "count-or-log": "The times look like a list of seizures, so {counts:and} may not be a count.",
     "date-order": "Row {row} of column {column:shown} {holds}, and no other row shows which number "
     "is the day.",
     "no-count": "No column is plainly a count.",
+    "same-time": "{pair} have the same time. The choice applies to every such pair.{who}",
     "which-column": "More than one column could be it.",
     "which-count": "More than one column could be it. Tick one, or several to add them up.",
     "which-sheet": "More than one sheet holds a table.",
@@ -112,12 +115,23 @@ def after_reading(order: Order, diaries: Cohort) -> Question | None:
     """What a diary can be read without, but may be misread for want of."""
     if not diaries.end_known and "end" not in order.answered:
         return _end(diaries)
-    # Times with no diary apply to every patient in a file, so one patient's gap is not asked of it.
-    for note in diaries.notes if diaries.patients == 1 else ():
-        for option in note.options if isinstance(note, Message) else ():
-            if option.name == "not_kept" and option.value not in {None, *order.answered}:
-                return _gap(order, option.value)
+    offered = (own for note in diaries.notes if isinstance(note, Message) for own in note.options)
+    for option in (own for own in offered if own.value not in {None, *order.answered}):
+        if option.name == "exposure":
+            return _exposure(option.value)
+        # Times with no diary apply to every patient in a file, and a gap is one patient's.
+        if option.name == "not_kept" and diaries.patients == 1:
+            return _gap(order, option.value)
     return None
+
+
+def _exposure(column: str) -> Question:
+    return Question(
+        f"Does {shown(column)} say how long each count was watched for?",
+        "If so, a low count in a short time is not taken for a good spell.",
+        [Answer("Yes", {"exposure": (column,)}), Answer("No, it is something else")],
+        column,
+    )
 
 
 def _end(diaries: Cohort) -> Question:

@@ -13,14 +13,15 @@ from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse, RedirectResponse, Response
-from starlette.routing import Route
+from starlette.routing import Route, WebSocketRoute
+from starlette.websockets import WebSocket
 
 from sojourn.app import fields, questions
 from sojourn.app.examples import EXAMPLES, example
 from sojourn.app.guard import MAX_FORM_BYTES, MAX_UPLOAD_BYTES, body
 from sojourn.app.order import COMMANDS, Order
 from sojourn.app.reading import Reading, read
-from sojourn.app.sessions import CLOSED_SECONDS, SILENT_SECONDS, Session, Step
+from sojourn.app.sessions import Session, Step
 from sojourn.app.views import page
 from sojourn.cli.held import Files
 from sojourn.data.formats.upload import Upload
@@ -44,7 +45,7 @@ class Place:
         session = request.app.state.sessions.get(request.path_params["key"])
         if session is None or request.path_params["step"] >= len(session.steps):
             raise HTTPException(410, FORGOTTEN)
-        session.keep_for(SILENT_SECONDS)
+        session.heard = time.monotonic()
         return cls(request, session, request.path_params["step"])
 
     @property
@@ -64,7 +65,8 @@ class Place:
 
     async def reading(self) -> Reading:
         if self.step.reading is None:
-            self.step.reading = await run_in_threadpool(read, self.step.order)
+            with self.session.held():
+                self.step.reading = await run_in_threadpool(read, self.step.order)
             self.step.order = self.step.reading.order
         return self.step.reading
 
@@ -176,7 +178,7 @@ async def report(request: Request) -> Response:
 
 
 async def status(request: Request) -> Response:
-    """How the analysis is going. To ask is also to say that the page is still open."""
+    """How the analysis is going."""
     try:
         run = Place.of(request).step.run
     except HTTPException:
@@ -194,11 +196,14 @@ async def cancel(request: Request) -> Response:
     return place.go()
 
 
-async def leave(request: Request) -> Response:
-    """A page was closed, or left for another."""
-    if session := request.app.state.sessions.get(request.path_params["key"]):
-        session.keep_for(CLOSED_SECONDS)
-    return Response(status_code=204)
+async def presence(socket: WebSocket) -> None:
+    """Each page holds a connection open. It drops however the tab ends, even in a crash."""
+    await socket.accept()
+    if (session := socket.app.state.sessions.get(socket.path_params["key"])) is None:
+        await socket.close()
+        return
+    with session.held():
+        await socket.receive()
 
 
 async def forget(request: Request) -> Response:
@@ -263,7 +268,7 @@ ROUTES = [
     Route(STEP + "report", report),
     Route(STEP + "status", status),
     Route(STEP + "cancel", cancel, methods=["POST"]),
-    Route(STEP + "leave", leave, methods=["POST"]),
+    WebSocketRoute(STEP + "presence", presence),
     Route(STEP + "forget", forget, methods=["POST"]),
     Route(STEP + "results/{name:path}", result),
     Route(STEP + "download.{ending}", download),

@@ -65,7 +65,7 @@ def serve(port: int, browser: bool) -> None:
             application(token, port, runner, sessions),
             log_level="critical",  # a log would hold the token, and a traceback patients' data
             proxy_headers=False,
-            ws="none",
+            ws="wsproto",
             timeout_graceful_shutdown=1,
         )
         say(f"Sojourn is at {address}")

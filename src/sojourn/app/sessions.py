@@ -3,17 +3,16 @@
 import gc
 import secrets
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from sojourn.app.order import Order
 from sojourn.app.reading import Reading
 from sojourn.app.runs import Run
 
-# A page says when it is left. The next page, or another tab, then has this long to be heard, and
-# browsers let a tab in the background speak only once a minute.
+# How long work is kept once no page shows it: enough for a reload, or to reopen a closed tab.
 CLOSED_SECONDS = 90
-# For a page that falls silent without a word, because its browser crashed or put it to sleep.
-SILENT_SECONDS = 3600
 
 
 @dataclass
@@ -38,11 +37,22 @@ class Session:
 
     key: str = field(default_factory=lambda: secrets.token_urlsafe(9))
     steps: list[Step] = field(default_factory=list)
-    expires: float = field(default_factory=lambda: time.monotonic() + SILENT_SECONDS)
+    holders: int = 0
+    heard: float = field(default_factory=time.monotonic)
 
-    def keep_for(self, seconds: float) -> None:
-        """Forget it after this long, unless it is heard from."""
-        self.expires = time.monotonic() + seconds
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """Keep it while a page is open, or is waiting for its file to be read."""
+        self.holders += 1
+        try:
+            yield
+        finally:
+            self.holders, self.heard = self.holders - 1, time.monotonic()
+
+    @property
+    def abandoned(self) -> bool:
+        """Whether its pages have gone."""
+        return not self.holders and time.monotonic() - self.heard > CLOSED_SECONDS
 
     def add(self, order: Order) -> int:
         """The number of a new step."""
@@ -73,5 +83,5 @@ class Sessions(dict[str, Session]):
 
     def sweep(self) -> None:
         """Forget those whose pages have gone."""
-        for key in [key for key, own in self.items() if own.expires < time.monotonic()]:
+        for key in [key for key, own in self.items() if own.abandoned]:
             self.forget(key)

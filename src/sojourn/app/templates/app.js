@@ -3,8 +3,8 @@
   const { home, here, limit, tooLarge } = document.body.dataset;
   const one = (selector) => document.querySelector(selector);
   const STOPPED = "Sojourn is not running. Start it again, and use the page that it opens.";
-  // How often to ask for progress, and otherwise to say that the page is still open.
-  const pause = one("#progress") ? 500 : 10000;
+  const PROGRESS_EVERY = 500;
+  const RECONNECT_AFTER = 2000;
 
   function complain(text) {
     one("#busy").textContent = "";
@@ -111,20 +111,24 @@
   // The first page keeps this tab's work too, so that Back does not lose it.
   if (here) sessionStorage.setItem("work", here);
   const work = sessionStorage.getItem("work");
-  async function listen() {
+  async function ask() {
     const status = await fetch(`${work}status`).then((reply) => reply.json()).catch(() => null);
-    if (!status) return complain(STOPPED);
-    if (one("#earlier")) {
-      one("#earlier").hidden = !status.kept;
-      one("#earlier a").href = work;
-    }
-    if (one("#progress")) return status.running ? (showProgress(status), setTimeout(listen, pause)) : location.reload();
-    if (status.kept) setTimeout(listen, pause);
-    else if (here) complain("Sojourn has forgotten this file, so start again to do more with it.");
+    if (!status) complain(STOPPED);
+    return status;
   }
-  if (work?.startsWith(home)) {
-    listen();
-    addEventListener("pagehide", () => navigator.sendBeacon(`${work}leave`));
+  async function follow() {
+    const status = await ask();
+    if (status?.running) showProgress(status), setTimeout(follow, PROGRESS_EVERY);
+    else if (status) location.reload();
   }
+  // The server keeps the work for as long as some page holds this connection.
+  async function hold() {
+    const status = await ask();
+    if (one("#earlier")) Object.assign(one("#earlier"), { hidden: !status?.kept }).firstChild.href = work;
+    if (status?.kept) new WebSocket(`ws://${location.host}${work}presence`).onclose = () => setTimeout(hold, RECONNECT_AFTER);
+    else if (status && here) complain("Sojourn has forgotten this file, so start again to do more with it.");
+  }
+  if (work?.startsWith(home)) hold();
+  if (one("#progress")) follow();
   addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
 }
