@@ -53,7 +53,8 @@ def source_key(package: Path) -> str:
         for module, names in imports.findall(sources[name])
         if any(map(str.isupper, re.findall(r"\w+", names)))
     }
-    keyed = sorted({"kernels.compile", "kernels.cache", *compiled, *constants} & set(sources))
+    own = {"kernels.compile", "kernels.cache", "kernels.pipeline"}
+    keyed = sorted({*own, *compiled, *constants} & set(sources))
     versions = __version__, numba.__version__, np.__version__, sys.implementation.cache_tag
     return _digest(versions, [(name, sources[name]) for name in keyed])
 

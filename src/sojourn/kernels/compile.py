@@ -9,12 +9,17 @@ from numba.core.types.containers import BaseNamedTuple
 from numba.extending import overload_method
 
 from sojourn.kernels.cache import SourceCache
+from sojourn.kernels.pipeline import Pipeline
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Class = TypeVar("Class", bound=type)
 
 # Sums may be reordered and fused, but infinities and NaN keep their meaning.
-_OPTIONS = {"error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}}
+_OPTIONS = {
+    "error_model": "numpy",
+    "fastmath": {"contract", "reassoc", "nsz"},
+    "pipeline_class": Pipeline,
+}
 _PRIVATE = _OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 

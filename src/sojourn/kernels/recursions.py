@@ -13,27 +13,26 @@ import numpy as np
 
 from sojourn.arrays import FloatArray, IntArray
 from sojourn.kernels.compile import allocating, inlined, internal
-from sojourn.kernels.dense import ZERO, add_rows, clear
+from sojourn.kernels.lanes import WIDTH, Lanes, add_up, if_less, load, repeat, store
 from sojourn.kernels.powers import exp
 from sojourn.kernels.triples import combine, matrix_of, row_of, scaled, times
 
 SAFE = 1e-95
 FLOOR = 1e-210
 LOG_FLOOR = math.log(FLOOR)
-# From this many states, whole rows of a matrix in vector code beat following its links.
-MANY = 8
-
 
 # How a series was filtered, which decides how it is passed over backward.
-IN_REGISTERS, SCALED, IN_LOGS = range(3)
-# Rows of Trellis.small: the initial distribution, the matrix, and its transpose.
-INITIAL, MATRIX, TRANSPOSE = 0, 1, 4
+IN_REGISTERS, IN_LANES, SCALED, IN_LOGS = range(4)
+# Rows of Trellis.small: the initial distribution, the least safe mass, and from then on the matrix
+# and its transpose. For up to three states, that begins at TRANSPOSE.
+INITIAL, LEAST, MATRIX = range(3)
+TRANSPOSE = MATRIX + WIDTH
 
 
 class Trellis(NamedTuple):
     """The inputs of a pass and its working space, which can be reused from call to call.
 
-    Working arrays have at least three columns, with zeros for states that are not there.
+    Working arrays are a whole number of lanes wide, with zeros for states that are not there.
     """
 
     log_density: FloatArray  # (distinct rows, states)
@@ -44,10 +43,10 @@ class Trellis(NamedTuple):
     density: FloatArray  # exp(log_density - peak)
     peak: FloatArray
     links: IntArray  # each state's sources, then each state's targets, ending in their number
-    small: FloatArray  # a chain of up to three states with one matrix
+    small: FloatArray  # the chain with its first matrix, as wide as the working arrays
     mass: FloatArray  # filtered mass of the series in hand: unnormalised, or normalised logs
     scale: FloatArray  # what normalises each row of mass, or the log of each normaliser
-    spare: FloatArray  # three rows
+    spare: FloatArray  # three rows, and a square
 
 
 @allocating
@@ -61,7 +60,7 @@ def make_trellis(
 ) -> Trellis:
     """Working space for the longest series. Call `refresh` before a pass."""
     lines, states = log_density.shape
-    longest, width = ends[0], max(states, 3)
+    longest, width = ends[0], -(-states // WIDTH) * WIDTH
     for series in range(1, len(ends)):
         longest = max(longest, ends[series] - ends[series - 1])
     return Trellis(
@@ -73,10 +72,10 @@ def make_trellis(
         np.empty((lines, width)),
         np.empty(lines),
         np.empty((2 * states, states + 1), np.int64),
-        np.empty((7, width)),
+        np.empty((MATRIX + 2 * width, width)),
         np.empty((longest, width)),
         np.empty(longest),
-        np.empty((3, width)),
+        np.empty((3 + width, width)),
     )
 
 
@@ -86,24 +85,25 @@ def refresh(trellis: Trellis) -> None:
     log_density, density, matrices = trellis.log_density, trellis.density, trellis.matrices
     links, small = trellis.links, trellis.small
     lines, states = log_density.shape
+    width = density.shape[1]
     for line in range(lines):
         peak = -math.inf
-        for state in range(states):
-            peak = log_density[line, state] if log_density[line, state] > peak else peak
+        store(density, line, width - WIDTH, repeat(peak))
+        for state in range(np.uint64(states)):
+            value = density[np.uint64(line), state] = log_density[np.uint64(line), state]
+            peak = value if value > peak else peak
         trellis.peak[line] = peak
-        density[line, 1] = density[line, 2] = -math.inf
-        for state in range(states):
-            density[line, state] = log_density[line, state] - peak
-    cells = density.flat
-    for cell in range(np.uint64(density.size)):
-        below = cells[cell]
-        share = exp(below if below > LOG_FLOOR else LOG_FLOOR)
-        cells[cell] = share if below > -math.inf else 0.0 if below == -math.inf else math.nan
-    for source in range(3):
+    for line in range(lines):
+        for first in range(0, width, WIDTH):
+            below = load(density, line, first) - trellis.peak[line]
+            share = exp(if_less(below, LOG_FLOOR, LOG_FLOOR, below))
+            store(density, line, first, if_less(below, -1e308, 0.0, share))
+    for source in range(width):
         small[INITIAL, source] = trellis.initial[source] if source < states else 0.0
-        for to in range(3):
+        small[LEAST, source] = SAFE if source < states else 0.0
+        for to in range(width):
             chance = matrices[0, source, to] if source < states and to < states else 0.0
-            small[MATRIX + source, to] = small[TRANSPOSE + to, source] = chance
+            small[MATRIX + source, to] = small[MATRIX + width + to, source] = chance
     for place in range(2 * states):
         links[place, states] = 0
     for source in range(states):
@@ -122,9 +122,6 @@ def _register_forward(trellis: Trellis, start: int, end: int) -> float:
     """`_scaled_forward` for up to three states and one matrix. It gives up on any small mass."""
     mass, density, states = trellis.mass, trellis.density, len(trellis.initial)
     matrix, predicted = matrix_of(trellis.small, MATRIX), row_of(trellis.small, np.uint64(INITIAL))
-    for state in range(states):
-        if 0 < trellis.initial[state] < SAFE:
-            return math.nan
     second, third = SAFE * (states > 1), SAFE * (states > 2)
     # The recursion is rescaled only now and then, so that no step waits for a division.
     log_likelihood, before, inverse = 0.0, 1.0, 1.0
@@ -146,12 +143,46 @@ def _register_forward(trellis: Trellis, start: int, end: int) -> float:
 
 
 @inlined
-def is_dense(trellis: Trellis) -> bool:
-    """Whether there are many states, and about half of the moves or more can happen."""
-    states, moves = len(trellis.initial), 0
-    for to in range(states):
-        moves += trellis.links[to, states]
-    return states >= MANY and 2 * moves >= states * states
+def weighted_rows(
+    weights: FloatArray, row: np.uint64, table: FloatArray, top: int, first: int
+) -> Lanes:
+    """Four cells of a `row` of weights times the square of `table` that begins at row `top`."""
+    even = odd = repeat(0.0)
+    for pair in range(np.uint64(table.shape[1] // 2)):
+        at = pair + pair
+        even += weights[row, at] * load(table, np.uint64(top) + at, first)
+        odd += weights[row, at + np.uint64(1)] * load(table, np.uint64(top + 1) + at, first)
+    return even + odd
+
+
+@inlined
+def _lanes_forward(trellis: Trellis, start: int, end: int) -> float:
+    """`_register_forward` for more states. Two spare rows take turns to hold the recursion."""
+    small, spare, width = trellis.small, trellis.spare, trellis.small.shape[1]
+    log_likelihood, before, inverse = 0.0, 1.0, 1.0
+    for step in range(np.uint64(end - start)):
+        line, now = trellis.codes[np.uint64(start) + step], step & np.uint64(1)
+        last, sums = np.uint64(1) - now, repeat(0.0)
+        for first in range(0, width, WIDTH):
+            predicted = load(small, INITIAL, first)
+            if step:
+                predicted = weighted_rows(spare, last, small, MATRIX, first)
+                sums += if_less(predicted, load(small, LEAST, first), math.nan, 0.0)
+            joint = predicted * load(trellis.density, line, first)
+            store(spare, now, first, joint)
+            store(trellis.mass, step, first, joint * inverse)
+            sums += joint
+        total = add_up(sums)
+        inverse = 1 / total
+        trellis.scale[step], before = before * inverse, total
+        log_likelihood += trellis.peak[np.uint64(line)]
+        if not 1e-25 < total < 1e25:
+            if not total >= SAFE:
+                return math.nan
+            for first in range(0, width, WIDTH):
+                store(spare, now, first, load(spare, now, first) * inverse)
+            log_likelihood, before, inverse = log_likelihood + math.log(total), 1.0, 1.0
+    return log_likelihood + math.log(before)
 
 
 @inlined
@@ -159,23 +190,17 @@ def _scaled_forward(trellis: Trellis, start: int, end: int) -> float:
     """The log-likelihood, or NaN if it is not safe."""
     mass, matrices, links = trellis.mass, trellis.matrices, trellis.links
     states = np.uint64(len(trellis.initial))
-    log_likelihood, product, inverse, whole_rows = 0.0, 1.0, 1.0, is_dense(trellis)
+    log_likelihood, product, inverse = 0.0, 1.0, 1.0
     for step in range(np.uint64(end - start)):
         row, before = np.uint64(start) + step, step - np.uint64(1)
         line, move = np.uint64(trellis.codes[row]), np.uint64(trellis.moves[row])
         total = 0.0
-        if whole_rows and step:
-            clear(mass[step])
-            add_rows(mass[step], mass[before], matrices[move], ZERO, ZERO)
         for to in range(states):
             predicted = 0.0 if step else trellis.initial[to]
             sources = np.uint64(links[to, states] if step else 0)
-            if whole_rows and step:
-                predicted = mass[step, to]
-            else:
-                for place in range(sources):
-                    source = np.uint64(links[to, place])
-                    predicted += mass[before, source] * matrices[move, source, to]
+            for place in range(sources):
+                source = np.uint64(links[to, place])
+                predicted += mass[before, source] * matrices[move, source, to]
             predicted *= inverse
             if predicted < SAFE:
                 if predicted > 0:
@@ -281,10 +306,18 @@ def _log_forward(trellis: Trellis, start: int, end: int) -> float:
 @internal
 def run_forward(trellis: Trellis, start: int, end: int) -> tuple[float, int]:
     """Filter one series in the quickest way that is exact: its log-likelihood, and that way."""
-    if len(trellis.initial) <= 3 and len(trellis.matrices) == 1:
+    states, moves, simple = len(trellis.initial), 0, len(trellis.matrices) == 1
+    for state in range(states):
+        moves += trellis.links[state, states]
+        simple &= not 0 < trellis.initial[state] < SAFE
+    if simple and states <= 3:
         log_likelihood = _register_forward(trellis, start, end)
         if not math.isnan(log_likelihood):
             return log_likelihood, IN_REGISTERS
+    elif simple and WIDTH * moves >= states * states:  # a sparser chain's links are quicker
+        log_likelihood = _lanes_forward(trellis, start, end)
+        if not math.isnan(log_likelihood):
+            return log_likelihood, IN_LANES
     log_likelihood = _scaled_forward(trellis, start, end)
     if not math.isnan(log_likelihood):
         return log_likelihood, SCALED

@@ -6,17 +6,20 @@ import numpy as np
 
 from sojourn.arrays import FloatArray, IntArray
 from sojourn.kernels.compile import compiled, inlined, internal
+from sojourn.kernels.lanes import WIDTH, load, repeat, store
 from sojourn.kernels.recursions import (
+    IN_LANES,
     IN_REGISTERS,
+    MATRIX,
     SCALED,
     TRANSPOSE,
     Trellis,
-    is_dense,
     leave_logs,
     make_trellis,
     refresh,
     run_forward,
     weigh_sources,
+    weighted_rows,
 )
 from sojourn.kernels.triples import add_scaled, combine, matrix_of, row_of, scaled, times
 
@@ -59,6 +62,42 @@ def _register_backward(
 
 
 @inlined
+def _lanes_backward(
+    trellis: Trellis,
+    start: int,
+    end: int,
+    share: float,
+    slots: IntArray,
+    weights: FloatArray,
+    counts: FloatArray,
+) -> None:
+    """The same for more states. Spare rows 0 and 2 take turns to hold the recursion."""
+    small, spare, states = trellis.small, trellis.spare, np.uint64(len(trellis.initial))
+    width, pairs = small.shape[1], np.uint64(3)
+    for to in range(states):
+        for first in range(0, width, WIDTH):
+            store(spare, pairs + to, first, repeat(0.0))
+    for back in range(end - start):
+        step, row = np.uint64(end - start - 1 - back), np.uint64(end - 1 - back)
+        scale, now, last = trellis.scale[step], 2 * (back & 1), np.uint64(2 - 2 * (back & 1))
+        for first in range(0, width, WIDTH):
+            filtered, later = load(trellis.mass, step, first) * scale, repeat(share)
+            if back:
+                later = weighted_rows(spare, last, small, MATRIX + width, first)
+                for to in range(states):
+                    before = load(spare, pairs + to, first)
+                    store(spare, pairs + to, first, before + spare[last, to] * filtered)
+            gain = load(trellis.density, trellis.codes[row], first) * scale * later
+            store(spare, now, first, gain)
+            store(spare, 1, first, filtered * later)
+        for state in range(states):
+            weights[np.uint64(slots[row]), state] += spare[1, state]
+    for source in range(states):
+        for to in range(states):
+            counts[0, source, to] += spare[pairs + to, source] * trellis.matrices[0, source, to]
+
+
+@inlined
 def _scaled_backward(
     trellis: Trellis,
     start: int,
@@ -70,7 +109,7 @@ def _scaled_backward(
 ) -> None:
     """Like its twins, this leaves the first row's smoothed probabilities in spare[1]."""
     mass, matrices, links, spare = trellis.mass, trellis.matrices, trellis.links, trellis.spare
-    states, whole_rows = np.uint64(len(trellis.initial)), is_dense(trellis)
+    states = np.uint64(len(trellis.initial))
     for state in range(states):
         spare[1, state] = share
     for back in range(end - start):
@@ -84,8 +123,8 @@ def _scaled_backward(
             weights[slot, to] += mass[step, to] * later
         for source in range(states if step else np.uint64(0)):
             filtered, later = mass[before, source] * trellis.scale[before], 0.0
-            for place in range(states if whole_rows else np.uint64(links[states + source, states])):
-                target = place if whole_rows else np.uint64(links[states + source, place])
+            for place in range(np.uint64(links[states + source, states])):
+                target = np.uint64(links[states + source, place])
                 onward = matrices[move, source, target] * spare[0, target]
                 counts[move, source, target] += filtered * onward
                 later += onward
@@ -144,6 +183,8 @@ def add_smoothed(
         return log_likelihood
     if way == IN_REGISTERS:
         _register_backward(trellis, start, end, share, slots, weights, counts)
+    elif way == IN_LANES:
+        _lanes_backward(trellis, start, end, share, slots, weights, counts)
     elif way == SCALED:
         _scaled_backward(trellis, start, end, share, slots, weights, counts)
     else:

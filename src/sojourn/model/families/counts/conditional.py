@@ -12,7 +12,9 @@ from numpy.random import Generator
 
 from sojourn.arrays import FloatArray
 from sojourn.kernels.compile import inlined, internal
-from sojourn.model.families.counts.mass import log_kernel, log_rising
+from sojourn.kernels.lanes import WIDTH, add_up, if_less, load, repeat, store
+from sojourn.kernels.powers import exp, log1p
+from sojourn.model.families.counts.mass import log_rising
 
 # Callers wrap a constant in np.int64, or Numba would compile a version for each.
 Integer: TypeAlias = int | np.int64
@@ -25,8 +27,14 @@ BETA_SHAPE = 0.1
 # A slice's interval halves on average with each rejection, so this many reach rounding error.
 MOST_SHRINKS = 100
 
-# Columns of `cells`. A cell is a line in a state, and a move adds s * SLOPE to its log mean.
-OBSERVED, WEIGHT, MEAN, LOG_MEAN, SLOPE, LINE, STATE = range(7)
+# Beyond these a log mean is as good as infinite, and within them nothing overflows.
+LEAST_LOG_MEAN, MOST_LOG_MEAN = -700.0, 300.0
+# Up to this count, the terms of `log_rising` are shared between rows.
+SHARED_TERMS = 32
+
+# Rows of `cells`. A cell is a line in a state, and a move adds s * SLOPE to its log mean. MEAN and
+# LOG_MASS are as `evaluate` left them. The cells past those in use have no weight.
+OBSERVED, WEIGHT, MEAN, LOG_MEAN, LOG_MASS, SLOPE, LINE, STATE = range(8)
 # Rows of `vectors`.
 CURRENT, DIRECTION, CENTRE, PRECISION = range(4)
 # What else a move changes: nothing of the drift, its prior density, its level (against the
@@ -39,6 +47,8 @@ class Conditional(NamedTuple):
 
     vectors: FloatArray
     cells: FloatArray
+    tails: FloatArray  # small counts from 1 on, over how many rows exceed each
+    large: FloatArray  # the distinct larger counts, over how many rows have each
     drift: FloatArray
     states: int
     regression: int
@@ -52,10 +62,50 @@ class Conditional(NamedTuple):
     drift_scale: float
 
 
+def tallied(counts: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """`tails` and `large` of the recorded counts."""
+    values, rows = np.unique(counts[counts > 1], return_counts=True)
+    small = values <= SHARED_TERMS
+    steps = np.arange(1, WIDTH * np.ceil(values[small].max(initial=0) / WIDTH) + 1)
+    tails = (values[small] > steps[:, None]) @ rows[small]
+    return np.array([steps, tails]), np.array([values[~small], rows[~small]])
+
+
+@internal
+def evaluate(
+    cells: FloatArray, start: Integer, end: Integer, move: float, size: float, zero: float
+) -> float:
+    """Set some cells' means and `log_kernel` after a move, and give the latter's weighted sum.
+
+    It takes whole lanes, and so up to three cells more.
+    """
+    total, inverse = repeat(0.0), 1 / size
+    for cell in range(start, end, WIDTH):
+        log_mean = load(cells, LOG_MEAN, cell) + move * load(cells, SLOPE, cell)
+        log_mean = if_less(log_mean, LEAST_LOG_MEAN, LEAST_LOG_MEAN, log_mean)
+        log_mean = if_less(MOST_LOG_MEAN, log_mean, MOST_LOG_MEAN, log_mean)
+        count, mean = load(cells, OBSERVED, cell), exp(log_mean)
+        loss = mean if size == math.inf else (count + size) * log1p(mean * inverse)
+        value = count * log_mean - loss
+        if zero > 0:
+            kept = exp(if_less(value, LEAST_LOG_MEAN, LEAST_LOG_MEAN, value))
+            none = math.log(zero) + log1p(kept * ((1 - zero) / zero))
+            value = if_less(0.0, count, value + math.log1p(-zero), none)
+        store(cells, MEAN, cell, mean)
+        store(cells, LOG_MASS, cell, value)
+        total += load(cells, WEIGHT, cell) * value
+    return float(add_up(total))
+
+
 @inlined
-def set_mean(cells: FloatArray, cell: int, log_mean: float) -> None:
-    """Give a cell a new mean."""
-    cells[cell, LOG_MEAN], cells[cell, MEAN] = log_mean, math.exp(log_mean)
+def _total_rising(chain: Conditional, size: float) -> float:
+    """The sum of `log_rising` over the rows, whatever their states."""
+    shared, rest = repeat(0.0), 0.0
+    for step in range(0, chain.tails.shape[1], WIDTH):
+        shared += load(chain.tails, 1, step) * log1p(load(chain.tails, 0, step) * (1 / size))
+    for at in range(chain.large.shape[1]):
+        rest += chain.large[1, at] * log_rising(chain.large[0, at], size)
+    return float(add_up(shared) + rest)
 
 
 @inlined
@@ -136,25 +186,12 @@ def _log_posterior(
     total = log_prior(chain, distance)
     if drift_move in (DRIFT_PRIOR, DRIFT_SHIFT):
         total += _log_drift_prior(chain, distance, distance if drift_move == DRIFT_SHIFT else 0.0)
-    cells = chain.cells
-    size, zero = dispersion(chain, distance)
-    resized = chain.size_place >= 0 and chain.vectors[DIRECTION, chain.size_place] != 0
-    reshaped = resized or (
-        chain.zero_place >= 0 and chain.vectors[DIRECTION, chain.zero_place] != 0
-    )
-    log_factor = math.expm1(distance) if drift_move == DRIFT_SCALE else distance
-    slope, factor = 0.0, 1.0
-    for cell in range(used):
-        if cells[cell, SLOPE] == 0 and not reshaped:
-            continue
-        if cells[cell, SLOPE] != slope:
-            slope = cells[cell, SLOPE]
-            factor = math.exp(log_factor * slope) if log_factor else 1.0
-        count, mean = cells[cell, OBSERVED], cells[cell, MEAN] * factor
-        if not 1e-100 < factor < 1e100:  # an empty state's mean may have underflowed
-            mean = math.exp(cells[cell, LOG_MEAN] + log_factor * slope)
-        value = log_kernel(count, log_factor * slope, mean, size, zero)
-        total += cells[cell, WEIGHT] * (value + log_rising(count, size) if resized else value)
+    if used:
+        size, zero = dispersion(chain, distance)
+        move = math.expm1(distance) if drift_move == DRIFT_SCALE else distance
+        total += evaluate(chain.cells, np.int64(0), used, move, size, zero)
+        if chain.size_place >= 0 and chain.vectors[DIRECTION, chain.size_place] != 0:
+            total += _total_rising(chain, size)
     return total
 
 
@@ -189,15 +226,10 @@ def slice_move(
             distance = trial
             break
         low, high = (trial, high) if trial < 0 else (low, trial)
-    log_factor = math.expm1(distance) if drift_move == DRIFT_SCALE else distance
-    for cell in range(used):
-        if chain.cells[cell, SLOPE] != 0:
-            set_mean(
-                chain.cells,
-                cell,
-                chain.cells[cell, LOG_MEAN] + log_factor * chain.cells[cell, SLOPE],
-            )
-            chain.cells[cell, SLOPE] = 0.0
+    cells, move = chain.cells, math.expm1(distance) if drift_move == DRIFT_SCALE else distance
+    for cell in range(0, used, WIDTH):
+        store(cells, LOG_MEAN, cell, load(cells, LOG_MEAN, cell) + move * load(cells, SLOPE, cell))
+        store(cells, SLOPE, cell, repeat(0.0))
     apply_move(chain, distance)
     return distance
 

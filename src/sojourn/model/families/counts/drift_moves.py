@@ -17,6 +17,7 @@ from sojourn.model.families.counts.conditional import (
     DRIFT_PRIOR,
     DRIFT_SCALE,
     DRIFT_SHIFT,
+    LOG_MASS,
     LOG_MEAN,
     MEAN,
     OBSERVED,
@@ -26,11 +27,10 @@ from sojourn.model.families.counts.conditional import (
     apply_move,
     dispersion,
     drift_process,
+    evaluate,
     log_prior,
-    set_mean,
     slice_move,
 )
-from sojourn.model.families.counts.mass import log_kernel
 
 # Rows of the working space: the proposed increment, and the factorised Newton system.
 INCREMENT, PIVOT, GRADIENT = range(3)
@@ -51,10 +51,13 @@ def _newton_system(
     drift, cells, last = chain.drift, chain.cells, len(chain.drift) - 1
     size, zero = dispersion(chain, 0.0)
     sd, rho = drift_process(chain, 0.0)
-    off_diagonal, total = -rho / sd**2, 0.0
+    off_diagonal, inverse, total = -rho / sd**2, 1 / size, 0.0
     for node in range(start, end):
-        change = work[INCREMENT, node]
-        here, factor = drift[node] + change, math.exp(change) if change else 1.0
+        for cell in range(np.uint64(bounds[node]), np.uint64(bounds[node + 1])):
+            cells[SLOPE, cell] = work[INCREMENT, node]
+    evaluate(cells, bounds[start], bounds[end], 1.0, size, zero)
+    for node in range(start, end):
+        here = drift[node] + work[INCREMENT, node]
         left = drift[node - 1] + work[INCREMENT, node - 1] if node else 0.0
         right = drift[node + 1] + work[INCREMENT, node + 1] if node < last else 0.0
         own = ((1 if node else 1 - rho**2) + (rho**2 if node < last else 0)) / sd**2
@@ -62,16 +65,12 @@ def _newton_system(
             own * here / 2 + off_diagonal * (left + (right if node == end - 1 else 0.0))
         )
         gradient, pivot = -own * here - off_diagonal * (left + right), own * (1 + RIDGE)
-        for cell in range(bounds[node], bounds[node + 1]):
-            count, mean, weight = (
-                cells[cell, OBSERVED],
-                cells[cell, MEAN] * factor,
-                cells[cell, WEIGHT],
-            )
-            value = log_kernel(count, change, mean, size, zero)
+        for cell in range(np.uint64(bounds[node]), np.uint64(bounds[node + 1])):
+            count, mean, weight = cells[OBSERVED, cell], cells[MEAN, cell], cells[WEIGHT, cell]
+            value, cells[SLOPE, cell] = cells[LOG_MASS, cell], 0.0
             total += weight * value
             weight *= 1 - zero * math.exp(-value) if zero > 0 and count == 0 else 1.0
-            weight /= 1 + mean / size
+            weight /= 1 + mean * inverse
             gradient += weight * (count - mean)
             pivot += weight * (max(mean, count) if early else mean)
         if node > start:
@@ -122,7 +121,7 @@ def _redraw_block(
         if accepted:
             chain.drift[node] += work[INCREMENT, node]
             for cell in range(bounds[node], bounds[node + 1]):
-                set_mean(chain.cells, cell, chain.cells[cell, LOG_MEAN] + work[INCREMENT, node])
+                chain.cells[LOG_MEAN, cell] += work[INCREMENT, node]
         work[INCREMENT, node] = 0.0
     return level + mean_shift if accepted else level
 
@@ -162,7 +161,7 @@ def redraw_drift(
     direction[place] = 1.0
     for node in range(nodes):
         for cell in range(bounds[node], bounds[node + 1]):
-            chain.cells[cell, SLOPE] = drift[node]
+            chain.cells[SLOPE, cell] = drift[node]
     scaling = math.exp(
         slice_move(chain, bounds[nodes], np.int64(DRIFT_SCALE), SCALE_WIDTH, np.int64(1), rng)
     )

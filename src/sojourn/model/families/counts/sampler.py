@@ -8,6 +8,7 @@ from numpy.random import Generator
 
 from sojourn.arrays import FloatArray, IntArray
 from sojourn.kernels.compile import compiled_methods, merged
+from sojourn.kernels.lanes import WIDTH as LANES
 from sojourn.kernels.linear import factor, solve_upper
 from sojourn.kernels.relax import reflect_gamma
 from sojourn.model.families.counts.conditional import (
@@ -16,7 +17,8 @@ from sojourn.model.families.counts.conditional import (
     DIRECTION,
     DRIFT_FIXED,
     LINE,
-    MEAN,
+    LOG_MASS,
+    LOG_MEAN,
     OBSERVED,
     PRECISION,
     SLOPE,
@@ -24,8 +26,9 @@ from sojourn.model.families.counts.conditional import (
     WEIGHT,
     Conditional,
     dispersion,
-    set_mean,
+    evaluate,
     slice_move,
+    tallied,
 )
 from sojourn.model.families.counts.drift_moves import redraw_drift
 from sojourn.model.families.counts.emission import CountEmission
@@ -39,8 +42,6 @@ from sojourn.model.families.counts.rows import (
     CountRows,
     add_regression,
     coefficient_of,
-    fill_log_density,
-    line_mean,
 )
 from sojourn.model.latents.drift import Drift
 from sojourn.parameters import Params
@@ -64,20 +65,33 @@ class CountSampler(NamedTuple):
 
     rows: CountRows
     chain: Conditional
-    log_exposure: FloatArray
     information: FloatArray
     bounds: IntArray
     work: FloatArray
 
     def emit(self, table: FloatArray) -> None:
-        """Set `table` to the log mass of each line in each state."""
-        lines, drift = self.rows.lines, self.chain.drift
-        for line in range(len(lines) if len(drift) else 0):
-            # A blank tail lies past the last node.
-            node = min(int(lines[line, NODE]), len(drift) - 1)
-            lines[line, LOG_BASE] = self.log_exposure[line] + drift[node]
-            lines[line, BASE] = math.exp(lines[line, LOG_BASE])
-        fill_log_density(self.rows, self.chain.vectors[CURRENT], table)
+        """Set `table` to the log mass of each line in each state, less what all states share."""
+        rows, chain = self.rows, self.chain
+        lines, cells, drift, states = rows.lines, chain.cells, chain.drift, rows.states
+        for line in range(len(lines)):
+            level = lines[line, LOG_BASE]
+            if len(drift):  # a blank tail lies past the last node
+                level += drift[min(int(lines[line, NODE]), len(drift) - 1)]
+            for state in range(states):
+                log_mean = level + chain.vectors[CURRENT, state]
+                for term in range(lines.shape[1] - DESIGN):
+                    coefficient = chain.vectors[CURRENT, coefficient_of(rows, state, term)]
+                    log_mean += lines[line, DESIGN + term] * coefficient
+                cell = np.uint64(line * states + state)
+                cells[LOG_MEAN, cell], cells[OBSERVED, cell] = log_mean, lines[line, COUNT]
+        if states == 1:
+            return
+        size, zero = dispersion(chain, 0.0)
+        evaluate(cells, np.int64(0), table.size, 0.0, size, zero)
+        for line in range(len(lines)):
+            for state in range(states):
+                value = cells[LOG_MASS, np.uint64(line * states + state)]
+                table[line, state] = value if lines[line, COUNT] >= 0 else 0.0
 
     def redraw(self, weights: FloatArray, early: bool, rng: Generator) -> None:
         """New parameters, given how many rows of each line the path puts in each state."""
@@ -126,7 +140,7 @@ def _likelihood_dominates(chain: Conditional) -> bool:
     """
     dominates = not chain.gamma
     for state in range(chain.states):
-        dominates &= chain.cells[state, OBSERVED] > 2 + 8 * chain.vectors[PRECISION, state]
+        dominates &= chain.cells[OBSERVED, state] > 2 + 8 * chain.vectors[PRECISION, state]
     return dominates
 
 
@@ -135,7 +149,9 @@ def _overrelax_rates(chain: Conditional, rng: Generator) -> None:
     """Under a flat prior a state's expected total is gamma. Metropolis allows for the real one."""
     cells, vectors = chain.cells, chain.vectors
     for state in range(chain.states):
-        _, step, log_odds = reflect_gamma(cells[state, MEAN], cells[state, OBSERVED], rng)
+        _, step, log_odds = reflect_gamma(
+            math.exp(cells[LOG_MEAN, state]), cells[OBSERVED, state], rng
+        )
         log_rate = vectors[CURRENT, state] + step
         log_odds -= (
             vectors[PRECISION, state] * step * (log_rate - step / 2 - vectors[CENTRE, state])
@@ -146,9 +162,12 @@ def _overrelax_rates(chain: Conditional, rng: Generator) -> None:
 
 @merged
 def _list_cells(sampler: CountSampler, weights: FloatArray) -> int:
-    """List the cells that the path uses, and give their number. Plain Poisson needs only totals."""
+    """Keep those of `emit`'s cells that the path uses, and give their number.
+
+    Plain Poisson needs only totals.
+    """
     rows, chain, bounds = sampler.rows, sampler.chain, sampler.bounds
-    lines, cells, vector = rows.lines, chain.cells, chain.vectors[CURRENT]
+    lines, cells, used, node = rows.lines, chain.cells, 0, 0
     if _is_plain(sampler):
         for state in range(rows.states):
             count = exposure = 0.0
@@ -156,24 +175,24 @@ def _list_cells(sampler: CountSampler, weights: FloatArray) -> int:
                 if lines[line, COUNT] >= 0:
                     count += weights[line, state] * lines[line, COUNT]
                     exposure += weights[line, state] * lines[line, BASE]
-            cells[state, OBSERVED], cells[state, WEIGHT], cells[state, STATE] = count, 1.0, state
-            set_mean(cells, state, math.log(exposure) + vector[state])
-        return rows.states
-    used = node = 0
-    for line in range(len(lines)):
-        for state in range(rows.states):
-            if weights[line, state] > 0 and lines[line, COUNT] >= 0:
-                while node <= lines[line, NODE]:
-                    bounds[node], node = used, node + 1
-                set_mean(cells, used, line_mean(rows, vector, line, state, 1.0)[0])
-                cells[used, OBSERVED], cells[used, WEIGHT] = (
-                    lines[line, COUNT],
-                    weights[line, state],
-                )
-                cells[used, LINE], cells[used, STATE] = line, state
-                used += 1
-    for rest in range(node, len(bounds)):
-        bounds[rest] = used
+            cells[OBSERVED, state], cells[WEIGHT, state], cells[STATE, state] = count, 1.0, state
+            cells[LOG_MEAN, state] = math.log(exposure) + chain.vectors[CURRENT, state]
+        used = rows.states
+    else:
+        for line in range(len(lines)):
+            while node <= lines[line, NODE] and node < len(bounds):
+                bounds[node], node = used, node + 1
+            for state in range(rows.states if lines[line, COUNT] >= 0 else 0):
+                # Written whether it is kept or not, as that branch could not be predicted.
+                cell, weight = np.uint64(used), weights[line, state]
+                cells[LOG_MEAN, cell] = cells[LOG_MEAN, np.uint64(line * rows.states + state)]
+                cells[OBSERVED, cell], cells[WEIGHT, cell] = lines[line, COUNT], weight
+                cells[LINE, cell], cells[STATE, cell] = line, state
+                used += weight > 0
+        for rest in range(node, len(bounds)):
+            bounds[rest] = used
+    for idle in range(used, used + LANES):
+        cells[WEIGHT, idle] = cells[OBSERVED, idle] = cells[LOG_MEAN, idle] = 0.0
     return used
 
 
@@ -195,21 +214,21 @@ def _redraw_regression(sampler: CountSampler, used: int, steps: int, rng: Genera
             # The prior's left tail has sd 1 / shape, and its right one is wider than sd 2.
             information[place, place] = min(shape**2, 0.25)
     for cell in range(used):
-        weight = cells[cell, WEIGHT] * cells[cell, OBSERVED] / (1 + cells[cell, OBSERVED] / size)
-        add_regression(rows, int(cells[cell, LINE]), int(cells[cell, STATE]), weight, information)
+        weight = cells[WEIGHT, cell] * cells[OBSERVED, cell] / (1 + cells[OBSERVED, cell] / size)
+        add_regression(rows, int(cells[LINE, cell]), int(cells[STATE, cell]), weight, information)
     factor(information, places)
     direction = vectors[DIRECTION]
     for place in range(places):
         direction[place] = 1.0
         solve_upper(information, direction, place + 1)
         for cell in range(used):
-            line, state = int(cells[cell, LINE]), int(cells[cell, STATE])
+            line, state = int(cells[LINE, cell]), int(cells[STATE, cell])
             slope = direction[state]
             for term in range(rows.lines.shape[1] - DESIGN):
                 slope += (
                     rows.lines[line, DESIGN + term] * direction[coefficient_of(rows, state, term)]
                 )
-            cells[cell, SLOPE] = slope
+            cells[SLOPE, cell] = slope
         slice_move(chain, used, np.int64(DRIFT_FIXED), WIDTH, steps, rng)
 
 
@@ -241,7 +260,8 @@ def start_sampler(
         path -= path.mean()
     chain = Conditional(
         vectors,
-        np.zeros((len(rows.lines) * states, STATE + 1)),
+        np.zeros((STATE + 1, len(rows.lines) * states + LANES)),
+        *tallied(rows.lines[rows.codes, COUNT]),
         path,
         states,
         emission.regression,
@@ -255,9 +275,8 @@ def start_sampler(
         drift_scale=float(scale),
     )
     return CountSampler(
-        rows._replace(lines=rows.lines.copy()),
+        rows,
         chain,
-        rows.lines[:, LOG_BASE].copy(),
         np.empty((size, size)),
         np.zeros(len(path) + 2, np.int64),
         np.zeros((3, len(path) + 1)),
