@@ -45,7 +45,12 @@ def stack(sets: Sequence[Params]) -> Params:
 
 def unstack(sets: Params, count: int) -> list[Params]:
     """The inverse of `stack`."""
-    return [{name: value[at, ...] for name, value in sets.items()} for at in range(count)]
+    return [picked(sets, at) for at in range(count)]
+
+
+def picked(sets: Params, picks: Any) -> Params:
+    """Those of a stack that an index picks."""
+    return {name: value[picks, ...] for name, value in sets.items()}
 
 
 def systematic(weights: FloatArray, count: int, phase: float = 0.5) -> IntArray:

@@ -6,10 +6,12 @@ from scipy.signal import lfilter
 
 from sojourn import Poisson
 from sojourn.analysis.convergence.diagnose import diagnose, has_converged, to_arviz
+from sojourn.analysis.convergence.mixing import mixing
 from sojourn.errors import ModelError
 from sojourn.model.estimate import Estimate
 from sojourn.model.model import Description
 
+STICKINESS = -0.7, 0, 0.3, 0.8, 0.97, 1
 GIVEN = {"rate": [1, 5], "transition": [[0.9, 0.1], [0, 1]], "initial": [1, 0]}
 
 
@@ -74,6 +76,23 @@ def test_arviz_reads_the_tree():
     assert tree.posterior["transition"].dims == ("chain", "draw", "state", "to")
     theirs = arviz_stats.rhat(tree, var_names=["rate"])["rate"].to_numpy().ravel()
     np.testing.assert_allclose(diagnose(estimate)["r_hat"][:2], theirs)
+
+
+@pytest.mark.parametrize("shape", [(1, 41), (1, 600), (2, 20), (3, 333), (4, 750)])
+def test_mixing_is_what_arviz_finds(shape):
+    from arviz_stats.base import array_stats
+
+    shocks = np.random.default_rng(shape).normal(size=(6, *shape))
+    stack = np.array([lfilter([1], [1, -x], y) for x, y in zip(STICKINESS, shocks, strict=True)])
+    stack = np.concatenate([stack, stack.round(), np.exp(stack) + np.arange(shape[0])[:, None]])
+    for chains, found in zip(stack, mixing(stack), strict=True):
+        halves = chains if len(chains) > 1 else chains[0, chains.size % 2 :].reshape(2, -1)
+        theirs = (
+            array_stats.rhat(halves, method="rank"),
+            array_stats.ess(chains, method="bulk"),
+            array_stats.ess(chains, method="tail", prob=0.05),
+        )
+        np.testing.assert_allclose(found, theirs, rtol=1e-9)
 
 
 def test_arviz_plots_the_traces():

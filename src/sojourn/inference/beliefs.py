@@ -11,6 +11,7 @@ from sojourn.errors import DataError
 from sojourn.inference.integrate import particles
 from sojourn.inference.integrate.base import Belief, Kind
 from sojourn.inference.integrate.choice import integrator
+from sojourn.inference.stacked import can_stack, stacks
 from sojourn.model.estimate import Estimate
 from sojourn.model.prepared import Prepared
 from sojourn.parallel import checkpoint
@@ -83,6 +84,9 @@ def marginal_log_likelihood(
 
 def mean_belief(estimate: Estimate, prepared: Prepared, kind: Kind, draws: int) -> FloatArray:
     """(rows, states): the probabilities of the states, with all else summed out."""
+    if draws and can_stack(estimate, prepared.data):
+        batches = stacks(estimate, prepared, kind, draws)
+        return np.asarray(sum(np.tensordot(each.weights, each.states, 1) for each in batches))
     inner = sum(belief.inner for belief in beliefs(estimate, prepared, kind, draws))
     return prepared.by_state(np.asarray(inner))
 

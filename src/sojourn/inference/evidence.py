@@ -20,8 +20,8 @@ from sojourn.model.prepared import Prepared
 DRAWS_A_COORDINATE = 10
 # Comparing more draws than this costs more than the precision that it adds.
 MOST_COMPARED = 400
-# The fixed point is reached to many digits in this many iterations.
-ITERATIONS = 30
+# The fixed point is reached to many digits in a few iterations, and at the most in so many.
+ITERATIONS, SETTLED = 30, 1e-8
 
 
 def bridge(
@@ -43,7 +43,10 @@ def bridge(
     log_evidence = float(np.median(posterior))
     for _ in range(ITERATIONS):
         above = np.logaddexp.reduce(special.log_expit(proposed - log_evidence))
-        log_evidence += above - np.logaddexp.reduce(special.log_expit(log_evidence - posterior))
+        step = above - np.logaddexp.reduce(special.log_expit(log_evidence - posterior))
+        log_evidence += step
+        if abs(step) < SETTLED:
+            break
     return float(log_evidence)
 
 

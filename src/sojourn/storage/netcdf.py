@@ -2,15 +2,14 @@
 
 import io
 import json
-from collections.abc import Iterable
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import h5py
 import numpy as np
 
-from sojourn.arrays import FloatArray
 from sojourn.data.formats.upload import Upload
 from sojourn.errors import DataError
 from sojourn.files import write_whole
@@ -19,42 +18,34 @@ from sojourn.parameters import Params
 from sojourn.storage import format_1
 from sojourn.storage.checksum import stamp, verified
 from sojourn.storage.codec import decode, encode
+from sojourn.storage.groups import Group
 from sojourn.version import __version__
 
 
 def to_bytes(estimate: Estimate) -> bytes:
     """The file's content."""
-    import h5netcdf
-
     buffer = io.BytesIO()
-    with h5netcdf.File(buffer, "w") as file:
+    with h5py.File(buffer, "w", track_order=True) as file:
         file.attrs["sojourn_version"] = __version__
         file.attrs["estimate"] = json.dumps(encode(estimate))
-        _write_parameters(file, estimate)
+        _write_parameters(Group(file["/"].id), estimate)
     body = buffer.getvalue()
     return body + stamp(body)
 
 
-def _write_parameters(parent: Any, estimate: Estimate) -> None:
+def _write_parameters(parent: Group, estimate: Estimate) -> None:
     for place, (name, axes) in enumerate(estimate.model.layout.items()):
         # A user's column may be part of the name, and netCDF forbids some characters.
-        group = parent.create_group(name if name.isidentifier() else f"parameter_{place}")
-        group.attrs["parameter"] = name
-        group.attrs["labels"] = json.dumps({axis: encode(tuple(axes[axis])) for axis in axes})
-        _add(group, "estimate", axes, estimate.point[name])
+        group = parent.child(name if name.isidentifier() else f"parameter_{place}")
+        group.note("parameter", name)
+        group.note("labels", json.dumps({axis: encode(tuple(axes[axis])) for axis in axes}))
+        group.add("estimate", axes, estimate.point[name])
         if estimate.draws is not None:
-            _add(group, "draws", ("chain", "draw", *axes), estimate.draws[name])
+            group.add("draws", ("chain", "draw", *axes), estimate.draws[name])
     for number, (_, member) in enumerate(estimate.ensemble, 1):
-        _write_parameters(parent.create_group(f"ensemble-{number}"), member)
+        _write_parameters(parent.child(f"ensemble-{number}"), member)
     if estimate.risks:
-        _write_parameters(parent.create_group("risks"), estimate.risks)
-
-
-def _add(group: Any, name: str, axes: Iterable[str], values: FloatArray) -> None:
-    for axis, size in zip(axes, np.shape(values), strict=True):
-        if axis not in group.dimensions:
-            group.dimensions[axis] = size
-    group.create_variable(name, tuple(axes), float, data=values)
+        _write_parameters(parent.child("risks"), estimate.risks)
 
 
 def save(estimate: Estimate, path: str | PathLike[str]) -> None:

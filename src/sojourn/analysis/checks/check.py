@@ -1,5 +1,6 @@
 """Predictive checks: could the model have produced data that look like these?"""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -8,14 +9,15 @@ from numpy.random import SeedSequence
 
 from sojourn.analysis.checks.discrepancies import discrepancies
 from sojourn.analysis.checks.residuals import completed, marginals_at
-from sojourn.arrays import FloatArray
+from sojourn.arrays import FloatArray, IntArray
 from sojourn.data.cohort import Cohort
 from sojourn.data.limits import require_count
-from sojourn.inference.beliefs import parameter_sets
+from sojourn.inference import stacked
+from sojourn.inference.integrate.particles import can_filter
 from sojourn.model.estimate import Estimate
 from sojourn.model.prepared import Prepared
 from sojourn.parallel import parallel_map
-from sojourn.parameters import Params
+from sojourn.parameters import Params, picked
 
 # A 1% tail needs 200 replicates to be seen, and is settled by 1,000.
 MOST_COPIES, FEWEST_COPIES = 1000, 200
@@ -32,8 +34,8 @@ def replicates(estimate: Estimate, data: Cohort, copies: int, seed: int = 0) -> 
     posterior they all come from the point estimate, as in a parametric bootstrap.
     """
     require_count("copies", copies, 1, max(MAX_CELLS // data.values.size, 1))
-    sets = _chosen(estimate, copies, seed)
-    return _simulate(Prepared(estimate.model, data), sets, SeedSequence([seed, 5]))
+    sets, picks = _chosen(estimate, copies, seed)
+    return _simulate(Prepared(estimate.model, data), sets, picks, SeedSequence([seed, 5]))
 
 
 def check(
@@ -47,12 +49,12 @@ def check(
     copies = affordable if copies is None else copies
     require_count("copies", copies, 1, 1_000_000)
     data = completed(estimate, data, seed)
-    prepared, sets = Prepared(estimate.model, data), _chosen(estimate, copies, seed)
+    prepared, (sets, picks) = Prepared(estimate.model, data), _chosen(estimate, copies, seed)
     size = max(BATCH_CELLS // data.values.size, 1)
-    batches = [sets[start : start + size] for start in range(0, copies, size)]
+    batches = [picks[start : start + size] for start in range(0, copies, size)]
     seeds = SeedSequence([seed, 5]).spawn(len(batches))
-    discrete = [each.discrete for each in marginals_at(prepared, sets[0])]
-    measure = partial(_measure_batch, prepared, discrete)
+    discrete = [each.discrete for each in marginals_at(prepared, picked(sets, picks[0]))]
+    measure = partial(_measure_batch, prepared, discrete, sets)
     simulated = np.hstack(parallel_map(measure, list(zip(batches, seeds, strict=True)), "Checking"))
     real = _measure(data, discrete, data.values[None])
     observed = np.array(list(real.values()))
@@ -66,16 +68,24 @@ def check(
     return table if len(data.outcomes) > 1 else table.drop(columns="outcome")
 
 
-def _chosen(estimate: Estimate, copies: int, seed: int) -> list[Params]:
+def _chosen(estimate: Estimate, copies: int, seed: int) -> tuple[Params, IntArray]:
+    """A stack of parameters, and which of them each copy takes."""
     require_count("seed", seed, 0, 2**63 - 1)
-    draws = copies if estimate.uncertainty == "posterior" else 0
-    sets, weights = zip(*parameter_sets(estimate, draws), strict=True)
-    return [sets[pick] for pick in np.random.default_rng(seed).choice(len(sets), copies, p=weights)]
+    if estimate.uncertainty == "posterior":
+        sets, weights = estimate.sets(copies)
+        sets = estimate.model.capped(sets)
+    else:
+        sets, weights = replace(estimate, draws=None).sets()
+    return sets, np.random.default_rng(seed).choice(len(weights), copies, p=weights)
 
 
-def _simulate(prepared: Prepared, sets: list[Params], seed: SeedSequence) -> FloatArray:
+def _simulate(prepared: Prepared, sets: Params, picks: IntArray, seed: SeedSequence) -> FloatArray:
     rng = np.random.default_rng(seed)
-    values = np.stack([prepared.simulate(params, rng, same_deaths=True)[1] for params in sets])
+    if can_filter(prepared.model, prepared.data):
+        values = stacked.simulate(prepared, picked(sets, picks), rng)[..., None]
+    else:
+        each = (picked(sets, pick) for pick in picks)
+        values = np.stack([prepared.simulate(params, rng, same_deaths=True)[1] for params in each])
     return np.where(np.isnan(prepared.data.values), np.nan, values)
 
 
@@ -92,6 +102,7 @@ def _measure(
 
 
 def _measure_batch(
-    prepared: Prepared, discrete: list[bool], batch: tuple[list[Params], SeedSequence]
+    prepared: Prepared, discrete: list[bool], sets: Params, batch: tuple[IntArray, SeedSequence]
 ) -> FloatArray:
-    return np.array(list(_measure(prepared.data, discrete, _simulate(prepared, *batch)).values()))
+    values = _simulate(prepared, sets, *batch)
+    return np.array(list(_measure(prepared.data, discrete, values).values()))

@@ -12,6 +12,7 @@ from sojourn.arrays import FloatArray
 from sojourn.data.cohort import Cohort
 from sojourn.data.limits import require_count
 from sojourn.inference.beliefs import beliefs
+from sojourn.inference.stacked import can_stack, stacks
 from sojourn.model.estimate import Estimate
 from sojourn.model.families.marginals import Marginal, Mixture
 from sojourn.model.prepared import Prepared
@@ -26,8 +27,11 @@ def predictive(estimate: Estimate, prepared: Prepared) -> list[Mixture]:
     data = prepared.data
     affordable = min(MOST_DRAWS, max(MOST_CELLS // (data.values.size * estimate.model.states), 20))
     draws = affordable if estimate.uncertainty == "posterior" else 0
-    components = beliefs(estimate, prepared, "predicted", draws)
-    return mixtures(prepared, components, np.arange(len(data)), data)
+    rows = np.arange(len(data))
+    if can_stack(estimate, data):
+        batches = stacks(estimate, prepared, "predicted", draws)
+        return [Mixture.join([each.mixture(prepared, rows) for each in batches])]
+    return mixtures(prepared, beliefs(estimate, prepared, "predicted", draws), rows, data)
 
 
 def cdf_span(mixture: Mixture, values: FloatArray) -> tuple[FloatArray, FloatArray]:

@@ -12,9 +12,6 @@ from typing import NamedTuple, Self, TypeAlias
 import numpy as np
 from numpy.random import Generator
 from scipy import special
-from scipy.interpolate import CubicSpline
-from scipy.ndimage import gaussian_filter1d
-from scipy.signal import lfilter
 
 from sojourn.arrays import FloatArray, IntArray
 from sojourn.data.cohort import Cohort
@@ -31,8 +28,11 @@ Inputs: TypeAlias = tuple[FloatArray, IntArray, FloatArray, FloatArray, IntArray
 MOST_DAYS = 1096
 # The level is a moving average too wide to follow any cycle, with one seizure's worth of the mean.
 LEVEL_SD_DAYS, LEVEL_PRIOR = 45, 1.0
-# What is left of a seizure's excitation after each day.
-DECAY = 0.4
+LEVEL_REACH = 4 * LEVEL_SD_DAYS
+LEVEL_WEIGHTS = np.exp(-(np.linspace(-4, 4, 2 * LEVEL_REACH + 1) ** 2) / 2)
+LEVEL_WEIGHTS *= 2.5 * LEVEL_SD_DAYS / LEVEL_WEIGHTS.sum()
+# What is left of a seizure's excitation after each day, and when none is left.
+DECAY, DECAY_DAYS = 0.4, 45
 BRANCHINGS, LOG_SIZES = np.array([0, 0.07, 0.18, 0.33, 0.5, 0.7]), np.linspace(-3.5, 3.5, 8)
 # Splines through those lattices are summed over these, since a long diary's peak is narrower.
 FINE_BRANCHINGS, FINE_LOG_SIZES = np.linspace(0, 0.7, 29), np.linspace(-3.5, 3.5, 71)
@@ -99,12 +99,13 @@ class Series:
         counts, numbers = days.counts[-MOST_DAYS:], days.first + np.arange(len(days.counts))
         seen, mean = ~np.isnan(counts), np.nanmean(counts)
         events, watched = (
-            gaussian_filter1d(each, LEVEL_SD_DAYS, mode="constant") * 2.5 * LEVEL_SD_DAYS
+            np.convolve(each, LEVEL_WEIGHTS)[LEVEL_REACH:-LEVEL_REACH]
             for each in (np.nan_to_num(counts), seen.astype(float))
         )
         level = (events + LEVEL_PRIOR) / (watched + LEVEL_PRIOR / mean)
         filled = np.append(level[0], np.where(seen, counts, level))
-        return cls(numbers[-MOST_DAYS:], counts, level, lfilter([1 - DECAY], [1, -DECAY], filled))
+        excitation = np.convolve(filled, (1 - DECAY) * DECAY ** np.arange(DECAY_DAYS))
+        return cls(numbers[-MOST_DAYS:], counts, level, excitation[: len(filled)])
 
     def means(self, factors: FloatArray, branching: float) -> FloatArray:
         """(..., days, states), as `factors` is."""
@@ -140,6 +141,8 @@ class Series:
 
     def noise(self, hidden: Hidden) -> Noise:
         """The likeliest branching and size under one chain, and the evidence with both unknown."""
+        from scipy.interpolate import CubicSpline  # slow to import, and only days need it
+
         means = np.array([self.means(hidden.factors, each) for each in BRANCHINGS])
         logs = [
             log_likelihoods(*self.inputs(self.table(means, s), hidden)) for s in np.exp(LOG_SIZES)

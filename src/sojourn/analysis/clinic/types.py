@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import stats
 
 from sojourn.analysis.clinic.kinds import convulsive, may_borrow
 from sojourn.analysis.clinic.recent import RECENT_DAYS, Recent, recent
@@ -11,6 +10,8 @@ from sojourn.analysis.one_diary import by_type, period_days
 from sojourn.analysis.prediction.forecast import LEVELS
 from sojourn.analysis.prediction.outlook import Outlook
 from sojourn.data.cohort import Cohort
+from sojourn.model.families.counts.mass import CountMarginal
+from sojourn.model.families.marginals import Mixture
 
 SIZES = np.geomspace(0.05, 200, 60)
 # Added to each type's count, as in Jeffreys' prior, so that one not seen lately stays possible.
@@ -84,13 +85,14 @@ def _size(outlook: Outlook) -> float:
         outlook.total["mean"],
         outlook.seizure_free["probability"].iloc[outlook.periods - 1],
     )
-    each = stats.nbinom(SIZES[:, None], SIZES[:, None] / (SIZES[:, None] + mean))
+    each = CountMarginal(np.array(mean), SIZES[:, None], np.zeros(1))
     ends, levels = np.array([outlook.total[name] for name in LEVELS]), np.array([*LEVELS.values()])
     misses = np.maximum(levels - each.cdf(ends), each.cdf(ends - 1) - levels).clip(0)
-    return float(SIZES[(misses.sum(axis=1) + abs(np.ravel(each.pmf(0)) - free)).argmin()])
+    return float(SIZES[(misses.sum(axis=1) + abs(np.ravel(each.cdf(np.zeros(1))) - free)).argmin()])
 
 
 def _spread(mean: float, size: float) -> dict[str, float]:
-    count = stats.nbinom(size, size / (size + mean))
-    low, high = count.ppf([0.05, 0.95]).tolist()
-    return {"mean": float(mean), "q05": low, "q95": high, "probability": float(count.sf(0))}
+    count = Mixture(np.ones((1, 1)), CountMarginal(*np.reshape([mean, size, 0.0], (3, 1, 1))))
+    low, high = (count.quantile(level).item() for level in (0.05, 0.95))
+    some = 1 - count.cdf(np.zeros(1)).item()
+    return {"mean": float(mean), "q05": low, "q95": high, "probability": some}

@@ -39,17 +39,18 @@ def geweke(draws: ArrayLike, first: float = 0.1, last: float = 0.5) -> FloatArra
     """
     if not (first > 0 and last > 0 and first + last <= 1):
         raise DataError("`first` and `last` must be positive shares that add up to at most 1.")
-    return np.array([_geweke(chain, first, last) for chain in _chains(draws)])
+    return _geweke(_chains(draws, alike=False), first, last)
 
 
 def geweke_path(draws: ArrayLike, points: int = 20) -> pd.DataFrame:
     """Each `chain`'s `z` as more and more of its first half is `discarded`."""
     chains = _chains(draws)
     cuts = np.unique(np.linspace(0, chains.shape[1] // 2, points).astype(int))
+    scores = np.transpose([_geweke(chains[:, cut:], 0.1, 0.5) for cut in cuts])
     rows = [
-        (number, cut, _geweke(chain[cut:], 0.1, 0.5))
-        for number, chain in enumerate(chains, 1)
-        for cut in cuts
+        (number, cut, z)
+        for number, own in enumerate(scores, 1)
+        for cut, z in zip(cuts, own, strict=True)
     ]
     return pd.DataFrame(rows, columns=["chain", "discarded", "z"])
 
@@ -67,11 +68,13 @@ def raftery_lewis(
         raise DataError("`q`, `r` and `s` must each lie between 0 and 1.")
     precision = (NormalDist().inv_cdf((1 + s) / 2) / r) ** 2
     lower_bound = ceil(q * (1 - q) * precision)
+    chains = _chains(draws, alike=False)
+    limits = np.sort(chains)[:, floor(q * (chains.shape[1] - 1))]
     lengths = [
-        _run_length((chain <= np.quantile(chain, q)).astype(np.int64), precision)
+        _run_length((chain <= limit).astype(np.int64), precision)
         if len(chain) >= lower_bound
         else (np.nan, np.nan)
-        for chain in _chains(draws)
+        for chain, limit in zip(chains, limits, strict=True)
     ]
     table = pd.DataFrame(lengths, columns=["burn_in", "total"])
     table.insert(0, "chain", np.arange(1, len(table) + 1))
@@ -79,7 +82,7 @@ def raftery_lewis(
     return table.assign(lower_bound=lower_bound, dependence_factor=factors)
 
 
-def _chains(draws: ArrayLike, least: int = 1) -> FloatArray:
+def _chains(draws: ArrayLike, least: int = 1, alike: bool = True) -> FloatArray:
     chains = np.atleast_2d(np.asarray(draws, dtype=float))
     if chains.ndim != 2 or len(chains) < least or chains.shape[1] < FEWEST_DRAWS:
         raise DataError(
@@ -89,7 +92,8 @@ def _chains(draws: ArrayLike, least: int = 1) -> FloatArray:
     if not np.isfinite(chains).all():
         raise DataError("Some draws are blank or infinite, so convergence cannot be judged.")
     # Nothing here depends on the scale, and the squares of wild draws would overflow.
-    return np.asarray(np.ldexp(chains, -np.frexp(np.abs(chains).max())[1]))
+    largest = np.abs(chains).max(axis=None if alike else 1, keepdims=True)
+    return np.asarray(np.ldexp(chains, -np.frexp(largest)[1]))
 
 
 def _shrink(chains: FloatArray) -> tuple[float, float]:
@@ -118,31 +122,32 @@ def _shrink(chains: FloatArray) -> tuple[float, float]:
     return float(point), float(upper)
 
 
-def _geweke(chain: FloatArray, first: float, last: float) -> float:
-    n = len(chain)
-    early, late = chain[: ceil(1 + first * (n - 1))], chain[floor(n - last * (n - 1)) - 1 :]
-    variance = _spectrum_at_zero(early) / len(early) + _spectrum_at_zero(late) / len(late)
-    if variance == 0:
-        return np.nan if early[0] == late[0] else float(np.copysign(np.inf, early[0] - late[0]))
-    return float((early.mean() - late.mean()) / np.sqrt(variance))
+def _geweke(chains: FloatArray, first: float, last: float) -> FloatArray:
+    n = chains.shape[1]
+    early, late = chains[:, : ceil(1 + first * (n - 1))], chains[:, floor(n - last * (n - 1)) - 1 :]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        variance = sum(_spectrum_at_zero(part) / part.shape[1] for part in (early, late))
+        gap = np.where(variance, early.mean(axis=1) - late.mean(axis=1), early[:, 0] - late[:, 0])
+        return np.asarray(gap / np.sqrt(variance))
 
 
-def _spectrum_at_zero(series: FloatArray) -> float:
-    """From the Yule-Walker autoregression whose order AIC prefers, by Durbin's recursion."""
-    if np.ptp(series) == 0:
-        return 0.0
-    n, centred = len(series), series - series.mean()
+def _spectrum_at_zero(series: FloatArray) -> FloatArray:
+    """Each row's, from the Yule-Walker autoregression that AIC prefers, by Durbin's recursion."""
+    n, centred = series.shape[1], series - series.mean(axis=1, keepdims=True)
     orders = min(n - 2, floor(10 * log10(n)))
-    covariance = np.array([centred[lag:] @ centred[: n - lag] for lag in range(orders + 1)]) / n
-    weights, noise = np.zeros(0), covariance[0]
-    fits = [(n * log(noise), noise * n / (n - 1))]
+    lagged = [np.vecdot(centred[:, lag:], centred[:, : n - lag]) for lag in range(orders + 1)]
+    covariance, weights = np.array(lagged) / n, np.zeros((0, len(series)))
+    noise = covariance[0]
+    criteria, densities = [n * np.log(noise)], [noise * n / (n - 1)]
     for order in range(1, orders + 1):
-        partial = (covariance[order] - weights @ covariance[order - 1 : 0 : -1]) / noise
-        weights = np.append(weights - partial * weights[::-1], partial)
-        noise *= 1 - partial**2
-        density = noise * n / (n - order - 1) / (1 - weights.sum()) ** 2
-        fits.append((n * log(noise) + 2 * order, density))
-    return float(min(fits)[1])
+        explained = (weights * covariance[order - 1 : 0 : -1]).sum(axis=0)
+        partial = (covariance[order] - explained) / noise
+        weights = np.concatenate([weights - partial * weights[::-1], partial[None]])
+        noise = noise * (1 - partial**2)
+        criteria.append(n * np.log(noise) + 2 * order)
+        densities.append(noise * n / (n - order - 1) / (1 - weights.sum(axis=0)) ** 2)
+    best = np.array(densities)[np.argmin(criteria, axis=0), np.arange(len(series))]
+    return np.where(np.ptp(series, axis=1), best, 0.0)
 
 
 def _run_length(below: IntArray, precision: float) -> tuple[float, float]:

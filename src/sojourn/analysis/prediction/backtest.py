@@ -16,14 +16,15 @@ from sojourn.errors import DataError
 from sojourn.inference.fit import optimise
 from sojourn.inference.integrate.particles import PARTICLES, can_filter, update
 from sojourn.inference.optimise.search import Search
-from sojourn.inference.sample.gibbs import sample
+from sojourn.inference.sample.gibbs import draw
 from sojourn.inference.sample.plan import Sampling
 from sojourn.model.estimate import Estimate
 from sojourn.model.families.counts.priors import prior_sd
 from sojourn.model.families.marginals import Mixture
-from sojourn.model.model import Description, Model
+from sojourn.model.model import Description
 from sojourn.model.prepared import Prepared
 from sojourn.parallel import parallel_map
+from sojourn.parameters import picked
 
 # Forecasts start after this many recorded periods, before which they would show only the priors.
 FIRST_RECORDED = 8
@@ -81,9 +82,13 @@ def _surprises(data: Cohort) -> Iterator[int]:
         fitted = width[beyond[0]]
 
 
-def quick_posterior(model: Model, diary: Cohort, seed: int) -> Estimate:
-    """Enough draws to predict with."""
-    return sample(model, diary, Sampling(seed=seed, chains=1, draws=PARTICLES, thin=1, warmup=100))
+def quick_posterior(prepared: Prepared, seed: int) -> Estimate:
+    """Enough draws to predict with, and nothing else: its `point` is just the last of them."""
+    draws = draw(prepared, Sampling(seed=seed, chains=1, draws=PARTICLES, thin=1, warmup=100))
+    point = picked(picked(draws, 0), -1)
+    return Estimate(
+        model=prepared.model, point=point, method="MCMC", draws=draws, uncertainty="posterior"
+    )
 
 
 def forecast_stage(
@@ -94,7 +99,7 @@ def forecast_stage(
     rows = np.flatnonzero((data.position >= stage.start) & (data.position < stage.end))
     model = description.bind(past)  # so that even the priors' scales come from the past alone
     if can_filter(model, data):
-        updated = update(quick_posterior(model, past, seed), longer, stage.start, seed)
+        updated = update(quick_posterior(Prepared(model, past), seed), longer, stage.start, seed)
         return [Forecasts(rows, updated.predicted, updated.log_score)]
     new = longer.position >= stage.start
     every = predictive(optimise(model, past, Search(seed=seed)), Prepared(model, longer))

@@ -53,6 +53,13 @@ class Ensemble:
 
     def outlook(self, diary: Cohort, periods: int | None = None, future: Any = None) -> Outlook:
         """From the end of the fitted diary, or of a later copy of it."""
+        rhythm = Rhythm.of(self._same(diary)) if future is None else None
+        return self.outlook_with(rhythm, diary, periods, future)
+
+    def outlook_with(
+        self, rhythm: Rhythm | None, diary: Cohort, periods: int | None = None, future: Any = None
+    ) -> Outlook:
+        """The same, given the diary's rhythm."""
         diary, members = self._same(diary), self.members
         if len(diary) > self.periods:
             updated = self._updated(diary)
@@ -60,7 +67,6 @@ class Ensemble:
             weights = special.softmax(log_weights).tolist()
             members = [(w, each.estimate) for w, each in zip(weights, updated, strict=True)]
         plain = outlook(members, diary, periods, future, self.seed)
-        rhythm = Rhythm.of(diary) if future is None else None
         if rhythm is None or not (weight := cycle_weight(diary, rhythm)):
             return plain
         month = plain if periods is None else outlook(members, diary, None, None, self.seed)

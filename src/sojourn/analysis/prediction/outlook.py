@@ -19,12 +19,13 @@ from sojourn.analysis.prediction.forecast import (
     unfounded,
 )
 from sojourn.analysis.prediction.mortality import still_living
-from sojourn.arrays import BoolArray
+from sojourn.arrays import BoolArray, FloatArray
 from sojourn.data.ahead import Ahead, require_steps
 from sojourn.data.cohort import Cohort
 from sojourn.errors import ModelError
 from sojourn.inference.beliefs import Belief, beliefs
 from sojourn.inference.integrate.particles import condensed
+from sojourn.inference.stacked import can_stack, stacks
 from sojourn.model.estimate import Estimate
 from sojourn.model.families.counts.mass import CountMarginal
 from sojourn.model.families.marginals import Mixture
@@ -104,7 +105,8 @@ def outlook(
     each, paths, alive = _coming(models, ahead, outcome, rng)
     totals = CountMarginal(*(field[:periods] for field in paths)).draw(rng).sum(axis=0)
     spread = np.quantile(totals[alive[periods - 1]], list(LEVELS.values()), method="inverted_cdf")
-    free = np.exp(np.cumsum(paths.log_density(np.zeros(1)), axis=0)).mean(axis=1, where=alive)
+    none = [CountMarginal(*period).log_density(np.zeros(1)) for period in zip(*paths, strict=True)]
+    free = np.exp(np.cumsum(none, axis=0)).mean(axis=1, where=alive)
     table = _table(ahead, outcome, each, shown)
     if (blank := unfounded(models[0][1], ahead)[0]).any():
         table.loc[blank[:shown], "mean":] = free[blank] = np.nan
@@ -142,25 +144,39 @@ def _coming(models: Weighted, ahead: Ahead, outcome: str, rng: Generator) -> Com
     return Coming(Mixture.join(each), joined, np.hstack(alive))
 
 
+def _components(
+    estimate: Estimate, prepared: Prepared, ahead: Ahead, outcome: str, draws: int
+) -> tuple[Mixture, FloatArray, FloatArray]:
+    """The forecast, and for each of its components the weighted first states and later matrices."""
+    rows, parts, starts, chains = ahead.coming[0], [], [], []
+    if can_stack(estimate, ahead.data):
+        for each in stacks(estimate, prepared, "filtered", draws):
+            parts.append(each.mixture(prepared, rows))
+            starts.append(each.weights[:, None] * each.states[:, rows[0]])
+            chains.append(np.repeat(each.sets["transition"][:, None], len(rows) - 1, axis=1))
+        return Mixture.join(parts), np.concatenate(starts), np.concatenate(chains)
+
+    def noted() -> Iterator[Belief]:
+        for belief in beliefs(estimate, prepared, "filtered", draws):
+            _, matrices, moves = prepared.given(belief.params).chain(belief.params)
+            starts.append(belief.inner[rows[0]].copy())
+            chains.append(matrices[moves[rows[1:]]])
+            yield belief
+
+    parts = mixtures(prepared, noted(), rows, ahead.future())
+    return parts[ahead.data.outcomes.index(outcome)], np.array(starts), np.array(chains)
+
+
 def _one_model(
     estimate: Estimate, ahead: Ahead, outcome: str, share: float, paths: int, rng: Generator
 ) -> Coming:
-    model, rows = estimate.model, ahead.coming[0]
-    prepared, starts, chains = Prepared(model, ahead.data), [], []
-
-    def noted() -> Iterator[Belief]:
-        for belief in beliefs(estimate, prepared, "filtered", round(share * DRAWS)):
-            _, matrices, moves = prepared.given(belief.params).chain(belief.params)
-            starts.append(belief.inner[rows[0]].copy())
-            chains.append(np.cumsum(matrices[moves[rows[1:]], :, :-1], axis=2))
-            yield belief
-
-    each = mixtures(prepared, noted(), rows, ahead.future())[ahead.data.outcomes.index(outcome)]
+    model, prepared = estimate.model, Prepared(estimate.model, ahead.data)
+    each, starts, chains = _components(estimate, prepared, ahead, outcome, round(share * DRAWS))
     # Picking over components and states at once gives each state its exact share of the first step.
     picks = systematic(np.transpose(starts).ravel(), int(np.ceil(share * paths)))
     inner, component = np.divmod(picks, len(starts))
     path = [inner]
-    for thresholds in np.swapaxes(chains, 0, 1):
+    for thresholds in np.cumsum(chains[..., :-1], axis=3).swapaxes(0, 1):
         path.append((rng.random((len(picks), 1)) > thresholds[component, path[-1]]).sum(axis=1))
     states = np.array(path) if prepared.owners is None else prepared.owners[path]
     cells = component * model.states + states

@@ -46,11 +46,11 @@ def drifting(estimate: Estimate, diary: Cohort) -> Drifting | None:
     if drift is None:
         return None
     prepared = Prepared(estimate.model, diary)
-    components = list(beliefs(estimate, prepared, "smoothed", DRAWS))
-    draws = stack([params for params, _ in components])
-    joint = np.array(
-        [prepared.by_state(inner[diary.observed]).mean(axis=0) for _, inner in components]
-    )
+    sets, shares = [], []
+    for params, inner in beliefs(estimate, prepared, "smoothed", DRAWS):
+        sets.append(params)
+        shares.append(diary.observed @ prepared.by_state(inner) / diary.observations)
+    draws, joint = stack(sets), np.array(shares)
     weights = joint.sum(axis=1)
     paths = _paths(drift, draws, diary)
     between = _variance(np.maximum(emission.level(draws), -60), joint / weights[:, None])

@@ -12,13 +12,17 @@ from sojourn.arrays import FloatArray
 from sojourn.inference.uncertainty.determined import determined
 from sojourn.model.constraints import Scale
 from sojourn.model.estimate import Estimate
+from sojourn.parameters import Layout
 
 
 def quantiles(values: FloatArray, weights: FloatArray, levels: Sequence[float]) -> FloatArray:
     """Weighted quantiles along the first axis. They do not interpolate, so infinities are safe."""
-    equal = bool((weights == weights[0]).all())
-    chosen = None if equal else weights
-    return np.quantile(values, levels, axis=0, weights=chosen, method="inverted_cdf")
+    if (weights != weights[0]).any():
+        return np.quantile(values, levels, axis=0, weights=weights, method="inverted_cdf")
+    # Sorting is several times quicker than NumPy's selection of a few places.
+    ordered = np.sort(values, axis=0)
+    places = np.ceil(np.multiply(levels, len(values))).astype(np.int64).clip(1) - 1
+    return np.where(np.isnan(ordered[-1]), np.nan, ordered[places])
 
 
 def interval(
@@ -71,13 +75,19 @@ def parameter_interval(estimate: Estimate, name: str) -> dict[str, FloatArray]:
     return interval(estimate, itemgetter(name), own.constraint.scale, effect=own.effect)
 
 
+def labels(layout: Layout) -> list[str]:
+    """A name like `transition[1,2]` for each cell of the parameters."""
+    return [
+        f"{name}[{','.join(map(str, cell))}]" if axes else name
+        for name, axes in layout.items()
+        for cell in product(*axes.values())
+    ]
+
+
 def summary(estimate: Estimate) -> pd.DataFrame:
     """A row for each parameter, named like `transition[1,2]`, with a 95% interval if known."""
-    tables = []
-    for name, own in estimate.holders.items():
-        axes = own.model.layout[name]
-        cells = [",".join(map(str, cell)) for cell in product(*axes.values())]
-        labels = [f"{name}[{cell}]" if axes else name for cell in cells]
-        columns = parameter_interval(own, name)
-        tables.append(pd.DataFrame({"parameter": labels} | columns))
-    return pd.concat(tables, ignore_index=True)
+    holders = estimate.holders.items()
+    parts = [parameter_interval(own, name) for name, own in holders]
+    columns = {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
+    layout = {name: own.model.layout[name] for name, own in holders}
+    return pd.DataFrame({"parameter": labels(layout)} | columns)

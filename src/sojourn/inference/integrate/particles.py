@@ -24,7 +24,7 @@ from sojourn.model.latents.drift import FRESH, Drift
 from sojourn.model.model import Model
 from sojourn.model.prepared import Prepared
 from sojourn.parallel import checkpoint
-from sojourn.parameters import Params, systematic
+from sojourn.parameters import Params, picked, systematic
 
 # Enough to hold a period's log score to about 0.03.
 PARTICLES = 400
@@ -38,15 +38,15 @@ BLOCK = 128
 # A likelihood comes from independent filters, whose spread is its Monte Carlo error.
 FILTERS, FILTER_PARTICLES = 8, 1000
 
-# For some rows: the counts' distribution, if they are plain ones; (sets, rows, states)
-# log-densities; and (rows, states, states, sets), the matrices that lead on from each row.
-Batch: TypeAlias = tuple[CountMarginal, FloatArray, FloatArray]
+# For some rows: (rows, states, sets) log-densities, and (rows, states, states, sets), the matrices
+# that lead on from each row. With the sets last, each step is a few operations on long rows.
+Batch: TypeAlias = tuple[FloatArray, FloatArray]
 
 
 class Block(NamedTuple):
     """Some rows' results, with axes (sets, rows) and then states, and the states after them."""
 
-    marginal: CountMarginal
+    rows: IntArray
     log_predictive: FloatArray
     predicted: FloatArray
     next_states: FloatArray
@@ -68,18 +68,19 @@ def can_filter(model: Model, data: Cohort) -> bool:
 def update(estimate: Estimate, data: Cohort, fitted: int, seed: int) -> Updated:
     """Go through one patient's `data`, of which the estimate has seen the first `fitted` rows."""
     sets, weights = estimate.sets()
-    sets = _picked(sets, systematic(weights, PARTICLES))
+    sets = picked(sets, systematic(weights, PARTICLES))
     if estimate.uncertainty == "posterior":
         sets = estimate.model.emission.capped(sets)
     drift = estimate.model.random_drift
     particles = _Particles(Prepared(estimate.model, data), sets, np.random.default_rng(seed))
     known = min(fitted, drift.periods) if drift else fitted
-    for rows in _blocks(np.arange(max(known - MEMORY, 0), known)):
+    for rows in _blocks(np.arange(max(known - MEMORY * (estimate.model.states > 1), 0), known)):
         particles.states = forward_each(particles.prepared, sets, particles.states, rows)[-1]
     scores, mixtures = [], []
     for block, log_weights, log_score in particles.run(np.arange(known, len(data))):
         joint = np.exp(log_weights)[..., None] * block.predicted
-        parts = CountMarginal(*map(_by_row, np.broadcast_arrays(*block.marginal)))
+        marginal = count_marginals(particles.prepared, particles.sets, block.rows)
+        parts = CountMarginal(*map(_by_row, np.broadcast_arrays(*marginal)))
         mixtures.append(condensed(Mixture(_by_row(joint), parts), COMPONENTS))
         scores.append(log_score)
     fields = zip(*(mixture.parts for mixture in mixtures), strict=True)
@@ -154,7 +155,7 @@ class _Particles:
         weights, count = np.exp(self.log_weights), len(self.log_weights)
         if count * (weights @ weights) > 2:
             kept = systematic(weights, count, self.rng.random())
-            self.sets, self.states = _picked(self.sets, kept), self.states[kept]
+            self.sets, self.states = picked(self.sets, kept), self.states[kept]
             self.log_weights = np.full(count, -np.log(count))
         level = self.rng.normal(*drift.next_node(self.sets))
         self.sets = self.sets | {"drift": np.vstack([self.sets["drift"].T, level]).T}
@@ -168,9 +169,12 @@ def forward_each(
     Sets that are `alike` differ in their drift alone.
     """
     checkpoint()
-    marginal, table, matrices = (_one_set if alike else _each_set)(prepared, sets, rows)
-    # With the sets along the last axis, each step is a few operations on long rows.
-    table, mass = np.ascontiguousarray(table.transpose(1, 2, 0)), np.ascontiguousarray(start.T)
+    table, matrices = (_one_set if alike else _each_set)(prepared, sets, rows)
+    table, mass = np.ascontiguousarray(table), np.ascontiguousarray(start.T)
+    if len(mass) == 1:
+        return Block(
+            rows, np.fmax(table[:, 0].T, -np.inf), np.ones(table.shape).transpose(2, 0, 1), start
+        )
     predicted, log_predictive = np.empty(table.shape), np.empty((len(rows), len(start)))
     with np.errstate(divide="ignore"):
         for row, matrix in enumerate(matrices):
@@ -180,7 +184,7 @@ def forward_each(
             total = joint.sum(axis=0)
             log_predictive[row] = peak + np.log(total)
             mass = np.einsum("is,ijs->js", joint / np.fmax(total, 1.0), matrix)
-    return Block(marginal, np.fmax(log_predictive.T, -np.inf), predicted.transpose(2, 0, 1), mass.T)
+    return Block(rows, np.fmax(log_predictive.T, -np.inf), predicted.transpose(2, 0, 1), mass.T)
 
 
 def _nodes(prepared: Prepared) -> IntArray:
@@ -200,29 +204,42 @@ def _one_set(prepared: Prepared, sets: Params, rows: IntArray) -> Batch:
     _, matrices, moves = prepared.chain(params)
     table = copies.inner_table(copies.log_density(params)).reshape(count, len(rows), -1)
     onward = matrices[moves.take(rows + 1, mode="clip"), ..., None]
-    return CountMarginal(*np.empty((3, 0))), table, onward
+    return table.transpose(1, 2, 0), onward
 
 
-def _each_set(prepared: Prepared, sets: Params, rows: IntArray) -> Batch:
-    """For counts under a plain Markov chain. Rows that are alike share their work."""
-    emission, nodes = prepared.model.counts, _nodes(prepared)[rows]
-    key = prepared.codes[rows] + len(prepared.rows.lines) * nodes
-    _, chosen, codes = np.unique(key, return_index=True, return_inverse=True)
-    used = prepared.codes[rows[chosen]]
-    log_means = emission.log_means(emission.pack(sets), prepared.rows.lines[used])
+def _log_means(prepared: Prepared, sets: Params, rows: IntArray) -> FloatArray:
+    emission, lines = prepared.model.counts, prepared.rows.lines[prepared.codes[rows]]
+    log_means = emission.log_means(emission.pack(sets), lines)
     if prepared.model.random_drift:
         # A blank tail lies past the last node.
-        log_means += np.take(sets["drift"], nodes[chosen], axis=1, mode="clip")[..., None]
-    table = emission.log_masses(sets, prepared.rows.lines[used], log_means)
-    if prepared.pins is not None:
-        table += prepared.pins[used]
+        log_means += np.take(sets["drift"], _nodes(prepared)[rows], axis=1, mode="clip")[..., None]
+    return log_means
+
+
+def count_marginals(prepared: Prepared, sets: Params, rows: IntArray) -> CountMarginal:
+    """Arrays that broadcast to (sets, rows, states)."""
     size, zero = (
         np.reshape(sets.get(name, absent), (-1, 1, 1))
         for name, absent in (("size", np.inf), ("zero", 0.0))
     )
-    marginal = CountMarginal(np.exp(log_means)[:, codes], size, zero)
+    return CountMarginal(np.exp(_log_means(prepared, sets, rows)), size, zero)
+
+
+def count_tables(prepared: Prepared, sets: Params, rows: IntArray) -> tuple[FloatArray, IntArray]:
+    """(sets, lines, states) log masses, and each row's line. Rows that are alike share one."""
+    key = prepared.codes[rows] + len(prepared.rows.lines) * _nodes(prepared)[rows]
+    _, chosen, codes = np.unique(key, return_index=True, return_inverse=True)
+    used, log_means = prepared.codes[rows[chosen]], _log_means(prepared, sets, rows[chosen])
+    table = prepared.model.counts.log_masses(sets, prepared.rows.lines[used], log_means)
+    return table if prepared.pins is None else table + prepared.pins[used], codes
+
+
+def _each_set(prepared: Prepared, sets: Params, rows: IntArray) -> Batch:
+    """For counts under a plain Markov chain."""
+    table, codes = count_tables(prepared, sets, rows)
     matrices = np.ascontiguousarray(sets["transition"].transpose(1, 2, 0))
-    return marginal, table[:, codes], np.broadcast_to(matrices, (len(rows), *matrices.shape))
+    onward = np.broadcast_to(matrices, (len(rows), *matrices.shape))
+    return table.transpose(1, 2, 0)[codes], onward
 
 
 def condensed(mixture: Mixture, count: int) -> Mixture:
@@ -236,10 +253,6 @@ def condensed(mixture: Mixture, count: int) -> Mixture:
 
 def _blocks(rows: IntArray) -> list[IntArray]:
     return [rows[start:end] for start, end in pairwise([*range(0, len(rows), BLOCK), len(rows)])]
-
-
-def _picked(sets: Params, picks: IntArray) -> Params:
-    return {name: value[picks] for name, value in sets.items()}
 
 
 def _by_row(values: FloatArray) -> FloatArray:

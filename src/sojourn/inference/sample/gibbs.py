@@ -95,7 +95,7 @@ def _sweep(
     Warm-up counts below 0. Before `early_until` the moves only seek the posterior's bulk.
     """
     codes, lines, states = emission.rows.codes, len(emission.rows.lines), table.shape[1]
-    log_density, weights = np.empty((lines, states)), np.empty((lines, states))
+    log_density, weights = np.zeros((lines, states)), np.empty((lines, states))
     path, tallies = np.zeros(len(codes), np.int64), np.zeros(table.shape)
     matrices, moves = table[1:].reshape(1, states, states), np.zeros(len(codes), np.int64)
     trellis = make_trellis(log_density, codes, table[0], matrices, moves, ends)
@@ -160,11 +160,21 @@ def _medians(draws: Params) -> Params:
 
 
 def sample(model: Model, data: Cohort, plan: Sampling) -> Estimate:
-    """Posterior draws, each with its states in order. Convergence is for the caller to judge."""
+    """The estimate that `draw` makes. Convergence is for the caller to judge."""
+    draws, emission = draw(Prepared(model, data), plan), model.counts
+    point = _medians(draws)
+    if emission.covariates:  # rates at zero covariates are not comparable between draws
+        centre = np.median(emission.pack(draws), axis=(0, 1))
+        point |= emission.unpack(centre)
+    return posterior(model, data, point, draws, plan)
+
+
+def draw(prepared: Prepared, plan: Sampling) -> Params:
+    """Posterior draws, each with its states in order."""
+    model, data = prepared.model, prepared.data
     emission, transition = model.counts, cast(MarkovChain, model.transition)
     width, states = recorded_width(emission, model.random_drift), model.states
     plan.require_room(width + states * (states + 1))
-    prepared = Prepared(model, data)
     if prepared.pins is not None:
         neutral = model.start(data, np.random.default_rng(0), 0)
         prepared.require_possible(neutral, np.zeros((1, states)))
@@ -174,9 +184,4 @@ def sample(model: Model, data: Cohort, plan: Sampling) -> Estimate:
     draws = from_records(
         emission, model.random_drift, records[..., :width]
     ) | transition.from_table(tables)
-    draws = model.in_order(draws)
-    point = _medians(draws)
-    if emission.covariates:  # rates at zero covariates are not comparable between draws
-        centre = np.median(emission.pack(draws), axis=(0, 1))
-        point |= emission.unpack(centre)
-    return posterior(model, data, point, draws, plan)
+    return model.in_order(draws)

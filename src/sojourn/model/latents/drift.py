@@ -179,13 +179,19 @@ class Drift(Latent):
         return params | {FRESH: self._path(params, noise.T)[owner, rows.node]}
 
     def continued(self, params: Params, nodes: int, rng: Generator) -> FloatArray:
-        """The drift carried on at random, if need be, to this many nodes."""
+        """The drift, or a stack of them, carried on at random if need be to this many nodes."""
         path, (sd, rho) = params["drift"], self._process(params)
-        if nodes <= len(path):
+        if (more := nodes - path.shape[-1]) <= 0:
             return path
         # One seed a call, so that a longer horizon changes no earlier node of any draw.
-        noise = np.random.default_rng(rng.integers(2**63)).standard_normal(nodes - len(path))
-        return np.append(path[:-1], _recursion(np.append(path[-1], sd * noise), rho.item()))
+        noise = np.random.default_rng(rng.integers(2**63)).standard_normal((more, *path.shape[:-1]))
+        steps = np.concatenate([path[..., -1:], sd * noise.T], axis=-1)
+        return np.concatenate([path[..., :-1], _recursion(steps, rho)], axis=-1)
+
+    def afresh(self, sets: Params, rows: DriftRows, rng: Generator) -> FloatArray:
+        """For each of a stack of parameters, a new path that reaches the last of the rows."""
+        nodes = max(int(rows.node.max()) + 1, self.nodes)
+        return self._path(sets, rng.standard_normal((len(sets["drift_sd"]), nodes)))
 
     def next_node(self, sets: Params) -> tuple[FloatArray, FloatArray]:
         """For a stack of paths so far, the prior mean and sd of the node that follows."""

@@ -27,8 +27,8 @@ PRIORS: dict[str, LogNormalRates | GammaRates] = {
     "log-normal": LogNormalRates(),
     "Poisson-gamma": GammaRates(),
 }
-# The paper's protocol is for about a year of weeks. Longer diaries start with less thinning and
-# fewer refits, in proportion.
+# The paper's protocol is for about a year of weeks. Diaries over four times as long get fewer
+# refits, in proportion.
 PROTOCOL_ROWS, REFITS, FEWEST_REFITS = 60, 1000, 200
 # Enough draws, and replicate diaries, to hold a probability to about 0.02.
 AVERAGED_DRAWS, COPIES = 400, 400
@@ -66,8 +66,11 @@ def _paper_analysis(diary: Cohort, states: int, steps: int, seed: int, name: str
     share = min(PROTOCOL_ROWS / len(diary), 1)
     if name in PRIORS:
         model = Description(states, Poisson(prior=PRIORS[name])).bind(diary)
-        plan = Sampling(seed=seed, thin=max(round(share * Sampling.thin), 1))
-        estimate = sample_until_converged(model, diary, plan, tries=2)
+        # The paper thinned its draws by 10, but these chains mix far better than its own. They are
+        # thinned only if they fail their diagnostics, and the further the shorter the diary is.
+        tries = 2 + (len(diary) < 400) + (len(diary) < 100)
+        plan = Sampling(seed=seed, thin=1, warmup=300)
+        estimate = sample_until_converged(model, diary, plan, tries)
     else:
         refits = min(max(round(4 * share * REFITS), FEWEST_REFITS), REFITS)
         estimate = fit(Description(states, Poisson()).bind(diary), diary, Search(seed=seed), refits)

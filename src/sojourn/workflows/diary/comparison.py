@@ -120,8 +120,9 @@ def _weighed(diary: Cohort, seed: int, quick: bool, candidate: Candidate) -> tup
     model = candidate.bind(diary)
     # States mix more slowly than one rate, so their draws are thinned.
     plan = Sampling(seed=seed, chains=2, draws=500, thin=min(model.states, 2), warmup=100)
-    estimate = quick_posterior(model, diary, seed) if quick else sample(model, diary, plan)
-    evidence = log_evidence(estimate, Prepared(model, diary), seed)
+    prepared = Prepared(model, diary)
+    estimate = quick_posterior(prepared, seed) if quick else sample(model, diary, plan)
+    evidence = log_evidence(estimate, prepared, seed)
     if candidate.steps and estimate.draws:
         # A step up must not carry a state that is seen only before it beyond any recorded count.
         rates = np.minimum(estimate.draws["rate"], model.counts.ceiling)

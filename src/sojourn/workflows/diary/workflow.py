@@ -63,7 +63,7 @@ def assess(
         steps, to_and_fro = (), False
     forecasting = comparison.within(background.population, seed)
     ensemble = forecasting.ensemble(states, seed)
-    outlook = ensemble.outlook(diary) if diary.end_known else None
+    outlook = ensemble.outlook_with(rhythm, diary) if diary.end_known else None
     judge, its_steps = judging(comparison, rhythm, states, steps, seed)
     fewest = min(comparison.fewest_states(steps), judge.fewest_states(its_steps))
     number = states or fewest
