@@ -1,6 +1,7 @@
 """Finding subtypes' paths, and choosing their number."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import sojourn as sj
@@ -43,6 +44,15 @@ def test_patients_who_hurry_through_the_states_are_no_subtype():
     line = (tuple(range(7)),)
     hurried = records(line, 0, (0.0, 0.6), 1000) + [(0, 2, 4, 6)] * 200
     assert best_paths(hurried, np.ones((7, 7), bool), 3) == [line] * 3
+
+
+def test_states_seen_without_error_are_all_on_their_paths():
+    orders = [(1, 2, 4)] * 30 + [(1, 3, 3)] * 30 + [(1, 3, 4)]
+    frame = pd.DataFrame({"id": np.arange(183) // 3, "time": [0, 1, 2] * 61, "y": np.ravel(orders)})
+    data = sj.read(frame, id="id", time="time")
+    fit = sj.HMM(4, sj.Observed(), sj.Markov(subtypes=2)).fit(data, starts=1, jobs=1)
+    assert fit.paths()["state"].tolist() == [1, 2, 4, 1, 3, 4]
+    assert fit.subtypes()["subtype"].tolist() == ["A"] * 30 + ["B"] * 31
 
 
 def test_where_nobody_moves_there_is_one_path():

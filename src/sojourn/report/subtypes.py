@@ -93,7 +93,9 @@ def cautions(result: CohortResult) -> Iterator[str]:
     if result.subtypes is None or (selection := result.subtypes.selection) is None:
         return
     (row,) = selection[selection["chosen"]].to_dict("records")
-    if row["any_order"] > max(2 * row["any_order_error"], SLIGHT):
+    if np.isinf(row["any_order"]):
+        yield "The paths gave no chance to some held-out patients, so a new one may fit none."
+    elif row["any_order"] > max(2 * row["any_order_error"], SLIGHT):
         yield Message(
             "Some patients go back or leave the paths: moves in any order suit held-out patients "
             "better, by {gain} in log-likelihood each (standard error {error}). Read the paths as "

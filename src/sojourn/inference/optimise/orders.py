@@ -17,10 +17,12 @@ from sojourn.model.chains.paths import Path
 SKIPPING = np.array([0.05, 0.35, 0.7])
 # The share of decoded stays that end in a move back or off the path, as where a state is mistaken.
 STRAY = 0.05
+# Where states are seen without error, the likelihood allows no such move, so one outweighs a path.
+NO_STRAY = 1e-15
 # The cost of a move that is not allowed, or of a state on no path: more than any data could repay.
 BARRED = 1e12
-# The shares need only be near enough to rank the candidates.
-SHARE_ITERATIONS = 4
+# The shares of the paths, and of those paces, need only be near enough to rank the candidates.
+SHARE_ITERATIONS = 10
 # How many of each kind of beginning a new path is grown from, and of the commonest records tried.
 SEEDS, RECORDS_TRIED = 3, 200
 # Paths that only leave out states of another may stand for fast patients: this many are tried.
@@ -30,7 +32,8 @@ SHORTCUTS = 2
 class Orders:
     """The distinct orders of states in some records, and how well a set of paths explains them."""
 
-    def __init__(self, records: Sequence[Path], allowed: BoolArray) -> None:
+    def __init__(self, records: Sequence[Path], allowed: BoolArray, stray: float) -> None:
+        self.stray = stray
         self.states, self.allowed, tally = len(allowed), allowed, Counter(records)
         self.records = sorted(tally, key=lambda each: (-tally[each], each))
         self.counts = np.array([tally[each] for each in self.records], float)
@@ -48,7 +51,7 @@ class Orders:
         self._known: dict[Path, tuple[FloatArray, BoolArray, float]] = {}
 
     def _of(self, path: Path) -> tuple[FloatArray, BoolArray, float]:
-        """Each record's chance given its first state, the states on the path, and its cost."""
+        """Each record's chance by pace given its first state, the states on the path, its cost."""
         if path not in self._known:
             place = np.full(self.states, np.nan)
             place[list(path)] = np.arange(len(path))
@@ -57,27 +60,33 @@ class Orders:
             landing = 1 - SKIPPING * (place < len(path) - 1)[:, None]
             onward = np.where(skipped >= 0, landing * SKIPPING ** np.fmax(skipped, 0), 0)
             going_on = (self.going_on * (place < len(path) - 1))[:, None, None]
-            moving = (1 - STRAY) * going_on * onward + STRAY / self.states
-            ending = (1 - STRAY) * (1 - going_on) * np.ones(len(SKIPPING))
+            moving = (1 - self.stray) * going_on * onward + self.stray / self.states
+            ending = (1 - self.stray) * (1 - going_on) * np.ones(len(SKIPPING))
             logs = self.moves @ np.log(np.hstack([moving, ending])).reshape(-1, len(SKIPPING))
             # A step as rare as a mistake would only join two paths that have nothing in common.
-            unmade = sum(self.made[step] <= STRAY * self.stays[step[0]] for step in pairwise(path))
+            unmade = sum(
+                self.made[step] <= self.stray * self.stays[step[0]] for step in pairwise(path)
+            )
             barred = sum(not self.allowed[step] for step in pairwise(path))
             cost = self.path_cost + self.state_cost * (len(path) + unmade) + BARRED * barred
-            self._known[path] = np.exp(logs.clip(-600)).mean(axis=1), place >= 0, cost
+            self._known[path] = np.exp(logs.clip(-600)), place >= 0, cost
         return self._known[path]
 
     def scores(self, candidates: Sequence[tuple[Path, ...]]) -> FloatArray:
         """The penalised log-likelihood of each set of so many paths, at its best shares."""
         parts = [[self._of(path) for path in paths] for paths in candidates]
         chance, on, cost = (np.array([[x[at] for x in own] for own in parts]) for at in range(3))
-        starting = np.where(on[..., self.first], 1.0, STRAY / self.states)
+        starting = np.where(on[..., self.first], 1.0, self.stray / self.states)
         shares = np.ones((*cost.shape, 1))
+        paces = np.full((len(cost), 1, len(SKIPPING), 1), 1 / len(SKIPPING))
         for _ in range(SHARE_ITERATIONS):
             prior = shares * starting / (shares * starting).sum(axis=1, keepdims=True)
-            each = (prior * chance).sum(axis=1, keepdims=True)
-            found, expected = prior * chance / each @ self.counts, prior @ self.counts
+            joint = prior * (chance @ paces)[..., 0]
+            each = joint.sum(axis=1, keepdims=True)
+            found, expected = joint / each @ self.counts, prior @ self.counts
             shares = shares * ((found + 1) / (expected + 1))[..., None]
+            by_pace = ((prior / each * self.counts)[:, :, None] @ chance).sum(axis=1, keepdims=True)
+            paces = paces * by_pace.mT / self.counts.sum()
         missed = (~on.any(axis=1)).sum(axis=1)
         return np.asarray(np.log(each[:, 0]) @ self.counts - cost.sum(axis=1) - BARRED * missed)
 
@@ -145,9 +154,11 @@ def records_of(states: IntArray, patient: IntArray) -> list[Path]:
     return [tuple(run.tolist()) for run in runs if len(run)]
 
 
-def best_paths(records: Sequence[Path], allowed: BoolArray, most: int) -> list[tuple[Path, ...]]:
+def best_paths(
+    records: Sequence[Path], allowed: BoolArray, most: int, certain: bool = False
+) -> list[tuple[Path, ...]]:
     """For 1 to `most` subtypes, their paths: fewer where the records show no further order."""
-    orders = Orders(records, allowed)
+    orders = Orders(records, allowed, NO_STRAY if certain else STRAY)
     moves = orders.made[:, :-1]
     # States that lead to many others come early.
     early = np.argsort(np.sign(moves.T - moves).sum(axis=1), kind="stable")

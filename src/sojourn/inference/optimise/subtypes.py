@@ -37,9 +37,10 @@ def candidates(free: Estimate, data: Cohort, most: int) -> list[str]:
     known = False if data.known_state is None else data.known_state >= 0
     seen = (data.observed | known) & (states < model.living)
     allowed = model.description.moves.allowed_moves(model.states)[: model.living, : model.living]
-    return list(
-        map(written, best_paths(records_of(states[seen], data.patient[seen]), allowed, most))
-    )
+    records = records_of(states[seen], data.patient[seen])
+    # The outcome is the state itself, and no parameter says how it may be misread.
+    certain = model.emission.labels_fixed and not model.emission.size
+    return [written(paths) for paths in best_paths(records, allowed, most, certain)]
 
 
 def _decoded(free: Estimate, block: Cohort) -> IntArray:
