@@ -1,6 +1,7 @@
 """Parameters: named arrays in the user's units, and what can be done to any such set."""
 
 from collections.abc import Iterable, Sequence
+from itertools import product
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -88,3 +89,12 @@ def shaped(given: dict[str, Any], layout: Layout) -> Params:
             raise ModelError(f"`{name}` must hold finite numbers.")
         params[name] = value.reshape(shape)
     return params
+
+
+def labels(layout: Layout) -> list[str]:
+    """A name like `transition[1,2]` for each cell of the parameters."""
+    return [
+        f"{name}[{','.join(map(str, cell))}]" if axes else name
+        for name, axes in layout.items()
+        for cell in product(*axes.values())
+    ]

@@ -32,6 +32,18 @@ MODELS = {
     "cav": ("cav", seen(4, **CAV)),
     "piecewise": ("cav", seen(4, by="I(years >= 5)", **CAV)),
     "age_held": ("cav", seen(4, by=AGE, only={AGE: "1-4"}, advance=False, **CAV)),
+    "psor": ("psor", sj.HMM(4, sj.Observed(), PSOR)),
+    "equal": ("psor", sj.HMM(4, sj.Observed(), PSOR, equal="intensity[2,3] = intensity[3,4]")),
+    "fixed": ("psor", sj.HMM(4, sj.Observed(), PSOR, fixed={"intensity[2,3]": 0.1})),
+    "misread_fixed": (
+        "cav",
+        sj.HMM(
+            4,
+            sj.Observed(exact="firstobs", **MISREAD),
+            sj.ContinuousTime(**FORWARD),
+            fixed={"misclassification[1,2]": 0.027},
+        ),
+    ),
     "misread_by": (
         "cav",
         sj.HMM(4, sj.Observed(exact="firstobs", by=DONOR, **MISREAD), sj.ContinuousTime(**FORWARD)),
@@ -73,7 +85,9 @@ def test_likelihood_and_intensities(fitted, name):
     assert fit.params["intensity"].to_numpy() == close(answer["intensity"]["estimate"])
 
 
-@pytest.mark.parametrize("name", ["exact", "exact_by_row", "piecewise", "age_held"])
+@pytest.mark.parametrize(
+    "name", ["exact", "exact_by_row", "piecewise", "age_held", "equal", "fixed", "misread_fixed"]
+)
 def test_intervals(fitted, name):
     rows = fitted(name).summary().query("parameter.str.startswith('intensity')")
     expected = [np.ravel(ANSWERS[name]["intensity"][key]) for key in LIMITS]
@@ -99,3 +113,20 @@ def test_covariates_on_misreadings_and_on_the_first_state(fitted):
     assert params["misclassification"].to_numpy() == close(matrix)
     effects = fitted("first_by").params["first_by"].to_numpy()[1:3, 0]
     assert effects == close(np.array(ANSWERS["first_by"]["first_by"], float)[:2, 0])
+
+
+def test_total_time_and_life_expectancy(fitted):
+    fit, answer = fitted("cav"), ANSWERS["cav"]
+    assert fit.time_in()["estimate"][:4].tolist() == close([*answer["total"], np.inf])
+    assert fit.time_in(10)["estimate"][:4].tolist() == close(answer["total_in_10"])
+    assert fit.life_expectancy()["estimate"][0] == pytest.approx(sum(answer["total"]), rel=1e-3)
+    stepped = fitted("piecewise").time_in(10)["estimate"][:4].tolist()
+    assert stepped == close(ANSWERS["piecewise"]["total_in_10"])
+
+
+def test_the_likelihood_ratio(fitted):
+    test = fitted("cav").likelihood_ratio(fitted("piecewise")).iloc[0]
+    assert test.tolist() == pytest.approx(ANSWERS["piecewise"]["test"], rel=1e-3)
+    test = fitted("psor").likelihood_ratio(fitted("equal")).iloc[0]
+    expected = ANSWERS["equal"]["minus2loglik"] - ANSWERS["psor"]["minus2loglik"]
+    assert test[:2].tolist() == close([expected, 1])

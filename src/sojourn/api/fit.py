@@ -15,6 +15,7 @@ from sojourn.analysis.checks.check import check
 from sojourn.analysis.checks.residuals import residuals
 from sojourn.analysis.checks.screening import screened
 from sojourn.analysis.comparison import score
+from sojourn.analysis.comparison.likelihood_ratio import likelihood_ratio
 from sojourn.analysis.convergence import diagnose
 from sojourn.analysis.convergence.converge import UNCONVERGED
 from sojourn.analysis.prediction import forecast, simulate
@@ -72,6 +73,14 @@ class Fit:
                 "Pass the data to this method."
             )
         return self.estimate.model.conform(as_cohort(self.data if data is None else data))
+
+    def _visits(self, data: Cohort | None) -> Cohort:
+        if self.estimate.model.transition.times_moves:
+            raise DataError(
+                "This takes the rows' times as given, and exact times of moves are outcomes "
+                "themselves. Check the model with prevalence()."
+            )
+        return self._data(data)
 
     @cached_property
     def params(self) -> dict[str, xr.DataArray]:
@@ -166,6 +175,27 @@ class Fit:
         """The mean periods until `state` is first reached, if it is, and that `probability`."""
         return course.time_to(self.estimate, state, at)
 
+    def time_in(
+        self, within: float | None = None, *, at: Mapping[str, Any] | None = None
+    ) -> pd.DataFrame:
+        """The mean periods spent in each `state` after entering `from`, in all or `within` some."""
+        return course.time_in(self.estimate, within, at)
+
+    def life_expectancy(
+        self, within: float | None = None, *, at: Mapping[str, Any] | None = None
+    ) -> pd.DataFrame:
+        """The mean periods lived after entering the state `from`, in all or `within` some."""
+        return course.life_expectancy(self.estimate, within, at)
+
+    def likelihood_ratio(self, other: Fit) -> pd.DataFrame:
+        """The test of the smaller of two nested models: `statistic`, `df` and `p_value`.
+
+        A fit that had priors is first made again without them.
+        """
+        if not isinstance(other, Fit):
+            raise DataError("Give the other model's fit, as in small.likelihood_ratio(large).")
+        return likelihood_ratio([(self.estimate, self.data), (other.estimate, other.data)])
+
     def ratios(self) -> pd.DataFrame:
         """Each term of `by` on each move: its hazard ratio, or in discrete time its odds ratio."""
         return course.ratios(self.estimate)
@@ -232,11 +262,11 @@ class Fit:
 
         The p-values are Bayesian for a posterior, and otherwise from a parametric bootstrap.
         """
-        return check(self.estimate, self._data(data), seed)
+        return check(self.estimate, self._visits(data), seed)
 
     def residuals(self, data: Cohort | None = None, *, seed: int = 0) -> pd.DataFrame:
         """Each value's `pit` given the rows before it, and its normal score, the `residual`."""
-        return residuals(self.estimate, self._data(data), seed)
+        return residuals(self.estimate, self._visits(data), seed)
 
     def outlook(
         self,

@@ -108,6 +108,8 @@ class HMM(Description):
             client: A Dask client, or a scheduler's address, to run the tasks on.
         """
         data = as_cohort(data)
+        if data.weights_name or self.fixed or self.equal:
+            raise ModelError("sample() takes no weights, `fixed` or `equal`. Use fit().")
         model, stated = self.bind(data), {"draws": draws, "thin": thin, "warmup": warmup}
         own = {name: value for name, value in stated.items() if value is not None}
         plan = replace(usual_plan(model), seed=seed, chains=chains, **own)

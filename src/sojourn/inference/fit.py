@@ -40,6 +40,8 @@ def _whole(data: Patients, option: str) -> Cohort:
 
 def with_paths(model: Model, data: Patients, search: Search) -> tuple[Model, Search]:
     """For a number of subtypes: the model with the best paths, and where to start its fit."""
+    if model.description.fixed or model.description.equal:
+        raise ModelError('`fixed` and `equal` need the paths, as in subtypes="1-2-4, 1-3-4".')
     cohort = _whole(data, "A number of subtypes")
     free = optimise(model.description.with_subtypes(None).bind(cohort), cohort, search)
     paths = candidates(free, cohort, model.description.subtypes_sought)[-1]
@@ -60,6 +62,8 @@ def optimise(model: Model, data: Patients, search: Search) -> Estimate:
         alone = optimise(model.without_events(), data, replace(search, tol=max(search.tol, ROUGH)))
         search = replace(search, start=alone.point | model.hazards.start(), starts=1)
     if "relevance" in model.offers:
+        if model.mean_weight or model.restrictions:
+            raise ModelError('effect_sd="relevance" takes no weights, `fixed` or `equal`.')
         return fit_relevance(model, _whole(data, 'effect_sd="relevance"'), search)
     return maximise(model, data, search)
 

@@ -10,6 +10,7 @@ from sojourn.inference.blocks import Blocked
 from sojourn.inference.integrate.base import Integrator
 from sojourn.inference.integrate.choice import integrator
 from sojourn.inference.partitions import Patients
+from sojourn.inference.weighted import by_weight, weighted_sums
 from sojourn.model.model import Model
 from sojourn.model.prepared import Prepared
 from sojourn.parameters import Params, Statistics, blend, total
@@ -29,11 +30,14 @@ class Objective(Blocked):
 
     def __init__(self, model: Model, data: Patients, method: Integrator | None = None) -> None:
         self.integrator = method or integrator(model)
-        super().__init__(model, data, self.integrator.split)
+        divide, self._sums = self.integrator.split, self.integrator.sums
+        if model.mean_weight and not self.integrator.weighs:
+            divide, self._sums = partial(by_weight, divide), partial(weighted_sums, self.integrator)
+        super().__init__(model, data, divide)
 
     def evaluate(self, params: Params) -> Evaluation:
         """The E-step. The value is -inf where the data are impossible."""
-        parts = zip(*self.each(partial(self.integrator.sums, params)), strict=True)
+        parts = zip(*self.each(partial(self._sums, params)), strict=True)
         totals, statistics = (total(part) for part in parts)
         value = float(totals["log_likelihood"]) + self.model.penalty(params)
         error = float(totals["variance"]) ** 0.5

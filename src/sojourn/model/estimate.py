@@ -71,13 +71,18 @@ class Estimate:
     @property
     def aic(self) -> float:
         """Akaike's information criterion."""
-        return 2 * self.model.free_parameters - 2 * self.log_likelihood
+        return 2 * self.model.free_parameters + self._deviance
+
+    @property
+    def _deviance(self) -> float:
+        """With any weights scaled to a mean of 1, so that their unit does not choose a model."""
+        return -2 * self.log_likelihood / (self.model.mean_weight or 1.0)
 
     @property
     def bic(self) -> float:
         """The Bayesian information criterion, counting rows with an outcome."""
         penalty = float(np.log(self.observations or np.nan))
-        return penalty * self.model.free_parameters - 2 * self.log_likelihood
+        return penalty * self.model.free_parameters + self._deviance
 
     @property
     def unsupported(self) -> tuple[int, ...]:

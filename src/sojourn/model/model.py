@@ -33,6 +33,7 @@ from sojourn.model.latents.drift import Drift
 from sojourn.model.latents.personal import PersonalEffects
 from sojourn.model.piece import Joint, Piece
 from sojourn.model.pieces import bind_pieces
+from sojourn.model.restrictions import Restrictions, stated_equal, stated_fixed
 from sojourn.parameters import Params, relabel, shaped
 from sojourn.terms.used import paces_in
 
@@ -46,6 +47,8 @@ class Description:
 
     Without `priors`, `fit` applies only those that are stated, and so gives maximum likelihood.
     Where the data have events, their `hazards` are part of the model, unless that is False.
+    `fixed` holds parameters at stated values and `equal` ties them together. Both name them as
+    `summary` does: `fixed={"intensity[1,2]": 0.1}`, `equal="intensity[2,3] = intensity[3,4]"`.
     """
 
     states: int
@@ -53,8 +56,12 @@ class Description:
     transitions: TransitionOptions = field(default_factory=Markov)
     hazards: Hazards | bool = field(default=True, kw_only=True)
     priors: bool = field(default=True, kw_only=True)
+    fixed: Any = field(default=None, kw_only=True)
+    equal: Any = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "fixed", stated_fixed(self.fixed) if self.fixed else None)
+        object.__setattr__(self, "equal", stated_equal(self.equal) if self.equal else None)
         if not isinstance(self.states, Integral) or not 1 <= int(self.states) <= MAX_STATES:
             raise ModelError(
                 f"`states` must be a whole number from 1 to {MAX_STATES}, not {self.states!r}."
@@ -85,6 +92,7 @@ class Description:
             exposure_name=data.exposure_name,
             known_state_name=data.known_state_name,
             labelled=known is not None and bool((known >= 0).any()),
+            mean_weight=float(data.weights.mean()) if data.weights_name else None,
         )
 
     def _model(self, data: Cohort | None, given: dict[str, Any]) -> "Model":
@@ -146,6 +154,7 @@ class Model(Joint):
 
     `clock`, `levels` and the names are those of the data that it was bound to; `clock` is
     None if there were none. `labelled` says that known states gave the states their numbers.
+    `mean_weight` is that of the patients, if they had sampling weights.
     """
 
     description: Description
@@ -159,6 +168,7 @@ class Model(Joint):
     known_state_name: str | None = None
     labelled: bool = False
     hazards: CauseHazards | None = None
+    mean_weight: float | None = None
 
     @property
     def states(self) -> int:
@@ -218,6 +228,8 @@ class Model(Joint):
     @cached_property
     def offers(self) -> tuple[str, ...]:
         own, drift = set(self.emission.offers), self.random_drift
+        if self.mean_weight or self.description.fixed or self.description.equal:
+            own -= {"fused", "gibbs"}
         both, (first, *_) = own & set(self.transition.offers), (*self.personal, None)
         lone = first and len(self.latents) == 1 and not first.on_moves
         found = {
@@ -251,12 +263,31 @@ class Model(Joint):
 
     @property
     def labels_fixed(self) -> bool:
-        return self.labelled or super().labels_fixed
+        return self.labelled or self.restrictions is not None or super().labels_fixed
+
+    @cached_property
+    def restrictions(self) -> Restrictions | None:
+        """The equations that `fixed` and `equal` ask for, if there are any."""
+        fixed, equal = self.description.fixed or (), self.description.equal or ()
+        return (Restrictions.of(self, fixed, equal) or None) if fixed or equal else None
+
+    @cached_property
+    def unrestricted(self) -> Self:
+        """The same model without those."""
+        return replace(self, description=replace(self.description, fixed=None, equal=None))
+
+    @property
+    def conditions(self) -> tuple[Any, ...]:
+        """What its likelihood takes as given or as a density. Only like ones can be compared."""
+        chain = self.transition
+        timed = (self.living, getattr(chain, "exact", None)) if chain.continuous else ()
+        return *timed, getattr(self.emission, "entry", None) is not None
 
     @property
     def free_parameters(self) -> int:
         """How many numbers it estimates. A random drift counts by its process, not its path."""
-        return sum(len(each.cells) for each, _ in self.coordinates if not each.random)
+        estimated = sum(len(each.cells) for each, _ in self.coordinates if not each.random)
+        return estimated - len(self.restrictions or ())
 
     @property
     def stated_priors(self) -> dict[str, str]:
@@ -280,6 +311,11 @@ class Model(Joint):
             raise ModelError(
                 "Events cannot be modelled beside a state of death or a random drift. Give death "
                 "as one of the events, or leave them out of the model with hazards=False."
+            )
+        if self.transition.times_moves:
+            raise ModelError(
+                "With exact times of moves, make each event a state of its own, or leave the "
+                "events out of the model with hazards=False."
             )
         stated, labels = self.description.hazards, self.emission.predictors
         moved = {x for each in self.latents if not each.on_moves for x in each.predictors}

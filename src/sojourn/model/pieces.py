@@ -5,7 +5,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from sojourn.arrays import IntArray
+from sojourn.arrays import FloatArray, IntArray
 from sojourn.data.cohort import UNKNOWN, Cohort
 from sojourn.errors import ModelError
 from sojourn.model.chains.allowed import MoveOptions
@@ -43,7 +43,9 @@ def bind_pieces(
     emission = options.assume(given, living) if data is None else options.bind(data, living)
     if isinstance(emission, ObservedStates) and isinstance(transition, ContinuousChain):
         if data is not None:
-            emission, transition = _conditional(emission, transition, emission.first_states(data))
+            emission, transition = _conditional(
+                emission, transition, emission.first_states(data), data.weights
+            )
         elif "initial" not in given:
             emission, transition = _conditional(emission, transition, np.arange(living))
     latents = *options.latents(emission, data), *moves.latents(transition, data)
@@ -101,11 +103,15 @@ def _watched(
 
 
 def _conditional(
-    emission: ObservedStates, chain: ContinuousChain, first: IntArray
+    emission: ObservedStates,
+    chain: ContinuousChain,
+    first: IntArray,
+    weights: FloatArray | None = None,
 ) -> tuple[ObservedStates, ContinuousChain]:
     """Condition on the `first` states if all are certain: they are then not estimated."""
     if chain.entry is not None or chain.first or (first == UNKNOWN).any():
         return emission, chain
-    entry = np.bincount(first, minlength=chain.states) / len(first) + UNSEEN * chain.living
+    counts = np.bincount(first, weights, chain.states)
+    entry = counts / counts.sum() + UNSEEN * chain.living
     entry /= entry.sum()
     return replace(emission, entry=entry), replace(chain, entry=entry)

@@ -87,6 +87,12 @@ class Prepared:
         return self._moves[0]
 
     @property
+    def shares(self) -> FloatArray:
+        """What each patient counts for in a fit: their sampling weight, over the mean one."""
+        mean = self.model.mean_weight
+        return self.data.weights / mean if mean else np.ones(self.data.patients)
+
+    @property
     def unforeseen(self) -> Any:
         """The same as they stood before each row was seen, or None if that changes nothing."""
         return self.model.transition.unforeseen(self.moves)

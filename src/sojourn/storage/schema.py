@@ -54,14 +54,14 @@ register(
     "description",
     Description,
     "states emission transitions",
-    defaults={"priors": True, "hazards": True},
+    defaults={"priors": True, "hazards": True, "fixed": None, "equal": None},
 )
 register(
     "model",
     Model,
     "priors description emission transition latents clock levels id_name exposure_name "
     "known_state_name labelled",
-    defaults={"hazards": None},
+    defaults={"hazards": None, "mean_weight": None},
 )
 register(
     "terms",

@@ -41,7 +41,7 @@ class Population:
 
     @classmethod
     def learn(cls, source: Covariates, categorical: dict[str, bool], needed: BoolArray) -> Self:
-        """From the `needed` rows of these columns. Each patient counts once."""
+        """From the `needed` rows of these columns. Each patient counts for their weight."""
         data, clock = source.data, source.data.clock
         patient, times = data.patient[needed], clock.numbers(data.times)[needed]
         period = (clock.step or 1.0) * (DAYS[clock.unit or "day"] if clock.dated else 1.0)
@@ -58,7 +58,10 @@ class Population:
             elif column.nunique() == 2:
                 column = column.astype("category")
             columns[name] = column
-        table, weights = pd.DataFrame(columns), 1 / np.bincount(patient)[patient]
+        table, weights = (
+            pd.DataFrame(columns),
+            data.weights[patient] / np.bincount(patient)[patient],
+        )
         groups = _groups(_features(table), weights, patient)
         values = {
             name: tuple(_centre(column.iloc[rows], weights[rows]) for rows in groups)

@@ -46,8 +46,8 @@ for (name in names(calls)) {
   if (name == "misread_by") r$odds_ratio <- plain(odds.msm(m)[[1]])
   if (name == "first_by") r$first_by <- plain(m$hmodel$icoveffect)
   if (name == "exact") r$sojourn <- plain(sojourn.msm(m)[, c(1, 3, 4)])
-  if (name == "piecewise") r$total_in_10 <- unname(totlos.msm(m, tot = 10, piecewise.times = 5,
-    piecewise.covariates = list(list("timeperiod[5,Inf)" = 0), list("timeperiod[5,Inf)" = 1))))
+  if (name == "piecewise") r$total_in_10 <- sapply(1:4, function(s) sum(sapply(c(0, 5), function(from)
+    integrate(Vectorize(function(t) pmatrix.msm(m, t)[1, s]), from, from + 5)$value)))
   if (name == "cav") {
     r$total <- unname(totlos.msm(m))[1:3]
     r$total_in_10 <- unname(totlos.msm(m, tot = 10))

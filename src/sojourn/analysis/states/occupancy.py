@@ -55,6 +55,42 @@ def time_to(estimate: Estimate, state: int, at: At = None) -> pd.DataFrame:
     return table[table["from"] != state].reset_index(drop=True)
 
 
+def time_in(estimate: Estimate, within: float | None = None, at: At = None) -> pd.DataFrame:
+    """The mean periods spent in each `state` after entering `from`, in all or `within` so many."""
+    projection, states = Projection.of(estimate.model, at), np.arange(estimate.model.states) + 1
+    horizon = _horizon(projection, within)
+    spent = for_each(partial(projection.time_in, within=horizon))
+    keys = pd.MultiIndex.from_product([states.tolist()] * 2, names=["from", "state"])
+    table = pd.DataFrame(interval(estimate, spent, "signed", projection.draws), keys).reset_index()
+    return table[table["from"] <= estimate.model.living].reset_index(drop=True)
+
+
+def life_expectancy(estimate: Estimate, within: float | None = None, at: At = None) -> pd.DataFrame:
+    """The mean periods lived after entering each state. With no `death`, until a final state."""
+    model, projection = estimate.model, Projection.of(estimate.model, at)
+    horizon, living = _horizon(projection, within), np.arange(model.states) < model.living
+    if living.all():
+        living = np.isfinite(model.transition.mean_stay(model.unpack(np.zeros(model.size))))
+    if living.all() or not living.any():
+        raise DataError(
+            "The model has no death, nor any other state that ends a record. Name it with "
+            "{--death}.",
+            code="no-death-state",
+        )
+    lived = for_each(lambda params: projection.time_in(params, horizon)[living][:, living].sum(1))
+    columns = interval(estimate, lived, "signed", projection.draws)
+    return pd.DataFrame({"from": np.flatnonzero(living) + 1} | columns)
+
+
+def _horizon(projection: Projection, within: float | None) -> float:
+    if within is None:
+        return np.inf
+    periods = _periods(within, projection.chain.continuous, "within")
+    if len(periods) > 1 or not periods[0]:
+        raise DataError(f"`within` must be one positive number of periods, not {within!r}.")
+    return float(periods[0])
+
+
 def ratios(estimate: Estimate, readable: bool = False) -> pd.DataFrame:
     """Each term's hazard ratio on each move, or in discrete time its odds ratio against staying.
 
@@ -78,7 +114,7 @@ def ratios(estimate: Estimate, readable: bool = False) -> pd.DataFrame:
     return table.assign(per=per) if readable else table
 
 
-def _periods(times: Any, continuous: bool) -> FloatArray:
+def _periods(times: Any, continuous: bool, option: str = "times") -> FloatArray:
     periods = pd.to_numeric(pd.Series(np.ravel(times)), errors="coerce").to_numpy(float, copy=True)
     wrong = ~(np.isfinite(periods) & (periods >= 0))
     if not continuous:
@@ -87,7 +123,7 @@ def _periods(times: Any, continuous: bool) -> FloatArray:
         kind = (
             "numbers of periods from 0" if continuous else f"whole numbers from 0 to {MAX_STEPS:,}"
         )
-        raise DataError(f"`times` must be up to {MOST_TIMES:,} {kind}.")
+        raise DataError(f"`{option}` must be up to {MOST_TIMES:,} {kind}.")
     return periods
 
 

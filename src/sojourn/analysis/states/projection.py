@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from sojourn.analysis.states.time_spent import lasting_time, stay_integrals
 from sojourn.arrays import BoolArray, FloatArray, IntArray
 from sojourn.data.clock import Clock
 from sojourn.data.cohort import Cohort
@@ -180,6 +181,32 @@ class Projection:
         path = np.array([now @ by_state for now in self._walk(params, times, goal[self.owners])])
         shares = np.einsum("g,tgfs->fts", self.shares, path[np.searchsorted(times, periods)])
         return np.asarray(shares / shares.sum(axis=-1, keepdims=True))
+
+    def time_in(self, params: Params, within: float) -> FloatArray:
+        """(from, states): the mean periods spent in each state, up to `within` or for good."""
+        inner, goal = len(self.owners), np.zeros(len(self.owners), bool)
+        times = np.append(self.edges[self.edges < within], within)
+        rates = self._generators(params, np.arange(len(times) - 1), goal)
+        if within == np.inf:
+            times = times[:-1]
+        flat = rates[: len(times) - 1].reshape(-1, inner, inner)
+        lengths = np.repeat(np.diff(times), len(self.shares))
+        steps, stays = (
+            x.reshape(-1, *rates.shape[1:])
+            for x in stay_integrals(flat, lengths, self.chain.continuous)
+        )
+        now = np.broadcast_to(
+            self.chain.entering(params), (len(self.shares), self.chain.states, inner)
+        )
+        spent = np.zeros(now.shape)
+        for step, stay in zip(steps, stays, strict=True):
+            spent, now = spent + now @ stay, now @ step
+        if within == np.inf:
+            spent += lasting_time(rates[-1], now)
+        by_inner = np.einsum("g,gfi->fi", self.shares, spent)
+        return np.column_stack(
+            [by_inner[:, self.owners == k].sum(axis=1) for k in range(self.chain.states)]
+        )
 
     def passage(self, params: Params, goal: BoolArray) -> FloatArray:
         """(2, from): the chance of ever reaching the `goal`, and the mean time given that."""

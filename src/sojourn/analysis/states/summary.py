@@ -1,7 +1,6 @@
 """Estimates with their intervals."""
 
 from collections.abc import Sequence
-from itertools import product
 from operator import itemgetter
 
 import numpy as np
@@ -12,7 +11,7 @@ from sojourn.arrays import FloatArray
 from sojourn.inference.uncertainty.determined import determined
 from sojourn.model.constraints import Scale
 from sojourn.model.estimate import Estimate
-from sojourn.parameters import Layout
+from sojourn.parameters import labels
 
 
 def quantiles(values: FloatArray, weights: FloatArray, levels: Sequence[float]) -> FloatArray:
@@ -73,15 +72,6 @@ def parameter_interval(estimate: Estimate, name: str) -> dict[str, FloatArray]:
     """`interval` of a parameter."""
     own = estimate.model.parameters[name]
     return interval(estimate, itemgetter(name), own.constraint.scale, effect=own.effect)
-
-
-def labels(layout: Layout) -> list[str]:
-    """A name like `transition[1,2]` for each cell of the parameters."""
-    return [
-        f"{name}[{','.join(map(str, cell))}]" if axes else name
-        for name, axes in layout.items()
-        for cell in product(*axes.values())
-    ]
 
 
 def summary(estimate: Estimate) -> pd.DataFrame:

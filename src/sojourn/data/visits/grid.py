@@ -35,9 +35,15 @@ class Grid:
     pooled: IntArray | None = None
 
 
-def lay_out(records: Records, step: float | str | None, collisions: str | None) -> Grid:
+def lay_out(
+    records: Records, step: float | str | None, collisions: str | None, irregular: bool = False
+) -> Grid:
     """Sorted visits on the grid of this step, or of the step that their times show."""
     clock = _shown_clock(records) if step is None else _given_clock(records.clock, step)
+    if irregular:
+        if step is not None:
+            raise DataError("The times of moves are exact. Leave out {--step}.", code="moves-step")
+        clock = replace(records.clock, step=None)
     if clock.step is None:
         kept = _resolve(records, records.numbers, collisions)
         pooled = _pooled(records, kept, collisions)

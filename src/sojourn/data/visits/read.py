@@ -21,8 +21,10 @@ from sojourn.data.options import Names, choice, counted, several
 from sojourn.data.visits import cdisc, columns, redcap
 from sojourn.data.visits.events import EventColumns, beside_visits, dropouts, from_table
 from sojourn.data.visits.grid import Grid, duration, lay_out
+from sojourn.data.visits.moves import move_columns, one_row_a_time
 from sojourn.data.visits.pooling import pooled, possible_deaths
 from sojourn.data.visits.records import Records, spread
+from sojourn.data.visits.weights import weighted
 from sojourn.data.visits.wide import find_timeline, lengthen, with_patients
 from sojourn.errors import DataError
 from sojourn.wording import Message, Option, listed, shown
@@ -40,6 +42,7 @@ def read(
     step: float | str | None = None,
     exposure: str | None = None,
     known_state: str | None = None,
+    weights: str | None = None,
     collisions: str | None = None,
     death_code: float | Sequence[float] | None = None,
     events: Source | None = None,
@@ -70,6 +73,7 @@ def read(
             dates) or as text such as "3 months". By default, the spacing that the times show.
         exposure: The column of time observed for each count.
         known_state: The column of states, counted from 1, that are known for some rows.
+        weights: The column of each patient's sampling weight.
         collisions: "first" or "last": which of two visits in one step to keep; or their "mean".
         death_code: The outcome that marks a death, whose row `collisions` then always keeps.
         events: A file or frame with a row for each patient: the identifier, a time, and the event
@@ -84,7 +88,8 @@ def read(
         carry_forward: Covariates whose blanks take the patient's last value.
         missing: Codes that stand for a missing outcome or covariate, such as 999. "NA" says
             that values which look like such codes are real.
-        layout: "long", or "wide" for a column for each visit.
+        layout: "long"; "wide" for a column for each visit; or "moves" for a row for each move,
+            in the columns from, to, start and stop.
         sheet: The sheet of a workbook, by name or counted from 1.
         date_order: "dmy", "mdy" or "ymd", for dates that do not show it.
         decimal: "." or ",", for numbers that do not show it.
@@ -97,8 +102,15 @@ def read(
         return source
     collisions = choice("collisions", collisions, ("first", "last", "mean"))
     table = load(source, sheet=sheet, encoding=encoding, date_order=date_order, decimal=decimal)
-    layout, codes = choice("layout", layout, ("long", "wide")), several(missing)
-    table, id, time, outcomes = _long_form(table, layout, id, time, outcomes, codes, collisions)
+    layout, codes = choice("layout", layout, ("long", "wide", "moves")), several(missing)
+    unnamed = layout is None and time is None and outcomes is None
+    if moves := layout == "moves" or (unnamed and move_columns(table) is not None):
+        id = table.optional(id, "id")
+        table, time, outcomes = one_row_a_time(table, id)
+    else:
+        table, id, time, outcomes = _long_form(table, layout, id, time, outcomes, codes, collisions)
+    if (weights := table.optional(weights, "weights")) is not None:
+        table = table.with_column(weights, columns.measurements(table, weights, codes))
     exposure = table.optional(exposure, "exposure")
     known_state = table.optional(known_state, "known_state")
     if id or time:  # otherwise an empty row is a missed visit
@@ -113,7 +125,7 @@ def read(
         beside = {"event": event, "event_time": event_time, "entry": entry}
         roles |= {role: table.optional(name, role) for role, name in beside.items()}
         named = EventColumns(roles["event"], roles["event_time"], roles["entry"], censored)
-    taken = columns.distinct_roles(**roles, outcomes=names, carry_forward=carried)
+    taken = columns.distinct_roles(**roles, outcomes=names, carry_forward=carried, weights=weights)
     names = names or _numeric(table, [*taken, *table.find_all(covariates, "covariates")], codes)
     within(len(names), MAX_OUTCOMES, "outcomes", Message("Choose some with {--outcomes}."))
     others = [name for name in table.names if name not in {*roles.values(), *names}]
@@ -128,7 +140,7 @@ def read(
 
     records = Records.of(table, id, time, by_month=unit_in(str(step)) in ("month", "year"))
     records.refuse_strays(STRAY_YEARS)
-    grid = lay_out(ordered := records.sorted(), step, collisions)
+    grid = lay_out(ordered := records.sorted(), step, collisions, irregular=moves)
     within(len(grid.source) * len(table.names), MAX_CELLS, "cells", "Give a longer step.")
     in_place = len(grid.source) == len(table) and (grid.source == records.index).all()
     source_of = None if in_place else grid.source
@@ -172,7 +184,7 @@ def read(
     elif event or event_time or entry:
         ended = beside_visits(records, grid, named)
     extra = {name: spread(columns.covariate(table, name, codes), source_of) for name in others}
-    return Cohort(
+    cohort = Cohort(
         values=spread(values, source_of),
         outcomes=tuple(names),
         ends=grid.ends,
@@ -191,7 +203,9 @@ def read(
         events=ended,
         notes=(_summary(records, grid, names), *table.notes),
         source_rows=spread(table.rows, source_of, -1),
+        exact_moves=moves,
     )
+    return cohort if weights is None else weighted(cohort, weights)
 
 
 def _long_form(

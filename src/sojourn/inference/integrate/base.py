@@ -51,12 +51,14 @@ class Integrator(ABC):
         starts: How many starting points a search begins with.
         difference: The step for differences of its gradient, well above its own error.
         resolution: The least change in the log-likelihood that it can tell from its own error.
+        weighs: Whether its sums count each patient for their `Prepared.shares`.
     """
 
     method: ClassVar[Method]
     starts: ClassVar[int]
     difference: ClassVar[float] = 1e-2
     resolution: ClassVar[float]
+    weighs: ClassVar[bool] = False
 
     def split(self, model: Model, data: Cohort) -> list[Cohort]:
         """Blocks of patients whose working arrays stay in cache."""

@@ -14,10 +14,13 @@ class Exact(Integrator):
     """Any drift is at the path that the parameters hold."""
 
     method, starts, difference, resolution = "EM", 10, 1e-5, 0.0
+    weighs = True
 
     def sums(self, params: Params, block: Prepared) -> Sums:
-        expected = block.expect(params)
-        totals = {"log_likelihood": expected.log_likelihood.sum(), "variance": np.zeros(())}
+        shares = block.shares
+        expected = block.expect(params, shares=shares)
+        value = (shares * expected.log_likelihood).sum()
+        totals = {"log_likelihood": value, "variance": np.zeros(())}
         return totals, block.model.merged(list(block.statistics(params, expected).values()))
 
     def beliefs(self, prepared: Prepared, params: Params, kind: Kind) -> Iterator[Belief]:

@@ -8,9 +8,12 @@ import numpy as np
 from sojourn.data.cohort import Cohort
 from sojourn.errors import DataError, ModelError
 from sojourn.inference.integrate.choice import is_mixed_model
+from sojourn.inference.objective import Objective
+from sojourn.inference.optimise.em import Optimum
 from sojourn.inference.optimise.estimates import estimate_at
 from sojourn.inference.optimise.fused import Fused, can_fuse
 from sojourn.inference.optimise.quasi_newton import QuasiNewton
+from sojourn.inference.optimise.restricted import restricted_optimum
 from sojourn.inference.optimise.search import Search, best_optimum
 from sojourn.inference.optimise.variational import fit_variational
 from sojourn.inference.partitions import Patients
@@ -30,7 +33,12 @@ def maximise(model: Model, data: Patients, search: Search) -> Estimate:
             "AR(1) and CAR drift need sample(). One record tells so little of how far its level "
             "drifts that the likeliest sd is often 0, and intervals around that are too narrow."
         )
-    if model.personal and "gaussian" in model.offers and not is_mixed_model(model):
+    if model.restrictions:
+        objective = Objective(model, data)
+        free = search.start or maximise(model.unrestricted, data, search).point
+        return _estimate(objective, restricted_optimum(objective, data, search, free), data, search)
+    bounded = model.personal and "gaussian" in model.offers and not is_mixed_model(model)
+    if bounded and not model.mean_weight:
         return fit_variational(model, data, search)
     if model.personal and data.patients < 2:
         raise DataError(
@@ -41,7 +49,13 @@ def maximise(model: Model, data: Patients, search: Search) -> Estimate:
     problem = (Fused if fused else QuasiNewton)(model, data)
     starts = FUSED_STARTS_PER_STATE * model.states if fused else problem.integrator.starts
     best = best_optimum(problem, data, search, starts)
+    return _estimate(problem, best, data, search)
+
+
+def _estimate(problem: Objective, best: Optimum, data: Patients, search: Search) -> Estimate:
+    model = problem.model
     if not np.isfinite(best.objective):
         problem.require_possible(best.point)
-    log_likelihood, census = best.objective - model.penalty(best.point), problem.census(best.point)
+    log_likelihood = (best.objective - model.penalty(best.point)) * (model.mean_weight or 1.0)
+    census = problem.census(best.point)
     return estimate_at(model, best, problem.integrator.method, log_likelihood, census, data, search)

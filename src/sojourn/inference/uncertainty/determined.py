@@ -52,6 +52,8 @@ def determined(estimate: Estimate, quantity: Callable[[Params], FloatArray]) -> 
     if len(spread := extras.get("spread", np.empty((0, model.size)))):
         # In the axes' own coordinates, where the information is the identity.
         slope = np.nan_to_num(slopes(estimate, quantity, spread), posinf=0, neginf=0)
+        if model.restrictions:  # what they fix has only the slope of its rounding
+            slope *= np.linalg.norm(slope, axis=0) > 1e-8 * np.abs(value) + 1e-12
         error = np.linalg.norm(slope, axis=0)
         unit = slope / np.maximum(error, 1e-300)
         share = (unit * np.tensordot(spread * precision @ spread.T, unit, 1)).sum(axis=0)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -9,10 +10,11 @@ from sojourn.arrays import FloatArray
 from sojourn.errors import ModelError
 from sojourn.inference.objective import Objective
 from sojourn.inference.partitions import Patients
+from sojourn.inference.weighted import score_moments, score_variance
 from sojourn.model.estimate import Estimate
 from sojourn.model.model import Model
 from sojourn.parallel import parallel_map
-from sojourn.parameters import Params
+from sojourn.parameters import Params, total
 from sojourn.wording import Message
 
 DRAWS = 1000
@@ -20,6 +22,8 @@ DRAWS = 1000
 MOST_PARAMETERS, CHEAP_PARAMETERS = 1000, 150
 # The step of the delta method's differences, in standard errors.
 STEP = 1e-5
+# That of each patient's score: over the integrators' error, and short for the weakest direction.
+SCORE_STEP = 0.02
 # A standard error above 10 on a log or standardised scale: the data do not bound that direction.
 FLAT = 1e-2
 # The least eigenvalue of the information, scaled to a unit diagonal, that is far from 0.
@@ -60,20 +64,35 @@ def is_routine(estimate: Estimate) -> bool:
 
 
 class Neighbourhood:
-    """The objective at displacements from an estimate, in the packed space."""
+    """The objective at displacements from an estimate, in the packed space.
+
+    Under restrictions its gradient is the Lagrangian's, whose curvature allows for theirs.
+    """
 
     def __init__(self, estimate: Estimate, data: Patients) -> None:
         self.model, self.objective = estimate.model, Objective(estimate.model, data)
-        self.centre = self.model.pack(estimate.point)
+        self.centre, self.restrictions = self.model.pack(estimate.point), self.model.restrictions
+        self.multipliers: FloatArray | None = None
+        if self.restrictions:
+            across = self.restrictions.jacobian(self.centre).T
+            self.multipliers = np.linalg.lstsq(across, self._gradient(0 * self.centre))[0]
+
+    def point(self, displacement: FloatArray) -> Params:
+        """The parameters there, or nearby where any restrictions hold. Also for a stack."""
+        vector = self.centre + displacement
+        return self.model.unpack(self.restrictions.nearest(vector) if self.restrictions else vector)
 
     def _value(self, displacement: FloatArray) -> float:
         with np.errstate(all="ignore"):
-            return self.objective.evaluate(self.model.unpack(self.centre + displacement)).value
+            return self.objective.evaluate(self.point(displacement)).value
 
     def _gradient(self, displacement: FloatArray) -> FloatArray:
         with np.errstate(all="ignore"):
             point = self.model.unpack(self.centre + displacement)
-            return self.objective.gradient(self.objective.evaluate(point))
+            gradient = self.objective.gradient(self.objective.evaluate(point))
+        if self.restrictions and self.multipliers is not None:
+            gradient -= self.multipliers @ self.restrictions.jacobian(self.centre + displacement)
+        return gradient
 
     def _gradients(self, displacements: FloatArray) -> FloatArray:
         found = parallel_map(self._gradient, list(displacements), "Standard errors")
@@ -109,6 +128,8 @@ class Neighbourhood:
 
         None if this is no maximum.
         """
+        if self.restrictions:
+            directions = self.restrictions.tangents(self.centre, directions)
         information = self.information(directions)
         if not np.isfinite(information).all():
             return None
@@ -117,7 +138,18 @@ class Neighbourhood:
         if curvature.min(initial=0) < -FLAT - noise:
             return None
         firm, axes = curvature > FLAT, axes.T @ directions
-        return {"spread": axes[firm] / np.sqrt(curvature[firm, None]), "flat": axes[~firm]}
+        spread = axes[firm] / np.sqrt(curvature[firm, None])
+        weighted = self.model.mean_weight and len(spread)
+        return {"spread": self._sandwich(spread) if weighted else spread, "flat": axes[~firm]}
+
+    def _sandwich(self, spread: FloatArray) -> FloatArray:
+        """For sampling weights: by how much patients' weighted scores vary along these axes."""
+        points = [self.point(SCORE_STEP * axis) for axis in (*spread, *-spread)]
+        moments = self.objective.each(partial(score_moments, self.objective.integrator, points))
+        precision = self.model.penalty_moments(self.model.unpack(self.centre))[1]
+        variance = score_variance(total(moments), 2 * SCORE_STEP) + spread * precision @ spread.T
+        sizes, axes = np.linalg.eigh(variance)
+        return np.asarray(np.sqrt(sizes.clip(0))[:, None] * axes.T @ spread)
 
 
 def _symmetric(matrix: FloatArray) -> FloatArray:
@@ -132,7 +164,7 @@ def with_information(estimate: Estimate, data: Patients) -> Estimate:
     spread = axes["spread"]
     normal = np.random.default_rng([estimate.seed or 0, 3]).standard_normal((DRAWS, len(spread)))
     up, down = ([around.trusted_share(row) for row in side * spread] for side in (1, -1))
-    draws = model.unpack(around.centre + (normal * np.where(normal > 0, up, down)) @ spread)
+    draws = around.point((normal * np.where(normal > 0, up, down)) @ spread)
     # A state in which no record starts is a boundary too ordinary to warn of.
     empty = int((model.transition.initial(estimate.point)[: model.living] < 1e-4).sum())
     ordinary = empty if len(model.transition.corners()) > 1 else 0

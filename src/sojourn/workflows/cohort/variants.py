@@ -49,7 +49,7 @@ def variants(model: Description, data: Cohort, dose: str | None) -> dict[str, De
     emission: Any = model.emission
     impersonal = _without(emission, ("personal",))
     plain = _without(impersonal, ("by_state", "shared", "effect_sd"))
-    if emission == impersonal and "gaussian" in model.bind(data).offers:
+    if emission == impersonal and not data.weights_name and "gaussian" in model.bind(data).offers:
         terms = "1" if dose is None else f"1 + {quoted(dose)}"
         emission = replace(emission, personal=terms) if hasattr(emission, "personal") else emission
     named = {"plain": plain}
@@ -57,7 +57,12 @@ def variants(model: Description, data: Cohort, dose: str | None) -> dict[str, De
         named["input-output"] = impersonal
     if emission != impersonal:
         named["personalized"] = emission
-    models = {name: replace(model, emission=own) for name, own in named.items()}
+    # What is fixed in the model asked for may be no parameter of another.
+    free = replace(model, fixed=None, equal=None)
+    models = {
+        name: model if own == model.emission else replace(free, emission=own)
+        for name, own in named.items()
+    }
     return {name: each for name, each in models.items() if binds(each, data)}
 
 
