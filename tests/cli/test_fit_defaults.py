@@ -123,7 +123,8 @@ def test_a_level_that_one_patient_holds_is_not_determined(sojourn):
     run = sojourn(fit)
     assert "The prior on `by` is normal" in run.out
     assert "The prior on " in Path("out/report.html").read_text(encoding="utf-8")
-    assert "'c' rather than 'a', the ratio of the odds of moving is not determined" in run.out
+    assert "'c' rather than 'a', it is not known whether any move is more or less" in run.out
+    assert "The ratio of the odds of moving is not determined" in run.out
     many, one = results()["ratios"][:2], results()["ratios"][2:]
     assert all(row["lower"] < 1 < row["upper"] for row in many)
     assert [row["estimate"] for row in one] == [None, None]

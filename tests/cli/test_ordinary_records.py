@@ -78,9 +78,10 @@ def test_arms_coded_as_numbers_are_compared_with_the_stated_reference(sojourn):
         "fit trial.csv --id id --time visit --states 2 --no-personal --bootstrap 0 --out out --by"
     )
     said = " ".join(sojourn(line, "C(arm, reference=2)").out.split())
-    assert "With 'arm' at '0' rather than '2', the ratio" in said
+    assert "With 'arm' at '0' rather than '2', " in said
     assert float(
-        said.split("'0' rather than '2' goes with a difference of ")[1]
+        said.split("'0' rather than '2' may go with lower")[1]
+        .split("a difference of ")[1]
         .split()[0]
         .replace("\N{MINUS SIGN}", "-")
     ) == pytest.approx(-4, abs=0.6)

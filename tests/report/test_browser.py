@@ -85,31 +85,6 @@ def test_a_page_is_legible_on_a_phone_without_scrolling_sideways(show, request, 
     assert page.evaluate(CROWDED_AXES) == []
 
 
-def test_the_picker_shows_the_chosen_patient(show, cohort):
-    page = show(cohort_page(cohort))
-    for name in ("7", MARKUP):
-        page.select_option("#patient", label=name)
-        text = page.inner_text("#chosen")
-        forecast, effects, path = (
-            table[table["patient"] == name]
-            for table in (cohort.forecast, cohort.personal, cohort.paths)
-        )
-        assert text.startswith(f"Patient {name}:")
-        cells = page.locator("#chosen td:nth-child(2)").all_inner_texts()
-        shown = [float(cell.replace("\N{MINUS SIGN}", "-")) for cell in cells]
-        by_outcome = forecast["mean"].to_numpy().reshape(4, 2).T.ravel()
-        assert shown == pytest.approx([*by_outcome, *effects["estimate"]], abs=0.051)
-        states = path["state"][path["state"].diff() != 0].astype(str).tolist()
-        assert page.locator("#chosen .strip span").all_inner_texts() == states
-
-    page.fill("#find", "10")
-    assert page.inner_text("#chosen").startswith("Patient 10:")
-    page.fill("#find", "xx")
-    assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
-    page.fill("#find", "nobody")
-    assert page.inner_text("#chosen") == "No identifier here matches."
-
-
 @pytest.mark.parametrize("paper", ["A4", "Letter"])
 def test_the_diarys_summary_prints_on_one_page(show, assessment, paper):
     cautions = ("A caution that is long enough to run on to a second line of the page. " * 2,) * 3

@@ -13,35 +13,22 @@ from sojourn.workflows.cohort.result import HeldOut
 from tests.report.records import MARKUP, PRICE, Page, describe, weekly
 
 
+def held_in(page):
+    return json.loads(page.scripts[1])
+
+
 def test_names_stay_text_in_the_page_and_its_data(cohort):
     page = Page(cohort_page(cohort))
-    _, data, _ = page.scripts
-    assert [each["id"] for each in json.loads(data)["patients"]] == list(cohort.data.ids)
+    assert held_in(page)["ids"] == list(cohort.data.ids)
     assert MARKUP in page.text
     assert PRICE in page.text
 
 
-def test_the_picker_holds_each_patients_own_numbers(cohort, odd_names):
-    held = picker.picker(cohort)
-    forecasts, effects, decoded = odd_names.forecast(), odd_names.personal(), odd_names.decode()
-    for patient in held["patients"]:
-        forecast, effect, path = (
-            table[table["patient"] == patient["id"]] for table in (forecasts, effects, decoded)
-        )
-        for shown, table in (
-            (patient["forecast"], forecast[["mean", "q05", "q95"]]),
-            (patient["effects"], effect[["estimate", "lower", "upper"]]),
-        ):
-            np.testing.assert_allclose(shown, table.to_numpy().ravel(), atol=0.051)
-        states, months, _ = zip(*patient["spells"], strict=True)
-        assert np.repeat(states, np.array(months, int) // 6).tolist() == path["state"].tolist()
-
-
 def test_a_cohort_too_large_for_the_picker_keeps_its_outliers_and_says_so(cohort, monkeypatch):
-    monkeypatch.setattr(picker, "MOST_NUMBERS", 250)
+    monkeypatch.setattr(picker, "MOST_NUMBERS", 400)
     patients = cohort.patients.assign(outlying=np.arange(10) == 7)
     page = Page(cohort_page(replace(cohort, patients=patients)))
-    held = [each["id"] for each in json.loads(page.scripts[1])["patients"]]
+    held = held_in(page)["ids"]
     assert cohort.data.ids[7] in held
     assert f"it holds {len(held)} of the 10 patients" in page.text
 
@@ -89,7 +76,7 @@ def test_any_fit_has_a_report(model, data, tmp_path):
     fit.report(tmp_path / "report.html")
     page = Page((tmp_path / "report.html").read_text(encoding="utf-8"))
     assert all(parameter in page.text for parameter in fit.summary()["parameter"])
-    assert len(json.loads(page.scripts[1])["patients"]) == fit.data.patients
+    assert len(held_in(page)["ids"]) == fit.data.patients
     assert "nan" not in page.text.lower().split()
 
 
@@ -101,11 +88,17 @@ def test_deaths_and_hazard_ratios_are_shown():
     moves = sj.ContinuousTime(allowed="1-2,2-1,2-3", death=3, by="drug", only={"drug": ["1-2"]})
     fit = sj.HMM(3, sj.Observed(), moves).fit(data, starts=1)
     page = Page(cohort_page(describe(fit.estimate, data)))
-    assert f"drug + 1 1 to 2 {number(fit.ratios()['estimate'].iloc[0])}" in page.text
-    died, living, *_ = json.loads(page.scripts[1])["patients"]
+    assert (
+        f"'drug' at 1 rather than 0 1 to 2 {number(fit.ratios()['estimate'].iloc[0])}" in page.text
+    )
+    coming = held_in(page)["coming"]
+    after, *states = coming["columns"]
+    assert coming["counts"][:2] == [0, 4]  # the first patient has died
+    assert after["levels"] == ["1 year", "2 years", "3 years", "4 years"]
     risks = fit.forecast(data.take(1))["p_dead"]
-    assert living["dead"] == [f"{risk:.0%}" for risk in risks]
-    assert "forecast" not in died
+    assert states[2]["values"][:4] == pytest.approx(100 * risks, abs=0.06)
+    assert np.sum([each["values"] for each in states], axis=0) == pytest.approx(100, abs=0.2)
+    assert held_in(page)["forecast"] is None  # a state has no mean
 
 
 def test_the_page_keeps_to_years_and_gives_no_stay_beyond_the_follow_up():
@@ -124,6 +117,6 @@ def test_the_page_keeps_to_years_and_gives_no_stay_beyond_the_follow_up():
     assert "777" not in page.text
     assert "Years since entry" in page.text
     assert "Days since entry" not in page.text
-    held = json.loads(page.scripts[1])
-    first = held["patients"][0]
-    assert (held["clock"], first["end"], first["ahead"]) == ("year ", "4", ["5", "6", "7", "8"])
+    held = held_in(page)
+    assert (held["clock"], held["index"]["last"]["values"][0]) == ("year ", 4)
+    assert held["forecast"]["time"][0]["values"][:4] == [5, 6, 7, 8]

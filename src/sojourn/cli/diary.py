@@ -77,7 +77,7 @@ def _many(diaries: Cohort, folder: Destination, given: Given) -> None:
             output.write(draft, {"population.nc": to_bytes(estimate)})
             given = given | {"population": Fit(estimate)}
         options = keywords(assess, given | {"client": None})
-        source = origin(given)._replace(index="../index.html")
+        source = origin(given)._replace(back="../index.html")
         entries = _assess_each(diaries, draft, options, source)
         entries.sort(key=lambda each: each.standing.urgency, reverse=True)
         refused = [f"{each.who}: {each.line}" for each in entries if each.link is None]

@@ -12,7 +12,7 @@ from sojourn.data.options import counted
 from sojourn.report import structure_words, subtypes
 from sojourn.report.chart import Chart
 from sojourn.report.cohort_words import Worded, worded
-from sojourn.report.figures import patients, states, stays, timeline
+from sojourn.report.figures import patients, states, stays
 from sojourn.report.pages import (
     NEVER_LEFT,
     NOT_DETERMINED,
@@ -21,6 +21,7 @@ from sojourn.report.pages import (
     Chip,
     Columns,
     Origin,
+    Patient,
     Table,
     headed,
     intervals,
@@ -29,12 +30,15 @@ from sojourn.report.pages import (
     table,
 )
 from sojourn.report.picker import picker
-from sojourn.report.words import number, percent, sentence, state_names
+from sojourn.report.state_words import names_of, recorded_as_states, staged
+from sojourn.report.term_words import contrast
+from sojourn.report.words import number, percent, sentence
 from sojourn.version import __version__
 from sojourn.workflows.cohort.result import CohortResult, HeldOut
 
 # Rows and figures that a page can hold. results.json has the rest.
 MOST_OUTLYING, MOST_TERMS = 25, 6
+EVIDENCE = {"last": "last visits", "expected": "expected by chance"}
 _estimates = partial(intervals, blank=NOT_DETERMINED)
 
 
@@ -46,18 +50,25 @@ def cohort_page(found: CohortResult, origin: Origin = UNSTATED) -> str:
     return render(
         "cohort.html",
         origin,
-        title="Cohort report" if data.patients > 1 else "Patient report",
+        title=_title(result),
         subtitle=" \N{MIDDLE DOT} ".join(counted(size, noun) for noun, size in sizes.items()),
         result=result,
+        staged=staged(result),
         charts=_charts(result),
-        associations=_association_charts(result.associations),
+        associations=_association_charts(result),
         held_out=_held_out_charts(result.held_out),
         tables=_tables(result) | structure_words.tables(result.structure),
-        checks=[(check, headed(check.table)) for check in result.checks],
         subtypes=subtypes.section(result),
+        checks=[(check, headed(check.table.rename(columns=EVIDENCE))) for check in result.checks],
         picker=picker(result),
         methods=" ".join([*result.methods, f"Sojourn {__version__}."]),
     )
+
+
+def _title(result: CohortResult) -> str:
+    if result.data.patients > 1:
+        return "Patients' report" if result.individual else "Cohort report"
+    return "Patient report"
 
 
 def _in_one_unit(result: Worded) -> Worded:
@@ -81,11 +92,11 @@ def _in_one_unit(result: Worded) -> Worded:
     )
 
 
-def _association_charts(rows: pd.DataFrame | None) -> list[Chart]:
-    if rows is None:
+def _association_charts(result: CohortResult) -> list[Chart]:
+    if (rows := result.associations) is None:
         return []
     terms = list(rows.dropna(subset="estimate").groupby("term", sort=False))[:MOST_TERMS]
-    return [patients.associations_chart(own) for _, own in terms]
+    return [patients.associations_chart(own, _steps(own[:1], result)[0]) for _, own in terms]
 
 
 def _held_out_charts(held_out: HeldOut | None) -> list[Chart]:
@@ -99,22 +110,22 @@ def _held_out_charts(held_out: HeldOut | None) -> list[Chart]:
 
 def _charts(result: CohortResult) -> dict[str, Chart | None]:
     data, count, unit = result.data, result.estimate.model.states, result.stay_unit
-    names, many = state_names(count), data.patients > 1
+    names, living = names_of(result), result.estimate.model.living
+    many = data.patients > 1 and not result.individual
     charts: dict[str, Chart | None] = dict.fromkeys(
-        ("profiles", "transitions", "survivor", "occupancy", "paths", "record", "selection")
+        ("profiles", "transitions", "survivor", "occupancy", "paths", "selection")
     )
-    if result.profiles["mean"].notna().any():
+    if result.profiles["mean"].notna().any() and not recorded_as_states(result):
         charts["profiles"] = states.profiles_chart(result.profiles)
     if count > 1:
         rates = result.estimate.model.transition.continuous
         charts["transitions"] = states.transitions_chart(result.moves, count, rates)
     if count > 1 and result.survivor["median"].notna().any():
-        charts["survivor"] = stays.survivor_chart(result.survivor, names, unit)
+        lasting = result.survivor[result.survivor["state"] <= living]
+        charts["survivor"] = stays.survivor_chart(lasting, names[:living], unit)
     if count > 1 and many:
-        charts["occupancy"] = states.occupancy_chart(result.occupancy, count, unit)
-        charts["paths"] = patients.paths_chart(data, result.paths, count)
-    if not many:
-        charts["record"] = timeline.states_chart(data, result.paths, names)
+        charts["occupancy"] = states.occupancy_chart(result.occupancy, count, unit, living)
+        charts["paths"] = patients.paths_chart(data, result.paths, count, living)
     if result.selection is not None and len(result.selection) > 1:
         charts["selection"] = patients.selection_chart(result.selection)
     return charts
@@ -125,9 +136,11 @@ def _tables(result: CohortResult) -> dict[str, Table | None]:
     return {
         "states": _states(result),
         "moves": table({"From": moves["state"], "To": moves["to"], "Estimate": _estimates(moves)}),
-        "ratios": None if result.ratios is None else _ratios(result.ratios),
+        "ratios": None if result.ratios is None else _ratios(result.ratios, result),
         "outlying": _outlying(result),
-        "associations": None if result.associations is None else _associations(result.associations),
+        "associations": None
+        if result.associations is None
+        else _associations(result.associations, result),
         "held_out": None if result.held_out is None else _held_out(result.held_out.summary),
         "selection": None if selection is None else headed(selection),
         "parameters": parameter_table(result.parameters),
@@ -135,8 +148,10 @@ def _tables(result: CohortResult) -> dict[str, Table | None]:
 
 
 def _states(result: CohortResult) -> Table:
-    rows = result.states
+    rows, living = result.states, result.estimate.model.living
     shares = {"share": "Share of visits", "entry": "At entry", "last": "At last visit"}
+    if result.individual:  # a few patients' shares say nothing of the states
+        shares = {}
     stay = [
         NEVER_LEFT if np.isinf(length) else TOO_LONG if outlasts else text
         for length, outlasts, text in zip(
@@ -144,35 +159,44 @@ def _states(result: CohortResult) -> Table:
         )
     ]
     return table(
-        {"State": [Chip(state, str(state)) for state in rows["state"]]}
+        {
+            "State": [
+                Chip(state, str(state) if state <= living else f"{state} (died)")
+                for state in rows["state"]
+            ]
+        }
         | {heading: [percent(share) for share in rows[name]] for name, heading in shares.items()}
         | {f"Average stay in {result.stay_unit}s": stay}
         | {"Kept in refits": [percent(share) for share in rows["stability"]]}
     )
 
 
-def _ratios(rows: pd.DataFrame) -> Table:
+def _ratios(rows: pd.DataFrame, result: CohortResult) -> Table:
     moves = [f"{start} to {end}" for start, end in zip(rows["from"], rows["to"], strict=True)]
-    return table({"With": _steps(rows), "Move": moves, "Ratio": _estimates(rows)})
+    return table({"With": _steps(rows, result), "Move": moves, "Ratio": _estimates(rows)})
 
 
-def _steps(rows: pd.DataFrame) -> list[str]:
-    pairs = zip(rows["per"], rows["term"], strict=True)
-    return [term if term.endswith("]") else f"{term} + {per:g}" for per, term in pairs]
+def _steps(rows: pd.DataFrame, result: CohortResult) -> list[str]:
+    pairs = list(zip(rows["term"], rows["per"], strict=True))
+    said = {pair: contrast(*pair, result) for pair in set(pairs)}
+    return [said[pair] for pair in pairs]
 
 
 def _outlying(result: CohortResult) -> Table:
     rows = result.patients[result.patients["outlying"]]
     rows = rows.sort_values("unusual", key=abs, ascending=False)
-    names = {sentence(result.data.id_name or "patient"): [str(name) for name in rows.index]}
+    names = {
+        sentence(result.data.id_name or "patient"): [Patient(str(name)) for name in rows.index]
+    }
     return table(names | {"Visits": rows["visits"], "Why": rows["reason"]}, MOST_OUTLYING)
 
 
-def _associations(rows: pd.DataFrame) -> Table:
+def _associations(rows: pd.DataFrame, result: CohortResult) -> Table:
     columns: Columns = {
         "Outcome": rows["outcome"],
-        "With": _steps(rows),
+        "With": _steps(rows, result),
         "Change": _estimates(rows),
+        "Rate ratio": intervals(rows, "ratio", "ratio_lower", "ratio_upper"),
         "Spread between people": [number(spread) for spread in rows["spread"]],
         "Paired examinations": intervals(rows, "paired", "paired_lower", "paired_upper"),
     }

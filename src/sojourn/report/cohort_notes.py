@@ -1,12 +1,12 @@
 """The sentences around a cohort's answers: cautions, checks, captions and methods."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, fields
 
 import numpy as np
 
 from sojourn.analysis.checks.screening import Wild
-from sojourn.data.options import counted
+from sojourn.report.model_words import model_text
 from sojourn.report.words import number
 from sojourn.terms.used import categories_in
 from sojourn.wording import Message, listed, shown
@@ -77,10 +77,10 @@ CHECKS = {
     "drop-out": (
         "Drop-out",
         "last visits over those expected",
-        "Leaving depends on the state. A visit in state {state} is a patient's last "
-        "{statistic:.1f} times as often as other visits at that time since entry would suggest "
-        "({p}). Those still seen later are a selected group, so stays and forecasts describe "
-        "patients who remain in follow-up. {remedy}",
+        "Leaving depends on the state: patients in state {state} stop coming {statistic:.1f} times "
+        "as often as all who have been followed as long ({p}). Those still seen later are a "
+        "selected group, so stays and forecasts describe patients "
+        "who remain in follow-up. {remedy}",
         "There is no clear sign that leaving depends on the state ({p}). Leaving because of a "
         "change after the last visit cannot be seen in these data.",
         "Drop-out cannot be tested: nobody leaves early, or everyone is in one state.",
@@ -88,8 +88,8 @@ CHECKS = {
     "drop-out-by-outcome": (
         "Drop-out",
         "last visits over those expected",
-        "Leaving depends on {outcome:shown}. A visit in its {third} third is a patient's last "
-        "{statistic:.1f} times as often as other visits at that time since entry would suggest "
+        "Leaving depends on {outcome:shown}: patients in its {third} third stop coming "
+        "{statistic:.1f} times as often as all who have been followed as long "
         "({p}). Those still seen later are a selected group, and a forecast says what would be "
         "recorded if the patient stayed.",
         "There is no clear sign that leaving depends on the outcomes ({p}). Leaving because of a "
@@ -99,8 +99,8 @@ CHECKS = {
     "dose-by-state": (
         "Dose and severity",
         "correlation with the earlier state",
-        "{dose:shown} follows severity. Patients in a higher state at one visit are on a {side} "
-        f"dose at the next than others at that time since entry {FIGURES}. "
+        "{dose:shown} follows severity: patients in a higher state go on to a {side} dose than "
+        f"others who have been followed as long {FIGURES}. "
         "{consequence} If doses were "
         "randomised, this is instead a sign that the drug changes the course of the disease.",
         "There is no clear sign that {dose:shown} follows the state at the visit before "
@@ -178,7 +178,7 @@ def cautions(result: CohortResult, checks: Iterable[WordedCheck]) -> tuple[str, 
 def profile_text(result: CohortResult) -> str:
     """What the states' profiles are."""
     model, zeroed = result.estimate.model, result.profiles.attrs["zeroed"]
-    clauses = ["What each state expects of each outcome"]
+    clauses = ["Each outcome's average in each state"]
     if model.personal:
         clauses.append("for a typical patient")
     if zeroed:
@@ -207,21 +207,6 @@ def moves_text(result: CohortResult) -> str:
     return text + "."
 
 
-def _spelled(options: object) -> str:
-    """Options as they would be typed, without those at their defaults."""
-    if not is_dataclass(options):
-        if isinstance(options, tuple):
-            return f"[{', '.join(map(_spelled, options))}]"
-        return repr(options)
-    stated = (
-        f"{field.name}={_spelled(value)}"
-        for field in fields(options)
-        if (value := getattr(options, field.name))
-        != (field.default_factory() if callable(field.default_factory) else field.default)
-    )
-    return f"{type(options).__name__}({', '.join(stated)})"
-
-
 def priors(result: CohortResult) -> tuple[str, ...]:
     """The priors under which the model was fitted."""
     if result.estimate.method in ("given", "MCMC"):
@@ -234,15 +219,13 @@ def priors(result: CohortResult) -> tuple[str, ...]:
 def methods(result: CohortResult) -> tuple[str, ...]:
     """The model, its engine, the source of its intervals, and any short cuts."""
     estimate = result.estimate
-    description = estimate.model.description
     seed = "" if estimate.seed is None else f", with seed {estimate.seed}"
     intervals = "No intervals were computed."
     if estimate.draws is not None:
         count = len(estimate.sets()[1])
         intervals = f"Intervals come from {count:,} draws of the {estimate.uncertainty}."
     return (
-        f"The model is a hidden Markov model with {counted(description.states, 'state')}, "
-        f"{_spelled(description.emission)} and {_spelled(description.transitions)}.",
+        model_text(estimate.model.description),
         f"{ENGINES[estimate.method]}{seed}.",
         intervals,
         *priors(result),

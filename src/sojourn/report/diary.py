@@ -117,7 +117,9 @@ def _diary_readings(findings: Findings, names: list[str]) -> Readings:
     diary = findings.diary
     columns = timeline.recorded(replace(diary, outcomes=(events(diary),)))
     if diary.types is not None and diary.types.shape[1] > 1:
-        columns |= {f"Of which {of_types([name])}": column for name, column in diary.types.items()}
+        columns |= {
+            f"Of which {of_types([str(name)])}": column for name, column in diary.types.items()
+        }
     if diary.exposure_name:
         columns[f"Time observed ({diary.exposure_name})"] = diary.exposure
     elif _uneven(diary) and diary.clock.days:

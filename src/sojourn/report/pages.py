@@ -44,11 +44,11 @@ class Patient(NamedTuple):
 
 
 class Origin(NamedTuple):
-    """The name of the `file` that was read, the user's `label`, and the path to any `index`."""
+    """The name of the `file` that was read, the user's `label`, and the way `back` to an index."""
 
     file: str = ""
     label: str = ""
-    index: str = ""
+    back: str = ""
 
 
 UNSTATED = Origin()
@@ -81,14 +81,17 @@ def headed(frame: pd.DataFrame, most: int = MOST_ROWS) -> Table:
 
 
 def parameter_table(parameters: pd.DataFrame, most: int = MOST_ROWS) -> Table:
-    """Each parameter's estimate and interval."""
+    """Each parameter's estimate and interval. Where there are too many, each kind has its share."""
+    place = parameters.groupby(parameters["parameter"].str.split("[").str[0]).cumcount()
+    left_out = max(len(parameters) - most, 0)
+    parameters = parameters.iloc[np.sort(np.argsort(place.to_numpy(), kind="stable")[:most])]
     ends = zip(parameters["lower"], parameters["upper"], strict=True)
     columns: Columns = {
         "Parameter": parameters["parameter"],
         "Estimate": [words.number(value, 3) or NOT_DETERMINED for value in parameters["estimate"]],
         "95% interval": [words.span(lower, upper, 3) for lower, upper in ends],
     }
-    return table(columns, most)
+    return table(columns, most)._replace(left_out=left_out)
 
 
 def intervals(frame: pd.DataFrame, *columns: str, blank: str = "") -> list[Cell]:

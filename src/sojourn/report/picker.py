@@ -1,42 +1,61 @@
-"""What the cohort report holds about each patient, for its script to show."""
+"""What the cohort report holds about each patient, for its script to show.
 
-import math
+Each part is a table for all patients, packed as a figure's is, with each patient's number of rows.
+"""
+
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from sojourn.arrays import BoolArray, IntArray
-from sojourn.report.figures.patients import stays
-from sojourn.report.palette import state_colour, text_on
-from sojourn.report.words import moment, percent, sentence, time_name
+from sojourn.data.options import words
+from sojourn.report import palette
+from sojourn.report.figures.timeline import recorded, time_column
+from sojourn.report.patient_words import coming_states, horizons, likeliest, owners
+from sojourn.report.readings import Patients, Shares, packed
+from sojourn.report.state_words import meaning, names_of, recorded_as_states, staged
+from sojourn.report.term_words import contrast
+from sojourn.report.words import sentence, time_name
 from sojourn.workflows.cohort.result import CohortResult
+from sojourn.workflows.cohort.states import first_and_last
 
-# About five bytes each. Past this, patients are left out rather than shown in part.
-MOST_NUMBERS = 1_200_000
-NUMBERS_A_PATIENT = 25
+# About four bytes each. Past this, patients are left out rather than shown in part.
+MOST_NUMBERS = 2_000_000
+NUMBERS_A_PATIENT = 15
+# Past so many outcomes, a patient's forecast keeps to its first step and its last.
+MANY_OUTCOMES = 20
 
-# A patient's forecast shows every step of so few outcomes, the first and last of so many, and
-# otherwise the last alone.
-FEW_OUTCOMES, MANY_OUTCOMES = 3, 20
+Part = dict[str, Any]
 
 
 def picker(result: CohortResult) -> dict[str, Any]:
-    """Each patient's path, forecast and effects, as plain lists and dicts."""
-    data, runs = result.data, stays(result.data, result.paths)
-    forecast, personal = _steps_shown(result), result.personal
-    rows = len(runs) + sum(len(table) for table in (forecast, personal) if table is not None)
-    room = int(MOST_NUMBERS / (NUMBERS_A_PATIENT + 3 * rows / data.patients))
+    """Each patient's visits, states, forecast, risks and effects, as plain lists and dicts."""
+    data, model, forecast = result.data, result.estimate.model, _steps_shown(result)
+    terms = _terms(result)
+    numbers = len(data) * (len(data.outcomes) + len(terms) + 2)
+    numbers += sum(3 * len(table) for table in (forecast, result.personal) if table is not None)
+    numbers += 0 if result.coming is None else result.coming.size
+    room = int(MOST_NUMBERS / (NUMBERS_A_PATIENT + numbers / data.patients))
     kept = _kept(result.patients["outlying"].to_numpy(bool), max(room, 1))
-    patients = _patients(result, runs, kept)
-    colours = [state_colour(state + 1) for state in range(result.estimate.model.states)]
+    living = range(1, model.living + 1)
     return {
         "noun": sentence(data.id_name or "patient"),
         "clock": "" if data.clock.dated else f"{time_name(data.clock)} ",
-        "colours": [(colour, text_on(colour)) for colour in colours],
-        "forecasts": [] if forecast is None else _add_forecasts(result, forecast, patients),
-        "effects": [] if personal is None else _add_effects(result, personal, patients),
-        "patients": list(patients.values()),
+        "staged": model.states > 1 and staged(result),
+        "living": model.living,
+        "states": names_of(result),
+        "meanings": [meaning(result, state) for state in living],
+        "colours": [palette.state_colour(state + 1) for state in range(model.states)],
+        "inks": {"plain": palette.NEUTRAL, "range": palette.LIKELY, "expected": palette.INK},
+        "levels": {sentence(name): levels for name, levels in data.levels.items()},
+        "ids": [str(name) for name in data.ids[kept]],
+        "index": _index(result, kept),
+        "notes": _notes(result, kept),
+        "visits": _visits(result, terms, kept),
+        "forecast": None if forecast is None else _forecast(result, forecast, kept),
+        "coming": None if result.coming is None else _coming(result, result.coming, kept),
+        "effects": None if result.personal is None else _effects(result, result.personal, kept),
     }
 
 
@@ -49,104 +68,127 @@ def _kept(outlying: BoolArray, room: int) -> IntArray:
     return np.union1d(first, rest[spread])
 
 
-def _patients(
-    result: CohortResult, runs: pd.DataFrame, kept: IntArray
-) -> dict[int, dict[str, Any]]:
-    data = result.data
-    patients: dict[int, dict[str, Any]] = {}
-    for place, row in zip(
-        kept.tolist(), result.patients.iloc[kept].to_dict("records"), strict=True
-    ):
-        patients[place] = {
-            "id": str(data.ids[place]),
-            "visits": int(row["visits"]),
-            "state": int(row["state"]),
-            "sure": percent(min(row["probability"], 0.999)),
-            "end": moment(data.times[data.ends[place] - 1]),
-            "spells": [],
-        } | ({"note": f"Outlying: {row['reason']}"} if row["outlying"] else {})
-        if row["state"] > result.estimate.model.living:
-            patients[place]["died"] = True
-    for place, first, state, start, end in runs[runs["patient"].isin(kept)].itertuples(index=False):
-        patients[place]["spells"].append(
-            (state, float(f"{end - start:.3g}"), moment(data.times[first]))
-        )
-    return patients
+def _packed(columns: dict[str, Any]) -> list[dict[str, Any]]:
+    return [packed(name, column) for name, column in columns.items()]
+
+
+def _counts(patients: IntArray, kept: IntArray) -> list[int]:
+    """How many of these rows, which are in the patients' order, each kept patient has."""
+    return list(np.bincount(np.searchsorted(kept, patients), minlength=len(kept)).tolist())
+
+
+def _among(result: CohortResult, table: pd.DataFrame, kept: IntArray) -> pd.DataFrame:
+    """The kept patients' rows in their order, indexed by the patient's place."""
+    table = table.set_axis(owners(result, table)).sort_index(kind="stable")
+    return table[table.index.isin(kept)]
+
+
+def _notes(result: CohortResult, kept: IntArray) -> dict[int, str]:
+    return {at: why for at, why in enumerate(result.patients["reason"].iloc[kept]) if why}
+
+
+def _index(result: CohortResult, kept: IntArray) -> dict[str, Any]:
+    """A row for each patient: what the list of them shows, and what their view opens with."""
+    data, rows, model = result.data, result.patients.iloc[kept], result.estimate.model
+    died = rows["state"].to_numpy() > model.living
+    last = np.where(died, data.ends[kept] - 1, first_and_last(data)[1][kept])
+    ((heading, times),) = time_column(data.clock, data.times[last]).items()
+    columns = {
+        "who": (sentence(data.id_name or "patient"), Patients(rows.index.astype(str))),
+        "visits": ("Visits", rows["visits"]),
+        "last": ("Last seen" if data.clock.dated else f"Last seen ({heading.lower()})", times),
+    }
+    if model.states > 1 and staged(result):
+        columns["state"] = "Then in", np.array(names_of(result))[rows["state"] - 1]
+        columns["sure"] = "Probability", Shares(rows["probability"].where(~died))
+    if result.coming is not None and model.living < model.states:
+        final = _among(result, result.coming, kept).groupby(level=0).tail(1)
+        dying = coming_states(result, final)[:, model.living :].sum(axis=1)
+        chance = Shares(pd.Series(dying, final.index).reindex(kept))
+        columns["dying"] = f"Death within {horizons(result)[-1]}", chance
+    if rows["outlying"].any():
+        columns["outlying"] = "To check", np.where(rows["outlying"], "outlying", "")
+    return {key: packed(*column) for key, column in columns.items()}
+
+
+def _terms(result: CohortResult) -> list[str]:
+    """The model's covariates and any dose. The file's other columns stay out of the report."""
+    used, data = set(result.estimate.model.covariates), result.data
+    doses = {name for name in data.covariates.select_dtypes("number") if "dose" in words(str(name))}
+    return [str(name) for name in data.covariates if name in (used | doses) - {data.clock.name}]
+
+
+def _visits(result: CohortResult, terms: list[str], kept: IntArray) -> Part:
+    data, state = result.data, result.paths["state"].to_numpy()
+    dead = state > result.estimate.model.living
+    rows = np.flatnonzero((data.observed | dead) & np.isin(data.patient, kept))
+    outcomes = (next(iter(recorded(data, at).items())) for at in range(len(data.outcomes)))
+    covariates = {sentence(name): data.covariates[name].to_numpy()[rows] for name in terms}
+    if data.exposure_name:
+        covariates[sentence(data.exposure_name)] = data.exposure[rows]
+    return {
+        "counts": _counts(data.patient[rows], kept),
+        "time": _packed(time_column(data.clock, data.times[rows])),
+        "state": _packed({"Likeliest state": state[rows]}),
+        "outcomes": [packed(name, column[rows]) for name, column in outcomes],
+        "terms": _packed(covariates),
+        "drawn": not recorded_as_states(result),
+    }
 
 
 def _steps_shown(result: CohortResult) -> pd.DataFrame | None:
     table = result.forecast
-    if table is None or table.empty:
+    if table is None or table.empty or recorded_as_states(result):
         return None
-    outcomes, last = table["outcome"].nunique(), table["step"].max()
-    if outcomes <= FEW_OUTCOMES:
+    if len(result.data.outcomes) <= MANY_OUTCOMES:
         return table
-    return table[table["step"].isin([1, last] if outcomes <= MANY_OUTCOMES else [last])]
+    return table[table["step"].isin([1, table["step"].max()])]
 
 
-def _owners(result: CohortResult, table: pd.DataFrame) -> IntArray:
-    """Each row's patient, counted from 0."""
-    if result.data.id_name is None:
-        return np.zeros(len(table), np.int64)
-    return np.asarray(pd.Index(result.data.ids).get_indexer(pd.Index(table[result.data.id_name])))
+def _forecast(result: CohortResult, table: pd.DataFrame, kept: IntArray) -> Part:
+    """A row for each step. Each outcome has its mean and range, or else its likeliest category."""
+    data = result.data
+    table, width = _among(result, table, kept), len(data.outcomes)
+    first, outcomes = table.iloc[::width], []
+    for place in range(width):
+        own = table.iloc[place::width].reset_index(drop=True)
+        texts = likeliest(own)
+        numbers = {"Expected": own["mean"], "9 times in 10, from": own["q05"], "To": own["q95"]}
+        outcomes.append(_packed({"Most likely": texts} if texts.any() else numbers))
+    return {
+        "counts": _counts(first.index.to_numpy(), kept),
+        "time": _packed(time_column(data.clock, first[data.clock.name].to_numpy())),
+        "outcomes": outcomes,
+    }
 
 
-def _add_forecasts(
-    result: CohortResult, table: pd.DataFrame, patients: dict[int, dict[str, Any]]
-) -> list[str]:
-    """Give each patient their times ahead and their numbers, and return the outcomes' names."""
-    table = table[np.isin(_owners(result, table), list(patients))]
-    outcomes = [str(name) for name in table["outcome"].unique()]
-    numbers = table[["mean", "q05", "q95"]].to_numpy(float).tolist()
-    model, dead = result.estimate.model, None
-    if model.living < model.states:
-        dead, table = table["p_dead"].to_numpy(), table.drop(columns="p_dead")
-    times, texts = table[result.data.clock.name].to_numpy(), _likeliest(table)
-    for row, place in enumerate(_owners(result, table).tolist()):
-        if row % len(outcomes) == 0:
-            patients[place].setdefault("ahead", []).append(moment(times[row]))
-            if dead is not None:
-                patients[place].setdefault("dead", []).append(percent(dead[row]))
-        cells = (texts[row], None, None) if row in texts else _rounded(*numbers[row])
-        patients[place].setdefault("forecast", []).extend(cells)
-    return outcomes
+def _coming(result: CohortResult, table: pd.DataFrame, kept: IntArray) -> Part:
+    table = _among(result, table, kept)
+    chances = zip(names_of(result), map(Shares, coming_states(result, table).T), strict=True)
+    columns = {"After": np.array(horizons(result))[table["step"] - 1]} | dict(chances)
+    return {"counts": _counts(table.index.to_numpy(), kept), "columns": _packed(columns)}
 
 
-def _likeliest(table: pd.DataFrame) -> dict[int, str]:
-    """By row, the likeliest category of an outcome that is text, and so has no mean."""
-    chances = table.filter(regex="^p_").reset_index(drop=True)
-    chances = chances[table["mean"].isna().to_numpy()].dropna(how="all")
-    if chances.empty:
-        return {}
-    best = zip(chances.index, chances.idxmax(axis=1), chances.max(axis=1), strict=True)
-    return {row: f"{str(name).removeprefix('p_')} ({percent(p)})" for row, name, p in best}
-
-
-def _add_effects(
-    result: CohortResult, table: pd.DataFrame, patients: dict[int, dict[str, Any]]
-) -> list[tuple[str, str]]:
-    """Give each patient their numbers, and return each effect's heading and outcome."""
-    table = table[np.isin(_owners(result, table), list(patients))]
+def _effects(result: CohortResult, table: pd.DataFrame, kept: IntArray) -> list[dict[str, Any]]:
+    """For each term, its heading, and each outcome's columns with a row for each patient."""
     # An effect is shown for the same step in its term as the cohort's association is.
     known = result.associations
     steps = {} if known is None else dict(zip(known["term"], known["per"], strict=True))
-    per = table["term"].map(steps).astype(float).fillna(1.0).to_numpy()
-    numbers = (table[["estimate", "lower", "upper"]].to_numpy(float) * per[:, None]).tolist()
-    for place, cells in zip(_owners(result, table).tolist(), numbers, strict=True):
-        patients[place].setdefault("effects", []).extend(_rounded(*cells))
     headings = {"1": "Own level"}
     if result.estimate.model.course:
         headings["slope"] = "Own slope, on the model's transformed scale and not in own units"
-    return [
-        (headings.get(term, f"Own change with {steps.get(term, 1):g} more {term}"), name)
-        for name, term in table[["outcome", "term"]].drop_duplicates().itertuples(index=False)
-    ]
-
-
-def _rounded(middle: float, low: float, high: float) -> list[float | None]:
-    """To two figures of the range, with None where JSON has no such number."""
-    width = next((size for size in (high - low, abs(middle)) if 0 < size < math.inf), 1.0)
-    places = max(1 - math.floor(math.log10(width)), 1 if abs(middle) < 100 else 0)
-    return [
-        round(each, places) + 0.0 if math.isfinite(each) else None for each in (middle, low, high)
-    ]
+    names = {"estimate": "Beyond the typical", "lower": "95% interval, from", "upper": "To"}
+    effects = []
+    for term, rows in _among(result, table, kept).groupby("term", sort=False):
+        per = steps.get(term, 1.0)
+        outcomes = {
+            str(outcome): _packed(
+                {text: own[name].reindex(kept) * per for name, text in names.items()}
+            )
+            for outcome, own in rows.groupby("outcome", sort=False)
+        }
+        heading = headings.get(str(term)) or f"Own change with {contrast(term, per, result)}"
+        effects.append(
+            {"heading": heading, "names": list(outcomes), "outcomes": [*outcomes.values()]}
+        )
+    return effects

@@ -68,6 +68,8 @@ def rounded(values: FloatArray) -> FloatArray:
     with np.errstate(divide="ignore", invalid="ignore"):
         places = FIGURES - 1 - np.floor(np.log10(np.abs(values)))
     most = FIGURES - 1 - np.floor(np.log10(np.abs(known).max())) + FURTHER_PLACES
+    if spread := np.ptp(known):  # values that lie close together need more to tell them apart
+        places = np.maximum(places, 1 - np.floor(np.log10(spread)))
     scale = 10.0 ** np.nan_to_num(places).clip(0, np.clip(most, 0, 20))
     return np.asarray(np.rint(values * scale) / scale)
 

@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sojourn.data.clock import Clock
+from sojourn.data.clock import DAYS, Clock
 
 SPELL_NAMES = {2: ("quiet", "bad"), 3: ("quiet", "middling", "bad")}
+# An interval's lower end is written as 0 if it is tiny, and under this share of the upper one.
+NEGLIGIBLE = 1e-3
 
 
 def number(value: float, digits: int = 2) -> str:
@@ -20,7 +22,7 @@ def number(value: float, digits: int = 2) -> str:
         text = "\N{INFINITY}" if value > 0 else "-\N{INFINITY}"
     elif value == 0:
         text = "0"
-    elif not 1e-4 <= abs(value) < 1e9:
+    elif not 1e-6 <= abs(value) < 1e9:
         text = f"{value:.{digits - 1}e}"
     else:
         rounded = float(f"{value:.{digits - 1}e}")
@@ -37,6 +39,8 @@ def span(lower: float, upper: float, digits: int = 2) -> str:
     """The two ends of an interval, or nothing if they are not known."""
     if math.isnan(lower + upper):
         return ""
+    if 0 < lower < NEGLIGIBLE * upper < math.inf and lower < 1e-4:
+        lower = 0
     reach = "or more" if lower < upper == math.inf else f"to {number(upper, digits)}"
     return f"{number(lower, digits)} {reach}"
 
@@ -51,6 +55,13 @@ def estimated(estimate: float, lower: float, upper: float) -> str:
     digits = figures(lower, upper)
     interval = span(lower, upper, digits)
     return number(estimate, digits) + (f" ({interval})" if interval else "")
+
+
+def ranged(value: float, lower: float, upper: float, after: str = "") -> str:
+    """An estimate and whatever comes `after` it, then its interval, which is named as one."""
+    digits = figures(lower, upper)
+    interval = span(lower, upper, digits)
+    return number(value, digits) + after + (f" (95% interval {interval})" if interval else "")
 
 
 def percent(share: float) -> str:
@@ -110,9 +121,25 @@ def period_at(clock: Clock, time: Any) -> str:
     return f"the {clock.period} {'of' if clock.period == 'week' else 'from'} {moment(time)}"
 
 
-def state_names(states: int) -> list[str]:
-    """What to call each state of any model."""
-    return [f"State {state}" for state in range(1, states + 1)]
+def lapse(gap: float, clock: Clock) -> str:
+    """A length of time in the clock's numbers, in the largest unit that suits: "18 months"."""
+    unit = "day" if clock.dated else clock.unit
+    if unit is None:
+        steps = gap / (clock.step or 1)
+        return f"{steps:.3g} {'period' if clock.step else 'time unit'}{'' if steps == 1 else 's'}"
+    for name, days in reversed(DAYS.items()):
+        size = gap * DAYS[unit] / days
+        # A calendar's months and years stray from their mean lengths by a few days.
+        slack = 3 / days if clock.dated and clock.unit in ("month", "year") else 1e-3
+        if round(size) and abs(size - round(size)) <= slack:
+            return f"{round(size):,} {name}{'' if round(size) == 1 else 's'}"
+    return f"{gap:.3g} {unit}s"
+
+
+def state_names(states: int, living: int | None = None) -> list[str]:
+    """What to call each state of any model. Those past the `living` ones are deaths."""
+    last = states if living is None else living
+    return [f"State {k}" if k <= last else f"Died (state {k})" for k in range(1, states + 1)]
 
 
 def spell_names(states: int) -> list[str]:

@@ -190,8 +190,8 @@ def assumptions(estimate: Estimate, data: Cohort, future: Any) -> tuple[str, ...
     notes = ["The forecast assumes that the patient is still followed."]
     if model.transition.deaths:
         notes = [
-            "`p_dead` is the chance of having died by then. The outcomes are those of a patient "
-            "who is still alive, and patients who have died are left out."
+            "The outcomes are those of a patient who is still alive, and patients who have died "
+            "are left out. In the table of forecasts, `p_dead` is the chance of dying by then."
         ]
     for state in np.flatnonzero(never_followed(estimate)) + 1:
         text = (
@@ -220,7 +220,9 @@ def assumptions(estimate: Estimate, data: Cohort, future: Any) -> tuple[str, ...
     if data.exposure_name is not None and data.exposure_name not in stated:
         notes.append(f"`{data.exposure_name}` is taken at each patient's median.")
     if estimate.draws is None and estimate.method != "given":
-        notes.append(Message("The parameters are taken as exact. {--bootstrap} allows for them."))
+        notes.append(
+            Message("The ranges leave out doubt about the model itself. {--bootstrap} adds it.")
+        )
     return tuple(notes)
 
 

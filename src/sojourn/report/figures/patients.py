@@ -16,6 +16,7 @@ CHANGES = {
     "estimate": "Change in its own units",
     "lower": "From",
     "upper": "To",
+    "ratio": "Rate ratio",
     "spread": "Spread between people",
     "paired": "Paired examinations",
 }
@@ -38,7 +39,9 @@ def stays(data: Cohort, decoded: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(columns | {"start": since[first], "end": until[last]})
 
 
-def paths_chart(data: Cohort, decoded: pd.DataFrame, states: int) -> Chart:
+def paths_chart(
+    data: Cohort, decoded: pd.DataFrame, states: int, living: int | None = None
+) -> Chart:
     """A stripe for each patient's path from entry, sorted by state. Many are thinned evenly."""
     mean = np.add.reduceat(decoded["state"].to_numpy(), data.starts) / data.lengths
     order = np.lexsort((-data.lengths, mean))
@@ -51,7 +54,7 @@ def paths_chart(data: Cohort, decoded: pd.DataFrame, states: int) -> Chart:
     unit = f"{data.clock.unit}s" if data.clock.unit else f"Time ({data.clock.name})"
     half = 0.4 if named else 0.52
     marks = []
-    for state, name in enumerate(state_names(states), 1):
+    for state, name in enumerate(state_names(states, living), 1):
         start, end, y = drawn.loc[drawn["state"] == state, ["start", "end", "y"]].to_numpy().T
         marks.append(Boxes(start, y - half, state_colour(state), name, right=end, top=y + half))
     shown = f"{len(order):,} of {data.patients:,}" if len(order) < data.patients else len(order)
@@ -74,9 +77,10 @@ def paths_chart(data: Cohort, decoded: pd.DataFrame, states: int) -> Chart:
     )
 
 
-def associations_chart(table: pd.DataFrame) -> Chart:
+def associations_chart(table: pd.DataFrame, compared: str = "") -> Chart:
     """One term's association with each outcome, in standard deviations of that outcome."""
     term, per, y = table["term"].iloc[0], table["per"].iloc[0], np.arange(len(table))
+    compared = compared or (term if term.endswith("]") else f"{term} higher by {per:,g}")
     scaled = table.select_dtypes("number").div(table["scale"], axis=0)
     centre, spread = scaled["estimate"], scaled["spread"]
     marks: list[Mark] = []
@@ -100,9 +104,9 @@ def associations_chart(table: pd.DataFrame) -> Chart:
         f"{row['outcome']} {number(row['estimate'])}" for row in table[:3].to_dict("records")
     ]
     return Chart(
-        f"Associations with {term}",
-        f"The change with {per:,g} more {term}. The strongest: {joined(strongest)}.",
-        Axis(f"Change with {per:,g} more {term}, in sd of the outcome"),
+        f"With {compared}",
+        f"The change with {compared}. The strongest: {joined(strongest)}.",
+        Axis("Change, in standard deviations of the outcome"),
         Axis(names=[str(name) for name in table["outcome"]]),
         marks,
         height=max(4.0, (1.7 if len(table) <= 20 else 1.35) * len(table)),

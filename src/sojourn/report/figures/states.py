@@ -109,12 +109,14 @@ def transitions_chart(moves: pd.DataFrame, states: int, rates: bool = False) -> 
     )
 
 
-def occupancy_chart(table: pd.DataFrame, states: int, unit: str) -> Chart:
-    """The share of the patients seen who are in each state, by time since entry."""
+def occupancy_chart(
+    table: pd.DataFrame, states: int, unit: str, living: int | None = None
+) -> Chart:
+    """The share of the patients who are in each state, by time since entry."""
     time = table["time"].to_numpy(float)
     gaps = np.pad(np.diff(time), 1, mode="edge") if len(time) > 1 else np.ones(2)
     left, right = time - gaps[:-1] / 2, time + gaps[1:] / 2
-    names, since = state_names(states), f"{sentence(unit)}s since entry"
+    names, since = state_names(states, living), f"{sentence(unit)}s since entry"
     first, last = (
         joined([percent(table[f"p_{state}"].iloc[row]) for state in range(1, states + 1)])
         for row in (0, -1)
@@ -123,9 +125,9 @@ def occupancy_chart(table: pd.DataFrame, states: int, unit: str) -> Chart:
         "States over time",
         f"The share of patients in each state: {first} at first, and {last} at last.",
         Axis(since, left[0], right[-1], whole=time[-1] >= 5),
-        Axis("Share of the patients seen", 0, 1, percent=True),
+        Axis("Share of patients", 0, 1, percent=True),
         stacked(left, right, table, names),
         readings=Readings(
-            {since: time, "Patients": table["patients"]} | chances(table, names), time
+            {since: time, "Patients seen": table["patients"]} | chances(table, names), time
         ),
     )

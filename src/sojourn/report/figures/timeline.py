@@ -20,7 +20,7 @@ from sojourn.report.palette import (
     UNRECORDED,
     state_colour,
 )
-from sojourn.report.readings import RECORDED_PLACES, Readings, Shares
+from sojourn.report.readings import Readings, Shares
 from sojourn.report.words import joined, period_at, plain, sentence, time_name
 
 # With more bars than this, the gaps between them would be thinner than a pixel.
@@ -28,6 +28,7 @@ SPACED_BARS = 130
 # With more than this they overlap, or a lone high one would be too thin to see.
 MOST_BARS = 1000
 MOST_RECENT = 40
+TIME_PLACES = 3  # of a year, under a day
 BLANK = "Not recorded"
 RANGES = {
     "mean": "Expected",
@@ -69,12 +70,15 @@ def time_axis(clock: Clock, times: Any) -> Axis:
 
 def series(clock: Clock, times: Any, columns: dict[str, Any]) -> Readings:
     """The table behind a figure against time: when each row is, and then these columns."""
-    times = np.asarray(times)
-    heading = sentence(time_name(clock))
-    if clock.dated:
-        heading = "Date" if clock.period in ("day", "period") else f"{sentence(clock.period)} from"
-    when = {heading: times if clock.dated else times.round(RECORDED_PLACES)}
-    return Readings(when | columns, middles(clock, times))
+    return Readings(time_column(clock, times) | columns, middles(clock, np.asarray(times)))
+
+
+def time_column(clock: Clock, times: Any) -> dict[str, Any]:
+    """The times of such a table, under their heading."""
+    if not clock.dated:
+        return {sentence(time_name(clock)): np.asarray(times).round(TIME_PLACES)}
+    heading = "Date" if clock.period in ("day", "period") else f"{sentence(clock.period)} from"
+    return {heading: np.asarray(times)}
 
 
 def recorded(record: Cohort, outcome: int = 0) -> dict[str, Any]:

@@ -1,111 +1,224 @@
-"use strict";
-// Everything from the data goes in as text, never as markup.
-const held = JSON.parse(document.getElementById("patients").textContent);
-const [menu, find, chosen] = ["patient", "find", "chosen"].map((id) => document.getElementById(id));
-const MOST_LISTED = 1000;
+// One patient's view, from the tables that picker.py packs. The address says whose it is.
+const held = JSON.parse(document.getElementById("patients").textContent, (_, value) => (value?.kind && "name" in value ? unpacked(value) : value));
+const [choose, previous, next, find, names, position, chosen, everyone] =
+  ["choose", "previous", "next", "find", "names", "place", "chosen", "everyone"].map((id) => document.getElementById(id));
+const places = new Map(held.ids.map((id, place) => [id, place]));
+const MOST_SUGGESTED = 50;
 const MOST_SPELLS_SAID = 8;
-const ROWS_IN_VIEW = 11;
-const PLACES = [...Array(12).keys()];
+const FIGURES_AT_A_TIME = 8;
+const PRINTED_COLUMNS = 12;
+const roster = everyone && tableOf(Object.values(held.index), "All patients", "index");
+let [current, firstOutcome] = [0, 0];
 
-function table(title, headings, rows) {
-  const row = (tag, cells) =>
-    element("tr", "", ...cells.map((cell, place) => element(tag, place ? "n" : "", cell)));
-  const body = element("tbody", "", ...rows.map((cells) => row("td", cells)));
-  const whole = element("table", "", element("thead", "", row("th", headings)), body);
-  const frame = Object.assign(element("div", "scroll", whole), { tabIndex: 0 });
-  const more = element("p", "aside screen", `${rows.length} rows. Scroll the table for the rest.`);
-  return element("div", "", element("h3", "", title), frame, rows.length > ROWS_IN_VIEW ? more : "");
+// A way to take one patient's rows from any column of a part.
+function rowsOf(part, place) {
+  const end = (part.ends ??= summed(part.counts))[place];
+  return (column) => ({ ...column, values: column.values.slice(end - part.counts[place], end) });
 }
 
-function path(patient) {
-  const strip = element("div", "strip");
-  for (const [state, length] of patient.spells) {
-    const part = element("span", "", patient.spells.length <= 30 ? state : "");
-    const [background, color] = held.colours[state - 1];
-    Object.assign(part.style, { flexGrow: length, background, color, height: "2rem" });
-    strip.append(part);
+const blanks = (count) => Array(count).fill(null);
+const dots = (xs, ys, chosen = () => true) => xs.flatMap((x, row) => (ys[row] !== null && chosen(row) ? [[[x, ys[row]]]] : []));
+const said = ({ kind, values }, row) => written(kind, values[row]);
+
+function titled(title, whose, columns, className = "") {
+  return element("div", className, element("h3", "", title), tableOf(columns, `${whose}: ${title}`));
+}
+
+// Columns that are alike for each outcome, as one table with a row for each outcome and time.
+function stacked(outcomes, groups, time) {
+  const repeated = (values) => ({ name: "Outcome", kind: "text", values });
+  const kinds = new Map(groups.flat().map(({ name, kind }) => [name, kind]));
+  const count = groups[0][0].values.length;
+  const columns = [...kinds].map(([name, kind]) =>
+    ({ name, kind, values: groups.flatMap((group) => group.find((each) => each.name === name)?.values ?? blanks(count)) }));
+  const when = time ? [{ ...time, values: groups.flatMap(() => time.values) }] : [];
+  return [repeated(outcomes.flatMap((name) => Array(count).fill(name))), ...when, ...columns];
+}
+
+function recordOf(place) {
+  const own = rowsOf(held.visits, place);
+  const [[time], [state], outcomes, terms] = ["time", "state", "outcomes", "terms"].map((key) => held.visits[key].map(own));
+  const coming = held.forecast?.counts[place] ? rowsOf(held.forecast, place) : null;
+  const ahead = coming && { time: coming(held.forecast.time[0]), outcomes: held.forecast.outcomes.map((group) => group.map(coming)) };
+  const whose = `${held.noun} ${held.ids[place]}`;
+  const axis = { ...time, whose, limits: extent([...time.values, ...(ahead?.time.values ?? [])], 0.04) };
+  const states = held.staged ? [{ ...state, kind: "text", values: state.values.map((each) => held.states[each - 1]) }] : [];
+  return { whose, time, axis, state, states, outcomes, terms, ahead };
+}
+
+function byState({ time, state }, values, named) {
+  if (!held.staged) return [{ colour: held.inks.plain, width: 7, name: "Recorded", strokes: dots(time.values, values) }];
+  return held.states.map((name, at) =>
+    ({ colour: held.colours[at], width: 8, name: named && name, strokes: dots(time.values, values, (row) => state.values[row] === at + 1) }));
+}
+
+function stateFigure(record) {
+  const { time, axis, state, states } = record;
+  const rows = state.values.map((each) => each - 1);
+  const path = { colour: held.inks.plain, width: 1, strokes: [dots(time.values, rows).flat()] };
+  const marks = [path, ...byState(record, rows, false)];
+  const height = 1.2 * Math.max(held.states.length, 3);
+  return sketch({ title: "State", description: pathOf(record), time: axis, names: held.states, marks, height, columns: [time, ...states] });
+}
+
+function outcomeFigure(record, at) {
+  const { time, axis, states, ahead } = record;
+  const [outcome, group] = [record.outcomes[at], ahead?.outcomes[at] ?? []];
+  const names = held.levels[outcome.name];
+  const values = names ? outcome.values.map((text) => (text ? names.indexOf(text) : null)) : outcome.values;
+  const [later, [mean, low, high]] = [ahead?.time.values ?? [], group.map((each) => each.values)];
+  const marks = [{ colour: held.inks.plain, width: 1, strokes: [dots(time.values, values).flat()].filter((each) => each.length) }];
+  marks.push(...byState(record, values, true));
+  if (high) {
+    const ranges = later.flatMap((x, row) => (high[row] === null ? [] : [[[x, low[row]], [x, high[row]]]]));
+    marks.push({ colour: held.inks.range, width: 7, name: "9 times in 10", strokes: ranges });
+    marks.push({ colour: held.inks.expected, width: 6, name: "Expected", strokes: dots(later, mean) });
   }
-  const latest = patient.spells.slice(-MOST_SPELLS_SAID);
-  const said = latest.map(([state, , time]) => `state ${state} from ${held.clock}${time}`);
-  const opening = latest.length < patient.spells.length ? "Its last stays" : "The likeliest path";
-  const text = `${opening}: ${said.join(", then ")}.`;
-  strip.role = "img";
-  strip.ariaLabel = text;
-  const ends = [patient.spells[0][2], patient.end].map((time) => element("span", "", held.clock + time));
-  return [strip, element("p", "ends aside", ...ends), element("p", "", text)];
+  const columns = [
+    { ...time, values: [...time.values, ...later] },
+    ...[outcome, ...states].map((each) => ({ ...each, values: [...each.values, ...blanks(later.length)] })),
+    ...group.map((each) => ({ ...each, values: [...blanks(time.values.length), ...each.values] })),
+  ];
+  const last = values.findLastIndex((value) => value !== null);
+  const description = last < 0 ? "Never recorded." : `Last ${said(outcome, last)}, at ${held.clock}${said(time, last)}.`;
+  const limits = extent([...values, ...(high ? [...low, ...high] : [])], 0.1);
+  return sketch({ title: outcome.name, description, time: axis, limits, names, marks, columns });
 }
 
-// Each name with its estimate and range, to the same decimal places unless the range is whole.
-function triples(names, values) {
-  const decimals = (value) =>
-    typeof value === "number" ? PLACES.find((n) => +value.toFixed(n) === value) ?? 12 : 0;
-  const fixed = (value, places) =>
-    typeof value === "number" ? value.toFixed(places).replace("-", "\u2212") : (value ?? "not determined");
-  return names.map((name, place) => {
-    const [middle, low, high] = values.slice(3 * place, 3 * place + 3);
-    const places = Math.max(...[middle, low, high].map(decimals));
-    const whole = Number.isInteger(low) && Number.isInteger(high);
-    const ends = [low, high].map((end) => fixed(end, whole ? 0 : places));
-    return [name, fixed(middle, places), low === null ? "" : ends.join(" to ")];
-  });
+function termFigure({ time, axis }, term) {
+  const points = dots(time.values, term.values);
+  const steps = points.flatMap(([[x, y]], row) => [[x, points[row - 1]?.[0][1] ?? y], [x, y]]);
+  const marks = [{ colour: held.inks.plain, width: 1.5, strokes: [steps] }, { colour: held.inks.plain, width: 5, strokes: points }];
+  const description = `From ${points[0][0][1]} to ${points.at(-1)[0][1]}.`;
+  return sketch({ title: term.name, description, time: axis, limits: extent(term.values, 0.1), marks, columns: [time, term], height: 4 });
 }
 
-// A table for each term.
-function effects(patient) {
-  const rows = triples(held.effects.map(([, outcome]) => outcome), patient.effects);
-  return [...new Set(held.effects.map(([heading]) => heading))].map((heading) => {
-    const own = rows.filter((_, place) => held.effects[place][0] === heading);
-    return table(heading, ["Outcome", "Beyond the typical", "95% interval"], own);
-  });
+function pathOf({ time, state }) {
+  const starts = state.values.flatMap((each, row) => (each === state.values[row - 1] ? [] : [row]));
+  const told = starts.slice(-MOST_SPELLS_SAID).map((row) =>
+    `${state.values[row] > held.living ? "death at" : `state ${state.values[row]} from`} ${held.clock}${said(time, row)}`);
+  return `${told.length < starts.length ? "The likeliest path ends" : "The likeliest path is"} ${told.join(", then ")}.`;
 }
 
-// A table for each outcome or for each time ahead, whichever makes fewer.
-function forecasts(patient) {
-  const [outcomes, times] = [held.forecasts, patient.ahead.map((time) => held.clock + time)];
-  const rows = triples(times.flatMap(() => outcomes), patient.forecast);
-  const headings = ["Expected", "9 times in 10"];
-  if (times.length <= outcomes.length) {
-    return times.map((time, step) => {
-      const own = rows.slice(step * outcomes.length, (step + 1) * outcomes.length);
-      return table(`Forecast for ${time}`, ["Outcome", ...headings], own);
-    });
+const varies = ({ kind, values }) => kind === "number" && new Set(values.filter((value) => value !== null)).size > 1;
+
+function opening(record, place) {
+  const { visits, last, state, sure } = held.index;
+  const [count, when] = [visits.values[place], held.clock + said(last, place)];
+  const number = state ? held.states.indexOf(state.values[place]) + 1 : 0;
+  const sentences = [number > held.living ? `Died at ${when}.` : `${count} visit${count === 1 ? "" : "s"}, the last at ${when}.`];
+  if (number && number <= held.living) {
+    const marks = held.meanings[number - 1];
+    sentences.push(`Then in state ${number} (probability ${said(sure, place)})${marks && `, which has ${marks}`}.`);
   }
-  return outcomes.map((outcome, place) => {
-    const own = times.map((time, step) => [time, ...rows[step * outcomes.length + place].slice(1)]);
-    return table(`Forecast of ${outcome}`, ["When", ...headings], own);
-  });
-}
-
-function show() {
-  const patient = held.patients[menu.value];
-  if (!patient) return chosen.replaceChildren(element("p", "", "No identifier here matches."));
-  const tables = element("div", "pair");
-  if (patient.forecast) tables.append(...forecasts(patient));
-  if (patient.dead) {
-    const rows = patient.ahead.map((time, step) => [held.clock + time, patient.dead[step]]);
-    tables.append(table("Chance of having died", ["By", "Chance"], rows));
+  if (held.staged && record.time.values.length) sentences.push(pathOf(record));
+  for (const term of record.terms.filter((each) => !varies(each))) {
+    const row = term.values.findLastIndex((value) => value !== null);
+    if (row >= 0) sentences.push(`${term.name}: ${said(term, row)}.`);
   }
-  if (patient.effects) tables.append(...effects(patient));
-  const name = element("strong", "", `${held.noun} ${patient.id}`);
-  const visits = `${patient.visits} visit${patient.visits === 1 ? "" : "s"}`;
-  const seen = `At the last visit, state ${patient.state} has probability ${patient.sure}`;
-  const now = `: ${visits}. ${patient.died ? `Died at ${held.clock}${patient.end}` : seen}. `;
-  chosen.replaceChildren(element("p", "", name, now, patient.note || ""), ...path(patient), tables);
+  const note = held.notes[place] ? [element("p", "", element("span", "flag", "Outlying"), ` ${held.notes[place]}`)] : [];
+  return [element("p", "", sentences.join(" ")), ...note];
 }
 
-function list() {
+function figures(record) {
+  if (!record.time.values.length) return [];
+  const outcomes = held.visits.drawn ? record.outcomes : [];
+  const pair = element("div", "pair");
+  const draw = () => pair.replaceChildren(
+    ...(held.staged ? [stateFigure(record)] : []),
+    ...record.terms.filter(varies).map((term) => termFigure(record, term)),
+    ...outcomes.slice(firstOutcome, firstOutcome + FIGURES_AT_A_TIME).map((_, at) => outcomeFigure(record, firstOutcome + at)));
+  draw();
+  if (outcomes.length <= FIGURES_AT_A_TIME) return [pair];
+  const menu = element("select", "", ...outcomes.map(({ name }, at) => new Option(name, at, false, at === firstOutcome)));
+  menu.addEventListener("change", () => ((firstOutcome = menu.selectedIndex), draw()));
+  return [element("label", "tools large screen", `Draw ${FIGURES_AT_A_TIME} of the ${outcomes.length} outcomes, from`, menu), pair];
+}
+
+function chances(place, whose) {
+  const parts = [["Risks, from the last visit", held.risks], ["What may come next", held.staged && held.coming]];
+  return parts.filter(([, part]) => part?.counts?.[place]).map(([title, part]) => titled(title, whose, part.columns.map(rowsOf(part, place))));
+}
+
+function tables({ whose, time, states, outcomes, terms, ahead }, place) {
+  const visits = [time, ...states, ...terms, ...outcomes];
+  const one = (column) => ({ ...column, values: [column.values[place]] });
+  const effects = (held.effects ?? []).map(({ heading, names, outcomes }) =>
+    titled(heading, whose, stacked(names, outcomes.map((group) => group.map(one)))));
+  const forecast = ahead ? [titled("Forecast", whose, stacked(outcomes.map(({ name }) => name), ahead.outcomes, ahead.time))] : [];
+  return [titled("Visits", whose, visits, visits.length > PRINTED_COLUMNS ? "screen" : ""), element("div", "pair", ...forecast, ...effects)];
+}
+
+function neighbour(step) {
+  const listed = roster?.listed() ?? [];
+  return listed[listed.findIndex(({ row }) => row === current) + step]?.row;
+}
+
+function tellPosition() {
+  const listed = roster?.listed() ?? [];
+  const at = listed.findIndex(({ row }) => row === current) + 1;
+  position.textContent = `${held.noun} ${held.ids[current]}${at ? `: ${at.toLocaleString("en")} of ${listed.length.toLocaleString("en")}` : ""}`;
+  [previous.ariaDisabled, next.ariaDisabled] = [-1, 1].map((step) => neighbour(step) === undefined);
+}
+
+function show(id) {
+  for (const axis of chosen.querySelectorAll(".across")) resized.unobserve(axis);
+  const name = Object.assign(element("h3", "", `${held.noun} ${id}`), { tabIndex: -1 });
+  if (!places.has(id)) {
+    position.textContent = "";
+    return chosen.replaceChildren(name, element("p", "", "This report holds no view of that patient."));
+  }
+  const record = recordOf((current = places.get(id)));
+  const likely = element("div", "pair", ...chances(current, record.whose));
+  chosen.replaceChildren(name, ...opening(record, current), likely, ...figures(record), ...tables(record, current));
+  tellPosition();
+}
+
+function follow() {
+  const id = new URLSearchParams(location.hash.slice(1)).get("patient");
+  // A link to a section leaves the view as it is.
+  if (id !== null || !location.hash || !chosen.firstChild) show(id ?? held.ids[0]);
+  if (id === null || choose.contains(document.activeElement)) return;
+  chosen.firstChild.focus({ preventScroll: true });
+  choose.previousElementSibling.scrollIntoView();
+}
+
+function go(place) {
+  if (place !== undefined) location.hash = addressOf(held.ids[place]);
+}
+
+function matches() {
   const wanted = find.value.trim().toLowerCase();
-  const named = held.patients.map((patient, place) => [patient.id.toLowerCase(), place]);
-  const exact = named.filter(([id]) => id === wanted);
-  const matches = exact.concat(named.filter(([id]) => id !== wanted && id.includes(wanted)));
-  const options = matches.slice(0, MOST_LISTED).map(([, at]) => new Option(held.patients[at].id, at));
-  if (matches.length > MOST_LISTED) {
-    options.push(Object.assign(new Option("Use Find for the rest", ""), { disabled: true }));
-  }
-  menu.replaceChildren(...options);
-  show();
+  const all = held.ids.filter((id) => id.toLowerCase().includes(wanted));
+  return all.sort((a, b) => (b.length === wanted.length) - (a.length === wanted.length));
 }
 
-menu.addEventListener("change", show);
-find.addEventListener("input", list);
-list();
+// Sentences name patients in quotation marks, or after their column's name where they give a row.
+function linkMentions(node) {
+  const noun = held.noun.replace(/[^\p{L}\p{N}]/gu, ".");
+  const mention = new RegExp(`(?<=patients? (?:'[^']*'(?:, | and ))*')[^']+(?=')|(?<=\\b${noun} )[^,']+(?=, )`, "giu");
+  for (const { 0: id, index } of [...node.data.matchAll(mention)].reverse().filter(([id]) => places.has(id))) {
+    const named = node.splitText(index);
+    named.splitText(id.length);
+    named.replaceWith(Object.assign(element("a", "", id), { href: addressOf(id) }));
+  }
+}
+
+for (const each of document.querySelectorAll(".answers :is(dd, strong), .cautions li")) {
+  for (const node of [...each.childNodes]) if (node.nodeType === Node.TEXT_NODE) linkMentions(node);
+}
+previous.addEventListener("click", () => go(neighbour(-1)));
+next.addEventListener("click", () => go(neighbour(1)));
+find.addEventListener("input", () => names.replaceChildren(...matches().slice(0, MOST_SUGGESTED).map((id) => new Option(id))));
+find.addEventListener("change", () => {
+  const [id] = matches();
+  if (id === undefined) position.textContent = "No identifier here matches.";
+  else if (find.value.trim()) go(places.get(id));
+  if (id !== undefined) find.value = "";
+});
+everyone?.append(roster);
+for (const event of ["input", "click"]) everyone?.addEventListener(event, tellPosition);
+// A link to the patient who is already shown changes no address, but must still lead there.
+addEventListener("click", ({ target }) => target.closest("a")?.hash === location.hash && follow());
+addEventListener("hashchange", follow);
+follow();

@@ -57,7 +57,7 @@ function compared(first, second, direction) {
 }
 
 // Sorting, filtering and saving for the table in `frame`. Each row has its stored `cells`, the
-// `text` that is searched, and a way to `draw` it.
+// `text` that is searched, and a way to `draw` it. Returns a way to ask for the rows as they now stand.
 function explore(frame, rows, name, atATime = Infinity) {
   const [headings, body] = [[...frame.querySelectorAll("thead th")], frame.querySelector("tbody")];
   const names = headings.map((heading) => heading.textContent.trim());
@@ -103,9 +103,10 @@ function explore(frame, rows, name, atATime = Infinity) {
   if (index) frame.before(element("div", "tools large screen", filter, count));
   else if (rows.length >= FILTERED_FROM) tools.prepend(filter);
   show();
+  return () => matching;
 }
 
-// A table of unpacked columns.
+// A table of unpacked columns, with the rows that it has `listed`.
 function tableOf(columns, name, className = "") {
   const aligned = ({ kind }) => (kind === "number" || kind === "share" ? "n" : "");
   const headings = columns.map((each) => Object.assign(element("th", aligned(each), each.name), { scope: "col" }));
@@ -114,6 +115,7 @@ function tableOf(columns, name, className = "") {
   const content = ({ kind, values }, row) =>
     kind === "patient" ? Object.assign(element("a", "", values[row]), { href: addressOf(values[row]) }) : written(kind, values[row]);
   const rows = (columns[0]?.values ?? []).map((_, row) => ({
+    row,
     cells: columns.map(({ kind, values }) => [stored(kind, values[row])]),
     text() {
       return (this.said ??= columns.map(({ kind, values }) => written(kind, values[row])).join(" "));
@@ -121,8 +123,7 @@ function tableOf(columns, name, className = "") {
     draw: () => element("tr", "", ...columns.map((each) => element("td", aligned(each), content(each, row)))),
   }));
   const whole = element("div", "", frame);
-  explore(frame, rows, name, ROWS_AT_A_TIME);
-  return whole;
+  return Object.assign(whole, { listed: explore(frame, rows, name, ROWS_AT_A_TIME) });
 }
 
 let heading = document.title;

@@ -20,7 +20,13 @@ from sojourn.parameters import Params
 from sojourn.terms.used import categories_in
 from sojourn.terms.values import AFTER_BASELINE, label
 from sojourn.wording import listed, shown
-from sojourn.workflows.cohort.expected import Scenario, continuous_outcomes, measures, typical_rows
+from sojourn.workflows.cohort.expected import (
+    Scenario,
+    continuous_outcomes,
+    count_measures,
+    measures,
+    typical_rows,
+)
 
 # The fewest draws, whose outermost 2.5% end exactly at one, and the cells that allow for more.
 DRAWS, CELLS = 199, 1_000_000
@@ -88,24 +94,37 @@ def _associations(
         for value in (contrast.low, contrast.high)
     )
 
+    def expected(params: Params, varying: BoolArray | bool = False) -> FloatArray:
+        both = np.nan_to_num([each.moments(params, varying)[0] for each in (low, high)])
+        return np.asarray(np.einsum("vs,cvsm->cvm", probability, both))
+
     def changes(params: Params, varying: BoolArray | bool = False) -> FloatArray:
-        difference = np.nan_to_num(high.moments(params, varying) - low.moments(params, varying))[0]
-        return np.asarray(np.einsum("vs,vsm->vm", probability, difference))
+        return np.asarray(np.diff(expected(params, varying), axis=0)[0])
+
+    def compared(params: Params) -> FloatArray:
+        """Each outcome's mean difference, and then each count's log rate ratio."""
+        without, given = expected(params).mean(axis=1)
+        with np.errstate(invalid="ignore", divide="ignore"):
+            return np.append(given - without, np.log(given[counts] / without[counts]))
 
     own, typical = measures(data), changes(estimate.point)
-    point = typical.mean(axis=0)
-    lower = upper = spread = blank = np.full(len(point), np.nan)
-    means = for_each(lambda params: changes(params).mean(axis=0))
+    counts = count_measures(estimate.model, data, estimate.point)
+    point, means = compared(estimate.point), for_each(compared)
+    lower = upper = np.full(len(point), np.nan)
+    spread = blank = np.full(len(counts), np.nan)
     if estimate.draws is not None:
         sets = list(
             parameter_sets(estimate, max(DRAWS, CELLS // typical.size // estimate.model.states))
         )
-        draws = np.array([changes(params).mean(axis=0) for params, _ in sets])
+        draws = np.array([compared(params) for params, _ in sets])
         lower, upper = quantiles(draws, np.array([weight for _, weight in sets]), (0.025, 0.975))
     # A large model's information is known for its moves alone, which do not come into this.
     if estimate.model.size <= CHEAP_PARAMETERS:
         lower, upper = widened(estimate, means, lower, upper)
         point, lower, upper = np.where(determined(estimate, means), [point, lower, upper], np.nan)
+    ratios = np.full((3, len(counts)), np.nan)
+    ratios[:, counts] = np.exp([each[len(counts) :] for each in (point, lower, upper)])
+    point, lower, upper = (each[: len(counts)] for each in (point, lower, upper))
     linear = continuous_outcomes(estimate.model, data, estimate.point).all()
     levels = next((each for each in estimate.model.personal if not each.on_moves), None)
     terms = levels.terms.names if levels else ()
@@ -119,6 +138,7 @@ def _associations(
         {"term": contrast.term, "outcome": own.names, "per": contrast.per, "estimate": point}
         | {"lower": lower, "upper": upper, "spread": spread, "scale": own.scale}
     )
+    table[["ratio", "ratio_lower", "ratio_upper"]] = ratios.T
     table[["paired", "paired_lower", "paired_upper"]] = np.column_stack(seen) * contrast.per
     return table.take(np.argsort(-np.abs(point / own.scale), kind="stable"))
 

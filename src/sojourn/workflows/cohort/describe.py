@@ -25,6 +25,7 @@ from sojourn.workflows.cohort import states
 from sojourn.workflows.cohort.associations import associations
 from sojourn.workflows.cohort.budget import REFITS, forecast_draws
 from sojourn.workflows.cohort.checks import checks
+from sojourn.workflows.cohort.coming import coming_states
 from sojourn.workflows.cohort.outliers import patient_table
 from sojourn.workflows.cohort.result import CohortResult, Remark
 from sojourn.workflows.cohort.subtypes import subtypes_of
@@ -104,6 +105,7 @@ def describe(
         forecast=outlook,
         forecast_notes=assumptions,
         subtypes=subtypes_of(estimate, data),
+        coming=None if outlook is None else coming_states(estimate, data, outlook, future),
         checks=checks(estimate, data, dose, dead),
     )
 

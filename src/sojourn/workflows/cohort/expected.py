@@ -12,6 +12,7 @@ import numpy as np
 from sojourn.analysis.checks.residuals import marginals_at
 from sojourn.arrays import BoolArray, FloatArray, IntArray
 from sojourn.data.cohort import Cohort
+from sojourn.model.families.marginals import Mixture
 from sojourn.model.latents.course import elapsed
 from sojourn.model.model import Model
 from sojourn.model.prepared import Prepared
@@ -99,3 +100,12 @@ def continuous_outcomes(model: Model, data: Cohort, params: Params | None = None
     params = params or model.start(data, np.random.default_rng(0), 0)
     first = Prepared(model, data.take(0))
     return ~np.array([marginal.discrete for marginal in marginals_at(first, params)])
+
+
+def count_measures(model: Model, data: Cohort, params: Params) -> BoolArray:
+    """Which of the `measures` the model takes to be counts."""
+    first = data.take(0)
+    weights = np.full((len(first), model.states), 1 / model.states)
+    marginals = marginals_at(Prepared(model, first), params)
+    counts = [each.discrete and Mixture(weights, each).as_choice() is None for each in marginals]
+    return np.repeat(counts, [len(data.levels.get(name, ())) or 1 for name in data.outcomes])

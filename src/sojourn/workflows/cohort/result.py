@@ -78,14 +78,15 @@ class CohortResult:
         moves: For each `state` and each state that it can move `to`: the `estimate`, `lower` and
             `upper` of its probability, or in continuous time its rate.
         occupancy: By `time` since entry (in stay units): the `patients` seen then, and the share
-            of them in each state, `p_1`...`p_K`.
+            of them in each state, `p_1`...`p_K`. The dead stay counted, by Kaplan and Meier's rule.
         survivor: By `state` and `step` (in stay units): `mean`, `median`, `q25` and `q75` of
             Pr(stay > step).
         parameters: Each `parameter` with its `estimate`, `lower` and `upper`.
         associations: By `term` and `outcome`, strongest first: the change with `per` more units
             of the term (`estimate`, `lower`, `upper`), its standard deviation between people
             (`spread`), and the change that `paired` on and off examinations show, with
-            `paired_lower` and `paired_upper`. Divide by `scale` to compare outcomes.
+            `paired_lower` and `paired_upper`. Divide by `scale` to compare outcomes. A count
+            also has its rate `ratio`, with `ratio_lower` and `ratio_upper`.
         ratios: By `term`, `from` and `to`: the hazard ratio of that move, or in discrete time its
             odds ratio against staying, for `per` more of the term (`estimate`, `lower`, `upper`).
         patients: Indexed by identifier, in the data's order: `visits`, the `state` at the last
@@ -96,6 +97,7 @@ class CohortResult:
         personal: Identifier, `outcome`, `term`, `estimate`, `lower` and `upper`.
         forecast: Keys, `step`, `outcome`, `mean` and quantiles. `forecast_notes` are its
             assumptions, or the reason that there is none.
+        coming: Identifier, `step` and each state's chance then, `p_1`...`p_K`.
         selection: For each number of `states`: the mean held-out `score` a patient, its
             `shortfall` from the best with that shortfall's `error`, and whether it was `chosen`.
         structure: Where a personal course was tried: whether there are stages beyond it, and the
@@ -123,6 +125,7 @@ class CohortResult:
     forecast: pd.DataFrame | None
     forecast_notes: tuple[str, ...]
     checks: tuple[Check, ...]
+    coming: pd.DataFrame | None = None
     selection: pd.DataFrame | None = None
     held_out: HeldOut | None = None
     structure: Structure | None = None

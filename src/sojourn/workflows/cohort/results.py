@@ -44,6 +44,9 @@ def results(result: CohortResult) -> dict[str, Any]:
     fit = ("method", "log_likelihood", "aic", "bic", "iterations", "converged", "uncertainty")
     parts = {field.name: getattr(result, field.name) for field in fields(result)[2:]}
     parts["remarks"] = [{"code": code} | values for code, values in result.remarks]
+    parts.pop("headed", None)  # `answers` has the same sentences
+    if result.coming is not None and len(result.coming) > MOST_ROWS:
+        parts["coming"] = None
     parts["outliers"] = _with_ids(result.outliers)
     if result.held_out is not None:
         parts["held_out"] = {

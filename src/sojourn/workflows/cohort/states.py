@@ -130,4 +130,22 @@ def occupancy(model: Model, data: Cohort, probability: FloatArray) -> pd.DataFra
     names = [f"p_{state + 1}" for state in range(model.states)]
     table = pd.DataFrame(probability[data.observed], columns=names).groupby(time).mean()
     table.insert(0, "patients", pd.Series(data.patient[data.observed]).groupby(time).nunique())
+    if model.transition.deaths is not None:
+        died = _died_by(model, data, table.index.to_numpy() / reading_unit(model, data.clock)[1])
+        living = table[names[: model.living]]
+        shares = living.div(living.sum(axis=1), axis=0).ffill().fillna(0).to_numpy()
+        table[names] = np.column_stack([shares * (1 - died.sum(axis=1, keepdims=True)), died])
     return table.rename_axis("time").reset_index()
+
+
+def _died_by(model: Model, data: Cohort, times: FloatArray) -> FloatArray:
+    """(times, deaths): the Aalen-Johansen share who have died, of each cause, by these times."""
+    assert model.transition.deaths is not None
+    last = data.ends - 1
+    end, state = _elapsed(model, data)[last], model.transition.deaths.states(data)[last]
+    order = np.lexsort((state < model.living, end))  # at one time, deaths come before leaving
+    causes = state[order, None] == np.arange(model.living, model.states)
+    hazard = causes / np.arange(len(end), 0, -1)[:, None]
+    alive = np.cumprod(np.append(1, 1 - hazard.sum(axis=1)))[:-1]
+    died = np.pad(np.cumsum(alive[:, None] * hazard, axis=0), ((1, 0), (0, 0)))
+    return np.asarray(died[np.searchsorted(end[order], times, "right")])
