@@ -67,6 +67,16 @@ LABELS = {
     "types": "Entries to count",
     "within": "How far ahead for risks",
 }
+# Where a command means something else by a name.
+OWN = {
+    "trial": {
+        "dropout": "Next trial: share that leaves early",
+        "end": "Last period or visit to analyse",
+        "entry": "Fewest baseline seizures for entry",
+        "patients": "Next trial: patients an arm",
+        "start": "First treated period or visit",
+    },
+}
 # Every value of the options that have few.
 VALUES = {
     "absent": {"zero": "no seizures", "missing": "nobody kept count"},
@@ -84,9 +94,9 @@ VALUES = {
 }
 
 
-def label(name: str) -> str:
+def label(name: str, command: str | None = None) -> str:
     """An option's label. One whose name is plain enough needs no entry above."""
-    return LABELS.get(name) or name.replace("_", " ").capitalize()
+    return (LABELS | OWN.get(command or "", {})).get(name) or name.replace("_", " ").capitalize()
 
 
 def value_label(name: str, value: object) -> str:

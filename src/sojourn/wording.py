@@ -11,7 +11,7 @@ from typing import Any, Literal, Self, TypeAlias
 from sojourn.labels import label, value_label
 
 Reader: TypeAlias = Literal["python", "command", "page"]
-# Set in a process that writes reports for the local page, and so in that process's own workers.
+# Names the command in a process that runs it for the local page, and so in its own workers too.
 ON_PAGE = "SOJOURN_ON_PAGE"
 
 
@@ -37,13 +37,13 @@ class Option:
         every = tuple(choices)
         return cls(name, every[0] if every else None, every)
 
-    def worded(self, reader: Reader) -> str:
+    def worded(self, reader: Reader, command: str | None = None) -> str:
         """The option as this reader would type it."""
         if reader == "python":
             return self.python or f"{self.name}={'' if self.value is None else repr(self.value)}"
         if reader == "page":
             chosen = "" if self.value is None else f": {value_label(self.name, self.value)}"
-            return f"“{label(self.name)}{chosen}”"
+            return f"“{label(self.name, command)}{chosen}”"
         flag = "--" + self.name.replace("_", "-")
         if self.value is None:
             return flag
@@ -93,13 +93,13 @@ class Message(str):
 def for_command(text: str) -> str:
     """A sentence for a reader of the command's output or of a report, who writes no Python."""
     if ON_PAGE in os.environ:
-        return for_page(text)
+        return for_page(text, os.environ[ON_PAGE])
     return _joined(text._parts, "command") if isinstance(text, Message) else text
 
 
-def for_page(text: str) -> str:
+def for_page(text: str, command: str | None) -> str:
     """A sentence for a reader of the local page, who knows an option by its label in the form."""
-    return _joined(text._parts, "page") if isinstance(text, Message) else text
+    return _joined(text._parts, "page", command) if isinstance(text, Message) else text
 
 
 def shown(value: object) -> str:
@@ -129,5 +129,7 @@ def _filled(field: str, form: str, values: dict[str, Any]) -> list[str | Option]
     return [shown(value) if form == "shown" else format(value, form)]
 
 
-def _joined(parts: list[str | Option], reader: Reader) -> str:
-    return "".join(part if isinstance(part, str) else part.worded(reader) for part in parts)
+def _joined(parts: list[str | Option], reader: Reader, command: str | None = None) -> str:
+    return "".join(
+        part if isinstance(part, str) else part.worded(reader, command) for part in parts
+    )

@@ -99,7 +99,6 @@ def test_an_answer_settles_what_was_ambiguous(order, answers, ending):
     reading = read(order)
     assert reading.question is None
     assert reading.order.command_line().endswith(ending)
-    assert not FLAG.search(" ".join(reading.preview.notes))
 
 
 def test_every_wording_of_an_entry_is_offered_and_counts_if_ticked():
@@ -220,6 +219,6 @@ def test_another_command_starts_from_no_choices_but_how_the_file_opens():
 
 
 def test_reports_for_the_page_name_fields(monkeypatch):
-    monkeypatch.setenv(ON_PAGE, "1")
+    monkeypatch.setenv(ON_PAGE, "diary")
     message = Message("Give {--end} or {--date-order=dmy}.")
     assert for_command(message) == "Give “Last day” or “Order of dates: day first”."

@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeAlias
 from sojourn.app.order import COMMANDS, NO, YES, Order, Parameter
 from sojourn.data.formats.upload import Upload
 from sojourn.data.options import several
-from sojourn.labels import VALUES, label
+from sojourn.labels import OWN, VALUES, label
 
 Form: TypeAlias = dict[str, list[str]]
 
@@ -23,10 +23,14 @@ WIDGETS = {
     **dict.fromkeys(("id", "time", "dose", "exposure", "type_column", "known_state"), COLUMN),
     **dict.fromkeys(("count", "outcomes", "covariates", "carry_forward"), COLUMNS),
 }
+# A trial's start and end are numbers, dates or columns.
+OWN_WIDGETS = {
+    "trial": {"start": TEXT, "end": TEXT, "arm": COLUMN, "baseline": COLUMN, "strata": COLUMNS},
+}
 # The fields that are always in view, under their headings. The rest are folded away.
 SECTIONS: dict[str, dict[str, tuple[str, ...]]] = {
     "diary": {
-        "When the diary was kept": ("start", "end", "not_kept"),
+        "The diary": ("label", "start", "end", "not_kept"),
         "Treatment": ("change", "medication"),
     },
     "fit": {"What to model": ("id", "time", "dose", "outcomes", "progressive")},
@@ -43,6 +47,7 @@ HINTS = {
     "change": "Such as a new drug, a diet or surgery. The rates before and after are compared.",
     "death": "Its number, which must be the last. It needs continuous time.",
     "end": "A list of seizures needs it for a forecast.",
+    "label": "Such as the patient's.",
     "layout": "",
     "medication": "A row for each drug at each dose. Leave the stop blank if it is still taken.",
     "menses": "",
@@ -74,6 +79,11 @@ class Section(NamedTuple):
     folded: bool
 
 
+def widget_of(name: str, command: str | None) -> str | None:
+    """The kind of field that an option needs, where its type does not say."""
+    return (WIDGETS | OWN_WIDGETS.get(command or "", {})).get(name)
+
+
 def sections(order: Order, columns: list[str]) -> list[Section]:
     """Every option of the order's command, with its present value."""
     fields = {name: _field(name, own, order, columns) for name, own in order.parameters.items()}
@@ -92,7 +102,7 @@ def sections(order: Order, columns: list[str]) -> list[Section]:
 def _field(name: str, own: Parameter, order: Order, columns: list[str]) -> Field:
     values = list(order.choices.get(name, ()))
     choices: dict[str, str] = {}
-    widget = WIDGETS.get(name, "lines" if own.repeatable else TEXT)
+    widget = widget_of(name, order.command) or ("lines" if own.repeatable else TEXT)
     if widget in (COLUMNS, DATES) and not own.repeatable and not set(values) <= set(columns):
         values = several(values[0])
     if own.type is Path:
@@ -106,8 +116,9 @@ def _field(name: str, own: Parameter, order: Order, columns: list[str]) -> Field
     elif widget in (COLUMN, COLUMNS):
         choices = {column: column for column in (*columns, *values)}
     # Help that names a flag is for the terminal alone.
-    hint = HINTS.get(name, "" if "--" in own.help else own.help.removesuffix(" Repeatable."))
-    return Field(name, label(name), hint, widget, values, choices)
+    hints = {} if name in OWN.get(order.command or "", ()) else HINTS
+    hint = hints.get(name, "" if "--" in own.help else own.help.removesuffix(" Repeatable."))
+    return Field(name, label(name, order.command), hint, widget, values, choices)
 
 
 def _typed_in(order: Order) -> bool:

@@ -17,7 +17,6 @@ from sojourn.report.figures import timeline
 from sojourn.report.palette import NEUTRAL
 from sojourn.report.readings import Readings
 from sojourn.report.words import joined, moment, sentence
-from sojourn.wording import for_page
 
 # Enough to recognise the file by, and few enough to take in at a glance.
 FIRST_ROWS, MOST_CHARTS, MOST_LINES, MOST_COLUMNS = 6, 4, 40, 30
@@ -49,12 +48,12 @@ def drugs_read(medication: Medication) -> str:
 def of_diaries(data: Cohort, notes: Iterable[str], changes: Sequence[str]) -> Preview:
     """One diary's periods, or a row for each of many diaries."""
     charts = [_bars(data.take(at), changes) for at in range(min(data.patients, MOST_CHARTS))]
-    worded = [for_page(note) for note in (*data.notes, *notes)]
+    said = [*data.notes, *notes]
     if data.patients == 1:
         columns = dict(_counts(data).columns)
         if data.types is not None and data.types.shape[1] > 1:
             columns |= {f"Of which {name}": own for name, own in data.types.items()}
-        return Preview(worded, charts, "", pages.table(columns, MOST_PERIODS))
+        return Preview(said, charts, "", pages.table(columns, MOST_PERIODS))
     table: pages.Columns = {
         "Patient": [as_text(who) for who in data.ids],
         "From": data.first_days,
@@ -63,9 +62,7 @@ def of_diaries(data: Cohort, notes: Iterable[str], changes: Sequence[str]) -> Pr
         "Seizures": np.bincount(data.patient, np.nan_to_num(data.values[:, 0])),
     }
     caption = f"The first {len(charts)} diaries of {data.patients:,}."
-    return Preview(
-        worded, charts, caption if data.patients > len(charts) else "", pages.table(table)
-    )
+    return Preview(said, charts, caption if data.patients > len(charts) else "", pages.table(table))
 
 
 def _counts(diary: Cohort) -> Readings:
@@ -108,7 +105,7 @@ def of_visits(data: Cohort) -> Preview:
         columns[data.id_name] = columns[data.id_name].map(as_text)
     table = pages.table(columns)
     table = table._replace(left_out=len(data) - len(table.rows))
-    return Preview([for_page(note) for note in data.notes], charts, caption, table)
+    return Preview(list(data.notes), charts, caption, table)
 
 
 def _lines(data: Cohort, outcome: int) -> Chart:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from sojourn.app.fields import COLUMN, COLUMNS, DATE, TEXT, WIDGETS
+from sojourn.app.fields import COLUMN, COLUMNS, DATE, TEXT, widget_of
 from sojourn.app.order import COMMANDS, Choices, Order
 from sojourn.data.cells.table import Table, labels
 from sojourn.data.cohort import Cohort
@@ -16,12 +16,14 @@ from sojourn.labels import label, value_label
 from sojourn.report.words import moment, sentence
 from sojourn.wording import Message, Option, for_page, shown
 
-TICKS = "ticks"
+TICKS, CHOICE = "ticks", "choice"
 # A column with more wordings than this holds remarks, which are matched by a pattern instead.
 MOST_TICKS = 60
 HEADINGS = {
     "absent": "What does a gap in the diary mean?",
+    "arm": "Which column says what each patient was given?",
     "collisions": "Two visits fall at one time. Which should be kept?",
+    "control": "Which arm is the control?",
     "count": "Which column holds the number of seizures?",
     "date_order": "Which way round are the dates?",
     "decimal": "Which mark is the decimal point?",
@@ -31,6 +33,7 @@ HEADINGS = {
     "outcomes": "Which columns should be modelled?",
     "same_within": "Are these one seizure, or several?",
     "sheet": "Which sheet should be read?",
+    "start": "When did treatment start?",
     "time": "Which column says when?",
     "types": "Which entries are seizures?",
 }
@@ -42,6 +45,10 @@ TEXTS = {
     "count-or-log": "The times look like a list of seizures, so {counts:and} may not be a count.",
     "date-order": "Row {row} of column {column:shown} {holds}, and no other row shows which number "
     "is the day.",
+    "no-arm": "",
+    "no-control": "Each other arm is compared with it.",
+    "no-start": "Give the first treated {first}, as the file has it. Earlier rows are the baseline. "
+    "If every row is treated, choose the column of baselines.",
     "no-count": "No column is plainly a count.",
     "same-time": "{pair} have the same time. The choice applies to every such pair.{who}",
     "which-column": "More than one column could be it.",
@@ -66,7 +73,8 @@ class Answer:
     """One choice. It `sets` options, or has an `entry` in which to give the option `name`.
 
     Attributes:
-        entry: "date", "text", or "ticks" for some of `ticks`, which are values with their labels.
+        entry: "date" or "text"; or "choice" for one of `ticks`, and "ticks" for several.
+        ticks: Values, with their labels.
     """
 
     label: str
@@ -173,21 +181,22 @@ def from_error(
         if option.name in order.parameters
         if option.name not in order.choices or option.value is not None or option.choices
     ]
-    every = [answer for each in offered for answer in _answers(each, error, columns, table)]
+    every = [answer for each in offered for answer in _answers(each, error, order, columns, table)]
     fresh = [own for own in every if own.entry or order.choosing(own.sets) != order]
     answers = list({answer.label: answer for answer in fresh}.values())
     if not answers:
-        return Question("This needs another look", for_page(str(error)), [])
+        return Question("This needs another look", for_page(str(error), order.command), [])
     own = TEXTS.get(error.code or "")
-    text = Message(own, **error.values) if own else str(error)
+    text = Message(own, **error.values) if own is not None else str(error)
     heading = HEADINGS.get(offered[0].name, "How should this be read?")
-    return Question(heading, for_page(text), answers)
+    return Question(heading, for_page(text, order.command), answers)
 
 
 def _answers(
-    option: Option, error: DataError, columns: list[str], table: Table | None
+    option: Option, error: DataError, order: Order, columns: list[str], table: Table | None
 ) -> list[Answer]:
-    name, widget = option.name, WIDGETS.get(option.name)
+    name, widget = option.name, widget_of(option.name, order.command)
+    title, every = label(name, order.command), {column: column for column in columns}
     if name == "types" and option.choices and table is not None:
         return [_types(option, table, error.values["column"])]
     if error.code == "which-count":  # the sum that it may offer is a matter of ticking them all
@@ -202,11 +211,11 @@ def _answers(
         alone = len({each.name for each in error.options}) == 1
         return [Answer(_worded(name, str(v), alone), {name: (str(v),)}) for v in values]
     if widget == COLUMN:
-        return [Answer(_worded(name, column, False), {name: (column,)}) for column in columns]
+        return [Answer(title, name=name, entry=CHOICE, ticks=every)]
     if widget == COLUMNS:
-        return [Answer(label(name), name=name, entry=TICKS, ticks={own: own for own in columns})]
+        return [Answer(title, name=name, entry=TICKS, ticks=every)]
     if name in ("end", "start", "encoding", "step", "types"):
-        return [Answer(label(name), name=name, entry=DATE if widget == DATE else TEXT)]
+        return [Answer(title, name=name, entry=DATE if widget == DATE else TEXT)]
     return []
 
 

@@ -11,6 +11,7 @@ from starlette.responses import HTMLResponse
 
 from sojourn.app.guard import MAX_UPLOAD_BYTES, too_large
 from sojourn.report.pages import environment
+from sojourn.wording import for_page
 
 POLICY = (
     "default-src 'none'; script-src 'nonce-{nonce}'; style-src 'unsafe-inline'; "
@@ -24,6 +25,7 @@ def _environment() -> Environment:
     own = environment().overlay(loader=ChoiceLoader(loaders))
     # A date field shows nothing else, and would drop it.
     own.tests = own.tests | {"day": lambda text: bool(re.fullmatch(r"(\d{4}-\d\d-\d\d)?", text))}
+    own.filters = own.filters | {"for_page": for_page}
     return own
 
 

@@ -63,6 +63,7 @@ def analyse(pipe: Any) -> None:
     import sojourn.cli.fit  # noqa: F401  (the imports take seconds, so they precede the order)
 
     order, tasks, finished = pipe.recv(), Tasks(), threading.Event()
+    os.environ[ON_PAGE] = order.command
     teller = threading.Thread(target=tasks.tell, args=(pipe, finished))
     teller.start()
     try:
@@ -112,7 +113,6 @@ def end(process: psutil.Process) -> None:
 def _settle() -> None:
     """Print nothing, since the commands print findings, and never outlive the server."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    os.environ[ON_PAGE] = "1"
     nowhere = os.open(os.devnull, os.O_WRONLY)
     for stream in (1, 2):
         os.dup2(nowhere, stream)
