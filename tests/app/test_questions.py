@@ -213,6 +213,12 @@ def test_a_number_that_is_none_is_refused_by_its_label():
     assert "“Number of states” must be" in read(order_of(WEEKS, states="two")).question.text
 
 
+def test_an_example_in_a_message_is_not_offered_as_an_answer():
+    question = read(order_of(WEEKS, not_kept="2024-01-08..")).question
+    assert "not a stretch" in question.text
+    assert question.answers == []
+
+
 def test_another_command_starts_from_no_choices_but_how_the_file_opens():
     order = replace(order_of(WEEKS, states="2", decimal=","), answered=frozenset({"end"}))
     assert fields.filled(order, {"command": ["fit"]}) == order_of(WEEKS, "fit", decimal=",")

@@ -44,19 +44,25 @@ READING = (
 OPENING = ("sheet", "encoding", "date_order", "decimal")
 # Where the terminal's help would not do. Otherwise a field's hint is that help.
 HINTS = {
+    "allowed": "By the states' numbers, as in 1-2,2-3.",
     "change": "Such as a new drug, a diet or surgery. The rates before and after are compared.",
     "death": "Its number, which must be the last. It needs continuous time.",
     "end": "A list of seizures needs it for a forecast.",
-    "label": "Such as the patient's.",
+    "label": "Such as the patient's, or the study's.",
     "layout": "",
     "medication": "A row for each drug at each dose. Leave the stop blank if it is still taken.",
     "menses": "",
+    "misclassified": "By the states' numbers, as in 1-2,2-1.",
     "no_shift": "Otherwise they may shift the outcomes too.",
     "not_kept": "These are left out, and not counted as free of seizures.",
     "outcomes": "With none ticked, every column of numbers that changes between visits.",
     "start": "If it began before its first entry.",
+    "strata": "",
+    **dict.fromkeys(("by", "shared"), "Columns joined by +, as in age + sex."),
+    **dict.fromkeys(("arm", "first_state", "patient", "semi_markov"), ""),
     **dict.fromkeys(("id", "time", "period", "absent", "collisions", "progressive"), ""),
 }
+KEYS = ("id", "time")
 MEDICINE = ("patient", "drug", "dose", "start", "stop")
 
 
@@ -82,6 +88,12 @@ class Section(NamedTuple):
 def widget_of(name: str, command: str | None) -> str | None:
     """The kind of field that an option needs, where its type does not say."""
     return (WIDGETS | OWN_WIDGETS.get(command or "", {})).get(name)
+
+
+def free_columns(order: Order, columns: list[str]) -> dict[str, str]:
+    """Those that are not the patients' or the times', as choices."""
+    taken = [column for name in KEYS for column in order.choices.get(name, ())]
+    return {column: column for column in columns if column not in taken}
 
 
 def sections(order: Order, columns: list[str]) -> list[Section]:
@@ -114,7 +126,8 @@ def _field(name: str, own: Parameter, order: Order, columns: list[str]) -> Field
         spare = {"long"} if order.command == "diary" else {"events", "counts"}
         widget, choices = "choice", {k: v for k, v in VALUES[name].items() if k not in spare}
     elif widget in (COLUMN, COLUMNS):
-        choices = {column: column for column in (*columns, *values)}
+        offered = columns if name in KEYS else free_columns(order, columns)
+        choices = {column: column for column in (*offered, *values)}
     # Help that names a flag is for the terminal alone.
     hints = {} if name in OWN.get(order.command or "", ()) else HINTS
     hint = hints.get(name, "" if "--" in own.help else own.help.removesuffix(" Repeatable."))

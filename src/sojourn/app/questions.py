@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from sojourn.app.fields import COLUMN, COLUMNS, DATE, TEXT, widget_of
+from sojourn.app.fields import COLUMN, COLUMNS, DATE, TEXT, free_columns, widget_of
 from sojourn.app.order import COMMANDS, Choices, Order
 from sojourn.data.cells.table import Table, labels
 from sojourn.data.cohort import Cohort
@@ -47,8 +47,8 @@ TEXTS = {
     "is the day.",
     "no-arm": "",
     "no-control": "Each other arm is compared with it.",
-    "no-start": "Give the first treated {first}, as the file has it. Earlier rows are the baseline. "
-    "If every row is treated, choose the column of baselines.",
+    "no-start": "Give the first treated {first}, as the file has it. Earlier rows are the "
+    "baseline. If every row is treated, choose the column of baselines.",
     "no-count": "No column is plainly a count.",
     "same-time": "{pair} have the same time. The choice applies to every such pair.{who}",
     "which-column": "More than one column could be it.",
@@ -57,6 +57,8 @@ TEXTS = {
     "which-types": "Column {column:shown} may mix seizures with other entries. Only those that you "
     "tick are counted.",
 }
+# In these an option's value only shows how to write one.
+ILLUSTRATED = ("bad-stretch", "not-a-number")
 ANSWERS = {
     ("absent", "zero"): "There were no seizures then",
     ("absent", "missing"): "Nobody kept count then",
@@ -178,7 +180,7 @@ def from_error(
     offered = [
         option
         for option in error.options
-        if option.name in order.parameters
+        if option.name in order.parameters and error.code not in ILLUSTRATED
         if option.name not in order.choices or option.value is not None or option.choices
     ]
     every = [answer for each in offered for answer in _answers(each, error, order, columns, table)]
@@ -196,7 +198,7 @@ def _answers(
     option: Option, error: DataError, order: Order, columns: list[str], table: Table | None
 ) -> list[Answer]:
     name, widget = option.name, widget_of(option.name, order.command)
-    title, every = label(name, order.command), {column: column for column in columns}
+    title, every = label(name, order.command), free_columns(order, columns)
     if name == "types" and option.choices and table is not None:
         return [_types(option, table, error.values["column"])]
     if error.code == "which-count":  # the sum that it may offer is a matter of ticking them all
