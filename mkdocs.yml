@@ -36,6 +36,7 @@ nav:
       - subtypes.md
       - reports.md
       - clinic.md
+      - trials.md
       - input.md
       - ppmi.md
       - parkinsons.md
@@ -51,6 +52,7 @@ nav:
       - validation/cohort-studies.md
       - validation/real-cohorts.md
       - validation/treatments.md
+      - validation/trials.md
       - validation/course.md
       - validation/outcomes.md
       - validation/transitions.md

@@ -10,6 +10,7 @@ from sojourn.api.model import HMM
 from sojourn.api.population import population
 from sojourn.api.select import select
 from sojourn.api.study import Study, study
+from sojourn.api.trial import Trial, trial
 from sojourn.clinical.examples import example_cohort, example_diary
 from sojourn.clinical.freeze import read_freeze
 from sojourn.clinical.levodopa import levodopa_equivalent
@@ -61,6 +62,7 @@ __all__ = [
     "SemiMarkov",
     "StudentT",
     "Study",
+    "Trial",
     "assess",
     "backtest",
     "change",
@@ -81,4 +83,5 @@ __all__ = [
     "study",
     "subscores",
     "subtype",
+    "trial",
 ]

@@ -204,6 +204,87 @@ def fit(
 
 
 @app.command()
+def trial(
+    file: shared.File,
+    id: shared.Id = None,
+    time: shared.Time = None,
+    arm: Annotated[str | None, option("C", "The column of arms.")] = None,
+    control: Annotated[
+        str | None, option("X", "The arm that the others are compared with.")
+    ] = None,
+    start: Annotated[
+        str | None, option("T", "The first treated period or visit, or a column of each one's own.")
+    ] = None,
+    end: Annotated[str | None, option("T", "The last to be analysed. By default all are.")] = None,
+    strata: Annotated[str | None, option("C,C", "The strata of the randomisation.")] = None,
+    baseline: Annotated[
+        str | None, option("C", "A column of baseline totals or scores, in place of rows.")
+    ] = None,
+    baseline_length: Annotated[
+        float | None, option("L", "How long those totals took, in the units of the times.")
+    ] = None,
+    min_baseline: Annotated[
+        float | None, option("N", "The fewest baseline seizures that admitted a patient.")
+    ] = None,
+    washout: Annotated[str | None, option("T", "The first visit after treatment stopped.")] = None,
+    delayed_start: Annotated[
+        str | None, option("T", "The first visit at which the control arm was treated too.")
+    ] = None,
+    count: shared.Count = None,
+    outcomes: Annotated[
+        str | None, option("C,C", "The scores to analyse, if this is no trial of counts.")
+    ] = None,
+    no_spells: Annotated[
+        bool, switch("--no-spells", "Leave out the exploratory model of spells.")
+    ] = False,
+    patients: Annotated[
+        str | None, option("N,N", "Size the next trial: the patients an arm to try.")
+    ] = None,
+    effect: Annotated[
+        float | None, option("R", "Its effect, as a ratio of rates or of paces. By default 0.7.")
+    ] = None,
+    length: Annotated[float | None, option("L", "Its time on treatment.")] = None,
+    next_baseline: Annotated[float | None, option("L", "The length of its baseline.")] = None,
+    next_entry: Annotated[
+        str | None, option("N|A..B", "The least baseline that it admits, or a range of scores.")
+    ] = None,
+    next_dropout: Annotated[
+        float | None, option("SHARE", "The share that will leave early.")
+    ] = None,
+    alpha: Annotated[float | None, option("P", "Its two-sided level. By default 0.05.")] = None,
+    trials: Annotated[
+        int | None, option("N", "How many trials of each size to simulate. By default 1000.")
+    ] = None,
+    exposure: shared.Exposure = None,
+    absent: shared.Absent = None,
+    types: shared.Types = None,
+    type_column: shared.TypeColumn = None,
+    step: Annotated[str | None, option("S", 'Snap visits to a grid: 3, year, "6 months".')] = None,
+    collisions: shared.Collisions = None,
+    missing: shared.Missing = None,
+    layout: shared.Layout = None,
+    sheet: shared.Sheet = None,
+    date_order: shared.DateOrder = None,
+    decimal: shared.Decimal = None,
+    encoding: shared.Encoding = None,
+    label: shared.Label = None,
+    out: shared.Out = None,
+    seed: shared.Seed = 0,
+    jobs: shared.Jobs = None,
+    client: shared.Scheduler = None,
+) -> None:
+    """Analyse a randomised trial, and size the next.
+
+    FILE has a row for each patient and time, with a count of seizures or with scores. Any option
+    from --patients to --trials adds the power of a new trial, in which the rest is as in this one.
+    """
+    given = dict(locals())
+    from sojourn.cli.trial import run
+
+    run(given)
+
+
+@app.command()
 def predict(
     model: shared.Model,
     file: shared.File,

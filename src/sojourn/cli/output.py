@@ -47,7 +47,12 @@ def write_cohort(folder: Draft, result: Worded, origin: Origin = UNSTATED) -> No
 def _files(
     page: str, results: Mapping[str, Any], tables: Mapping[str, pd.DataFrame], estimate: Estimate
 ) -> Files:
-    files = {"report.html": page.encode(), "model.nc": to_bytes(estimate)}
+    return tabled(page, results, tables) | {"model.nc": to_bytes(estimate)}
+
+
+def tabled(page: str, results: Mapping[str, Any], tables: Mapping[str, pd.DataFrame]) -> Files:
+    """A report, its results.json, and a CSV file for each table."""
+    files = {"report.html": page.encode()}
     write_json(results, buffer := BytesIO())
     files["results.json"] = buffer.getvalue()
     for name, table in tables.items():

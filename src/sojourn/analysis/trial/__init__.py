@@ -1,0 +1,1 @@
+"""Randomised trials: comparing arms, and simulating the next trial."""

@@ -1,0 +1,112 @@
+"""Trials with visits, simulated from a pilot: its control arm's course, and its patients' own."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+
+from sojourn.analysis.prediction.simulate import simulate
+from sojourn.analysis.trial.arms import Arms, Contrast
+from sojourn.analysis.trial.visits import DIVERGENCE, LAST_VISIT, TIME_GAINED, Visits, course_basis
+from sojourn.arrays import FloatArray
+from sojourn.data.clock import Clock
+from sojourn.data.cohort import Cohort
+from sojourn.errors import DataError
+from sojourn.inference.fit import fit
+from sojourn.inference.optimise.search import Search
+from sojourn.model.chains.continuous import ContinuousTime
+from sojourn.model.estimate import Estimate
+from sojourn.model.families.warped.options import Course
+from sojourn.model.model import Description
+
+# Patients to screen, and the fewest of them from whom trials can be drawn without much repetition.
+POOL, FEWEST_ENTRANTS = 50_000, 1_000
+MOST_VISITS = 24
+TESTED = DIVERGENCE, TIME_GAINED, LAST_VISIT
+
+
+def _as_cohort(values: FloatArray, times: FloatArray) -> Cohort:
+    lengths, every = [len(times)] * len(values), np.tile(times, len(values))
+    return Cohort.of(values.ravel(), lengths, ["y"], times=every, clock=Clock("time", None))
+
+
+def fit_departures(pilot: Visits, seed: int) -> Estimate:
+    """A personal offset, slope and random walk, fitted to departures from each arm's means."""
+    later = pilot.values[:, : pilot.parallel] - pilot.fit.means[pilot.arms.arm]
+    departures = np.column_stack([pilot.baseline - np.nanmean(pilot.baseline), later])
+    data = _as_cohort(departures, np.append(0, pilot.times[: pilot.parallel]))
+    parts, unbounded = ("offset", "slope", "walk"), {"y": (None, None)}
+    course = Course(parts=parts, transform=False, heavy_tails=False, limits=unbounded)
+    model = Description(1, course, ContinuousTime()).bind(data)
+    return fit(model, data, Search(seed=seed, starts=1), intervals="none")
+
+
+def schedule(pilot: Visits, length: float) -> FloatArray:
+    """The pilot's visits, cut short or continued at their last spacing, and one at the end."""
+    times = pilot.times[: pilot.parallel]
+    spacing = max(times[-1] - times[-2], length / MOST_VISITS)
+    times = np.append(times, np.arange(times[-1] + spacing, length, spacing))
+    gaps = np.diff(times, prepend=0)
+    return np.append(times[times < length - gaps / 4], length)
+
+
+@dataclass(frozen=True, eq=False)
+class NextVisits:
+    """A trial to be simulated.
+
+    Attributes:
+        pool: Entrants' departures from the means, at the baseline and at each of the `times`.
+        means: Each arm's at those times.
+    """
+
+    pool: FloatArray
+    means: FloatArray
+    times: FloatArray
+    dropout: float
+
+    def draw(self, rng: Generator, patients: int) -> Visits:
+        """One trial, with so many patients an arm."""
+        arms, own = Arms.balanced(patients), rng.choice(self.pool, 2 * patients)
+        leaves = rng.random(2 * patients) < self.dropout
+        until = np.where(leaves, rng.uniform(0, self.times[-1], 2 * patients), np.inf)
+        values = np.where(self.times <= until[:, None], own[:, 1:] + self.means[arms.arm], np.nan)
+        return Visits(arms, own[:, 0], values, self.times, len(self.times))
+
+    def __call__(self, rng: Generator, patients: int) -> dict[str, float]:
+        """The p-values of one trial. It fails if an arm has nobody left."""
+        trial = self.draw(rng, patients)
+        possible = trial.arms.totals(~np.isnan(trial.values[:, -1])).all()
+        found = dict(trial.contrasts(1)) if possible else {}
+        return {name: found.get(name, Contrast()).p_value for name in TESTED}
+
+
+def next_visits(
+    pilot: Visits,
+    departures: Estimate,
+    effect: float,
+    length: float,
+    entry: tuple[float, float],
+    dropout: float,
+    seed: int,
+) -> NextVisits:
+    """A trial whose treated arm goes along the control's mean course at `effect` times the pace.
+
+    Its patients are those whose recorded baseline, noise and all, lies within `entry`.
+    """
+    times, known = schedule(pilot, length), pilot.times[: pilot.parallel]
+    blank = _as_cohort(np.zeros((POOL, 1 + len(times))), np.append(0, times))
+    pool = simulate(departures, blank, seed, gaps=False).values.reshape(POOL, -1)
+    pool = pool - pool.mean(axis=0)
+    baseline = pool[:, 0] + np.nanmean(pilot.baseline)
+    pool = pool[(entry[0] <= baseline) & (baseline <= entry[1])]
+    if len(pool) < FEWEST_ENTRANTS:
+        raise DataError(
+            "Hardly any patient like this trial's would have a baseline from {low:g} to {high:g}. "
+            "Widen the entry criterion.",
+            code="no-entrants",
+            low=entry[0],
+            high=entry[1],
+        )
+    course = np.linalg.lstsq(course_basis(known, known), pilot.fit.means[0])[0]
+    means = course_basis(known, np.outer([1, effect], times)) @ course
+    return NextVisits(pool, means, times, dropout)

@@ -1,0 +1,1 @@
+"""A trial in sentences, figures and a page."""

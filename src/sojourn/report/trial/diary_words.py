@@ -1,0 +1,218 @@
+"""A trial of diaries in words."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sojourn.analysis.trial import diaries as endpoints
+from sojourn.analysis.trial import imputation, spells
+from sojourn.analysis.trial.arms import ALPHA
+from sojourn.data.options import counted
+from sojourn.report.diary_words import Answer, events
+from sojourn.report.pages import NOT_DETERMINED
+from sojourn.report.trial import common_words as common
+from sojourn.report.trial.common_words import Told, by_arm, p_text, ranged, ratio, rows, with_names
+from sojourn.report.words import joined, number, percent, plain
+from sojourn.wording import Message
+from sojourn.workflows.trial.diary import MONTH, DiaryTrial
+
+PARTS = {
+    spells.ONSET: ("fewer bad spells", "more bad spells"),
+    spells.END: ("longer bad spells", "shorter bad spells"),
+    spells.WITHIN: ("lower rates within spells", "higher rates within spells"),
+}
+
+
+def lasting(trial: DiaryTrial, length: float) -> str:
+    """A length of time in the trial's units."""
+    return common.lasting(length, trial.unit, trial.data.exposure_name or trial.data.clock.name)
+
+
+def estimand(trial: DiaryTrial) -> dict[str, str]:
+    """The attributes of ICH E9(R1), and the analysis. None depends on an outcome."""
+    protocol, arms = trial.protocol, trial.diaries.arms
+    return {
+        "Treatments": common.treatments(protocol, arms.names),
+        "Population": f"All {len(arms.arm)} patients in the table.",
+        "Variable": f"The rate of {events(trial.data)} over {lasting(trial, trial.length)} on "
+        "treatment: the count over the time for which the diary was kept.",
+        "Intercurrent events": "Whatever was recorded counts, on the drug or off it (treatment "
+        "policy). Time after a diary ends is taken to be missing at random.",
+        "Summary": "The ratio of rates between arms, for patients with the same baseline.",
+        "Analysis": "Negative binomial regression of each patient's total, "
+        f"{common.adjusted_for(protocol, 'the log baseline rate')}, with HC3 errors.",
+        "Multiplicity": common.multiplicity(len(arms.active)),
+    }
+
+
+def told(trial: DiaryTrial, power: pd.DataFrame | None) -> Told:
+    """The cautions and answers."""
+    arms, effect = (with_names(trial.protocol, each) for each in (trial.arms, trial.effect))
+    control = arms["arm"][0]
+    answers = [_primary(trial, row, control) for row in rows(effect, endpoints.RATE_RATIO)]
+    answers += [*_supportive(trial, arms, effect), common.drop_out(arms, _sensitivity(trial))]
+    if trial.protocol.spells:
+        answers.append(_spells(trial, control))
+    if power is not None:
+        answers.append(common.power_answer(power, _scenario(trial, power.attrs["sizing"])))
+    return Told(_cautions(trial, arms), answers)
+
+
+def _cautions(trial: DiaryTrial, arms: pd.DataFrame) -> list[str]:
+    before = trial.diaries.before
+    cautions = common.size_cautions(arms, int((before.time == 0).sum()))
+    if trial.assumed:
+        consequence = (
+            "Percent changes and responders take it to be that of the treatment, {length}."
+            if trial.comparable
+            else "The control arm's totals do not fit one of {length}, like the treatment's, so "
+            "percent changes and responders are left out."
+        )
+        text = "The baseline's length is not known. " + consequence
+        text += " The rate ratio does not depend on it. State it with {--baseline-length}."
+        cautions.append(Message(text, length=lasting(trial, trial.length)))
+    if empty := int(((before.time > 0) & (before.total == 0)).sum()):
+        cautions.append(
+            f"With a baseline count of 0, {counted(empty, 'patient')} cannot be in the percent "
+            "changes, the responders or the time to the baseline count."
+        )
+    return cautions
+
+
+def _change(factor: float) -> str:
+    """A ratio as a fall or a rise."""
+    return f"{abs(factor - 1):.0%} {'lower' if factor < 1 else 'higher'}"
+
+
+def _signed(change: float) -> str:
+    if np.isnan(change):
+        return NOT_DETERMINED
+    return f"{change:+.0f}%".replace("-", "\N{MINUS SIGN}") if round(change) else "0%"
+
+
+def _primary(trial: DiaryTrial, row: Any, control: str) -> Answer:
+    noun = events(trial.data)
+    if np.isnan(row.p_value):
+        lead = f"The rate ratio of {row.arm} to {control} is not determined."
+        why = f"An arm had no {noun} at all, or no variation. See the endpoints below."
+        return Answer("Primary result", lead, why)
+    detail = f"The rate ratio is {ratio(row)}, {p_text(row)}."
+    if row.p_adjusted < ALPHA:
+        verb = "lowered" if row.estimate < 1 else "raised"
+        amount = f"{abs(row.estimate - 1):.0%}"
+        lead = f"Against {control}, {row.arm} {verb} the rate of {noun} by {amount}."
+        return Answer("Primary result", lead, detail)
+    lead = f"The trial does not show that {row.arm} changes the rate of {noun}, against {control}."
+    reach = f" The rate on it could be from {_change(row.lower)} to {_change(row.upper)}."
+    return Answer("Primary result", lead, detail + reach)
+
+
+def _supportive(trial: DiaryTrial, arms: pd.DataFrame, effect: pd.DataFrame) -> Iterator[Answer]:
+    def compared(name: str, measure: str, said: Callable[[Any], str]) -> str:
+        each = [
+            f"{said(row)}{f' for {row.arm}' if row.several else ''}, {p_text(row)}"
+            for row in rows(effect, name)
+        ]
+        return f"The {measure} is {'; '.join(each)}."
+
+    def in_points(row: Any) -> str:
+        return f"{ranged(row, 1 if row.estimand == endpoints.PERCENT_CHANGE else 100)} points"
+
+    if trial.comparable:
+        changes = (_signed(value) for value in arms["percent_change"])
+        yield Answer(
+            "Percent change",
+            f"The median change from baseline was {by_arm(arms, changes)}.",
+            compared(endpoints.PERCENT_CHANGE, "Hodges-Lehmann difference", in_points),
+        )
+        yield Answer(
+            "Responders",
+            f"The rate at least halved for {by_arm(arms, map(percent, arms['responders']))}.",
+            f"Natural variation alone would give about {percent(trial.natural_responders)}. "
+            + compared(endpoints.RESPONDERS, "difference", in_points),
+        )
+    free = arms["seizure_free"]
+    yield Answer(
+        "Freedom",
+        f"Stayed to the end without {events(trial.data)}: {by_arm(arms, map(percent, free))}.",
+        compared(endpoints.FREEDOM, "difference", in_points) if free.any() else "",
+    )
+    medians = ("not reached" if np.isnan(each) else number(each) for each in arms["time_to_count"])
+    yield Answer(
+        "Time to baseline count",
+        f"The median time to {target(trial)}, in {units(trial)}, was {by_arm(arms, medians)}.",
+        compared(endpoints.TIME_TO_COUNT, "hazard ratio", ratio),
+    )
+
+
+def units(trial: DiaryTrial) -> str:
+    """What lengths are in."""
+    return lasting(trial, 2).removeprefix("2 ")
+
+
+def target(trial: DiaryTrial) -> str:
+    """The count that is to be reached."""
+    monthly = trial.unit is not None and not trial.assumed
+    return f"the baseline's {MONTH}-day count" if monthly else "the baseline's count"
+
+
+def _sensitivity(trial: DiaryTrial) -> str:
+    if trial.sensitivity is None:
+        return ""
+    sentences, effect = [], with_names(trial.protocol, trial.effect)
+    table = with_names(trial.protocol, trial.sensitivity)
+    for primary in rows(effect, endpoints.RATE_RATIO):
+        own = table[table["arm"] == primary.arm]
+        (jump,) = rows(own[own["assumption"] == imputation.JUMP])
+        sentences.append(
+            f"If those who left {primary.arm} lost its effect at once (jump to reference), the "
+            f"rate ratio would be {ratio(jump)}, {p_text(jump)}."
+        )
+        if primary.p_adjusted < ALPHA:
+            steps = own[own["assumption"] != imputation.JUMP]
+            sentences.append(_tipping(rows(steps), primary.estimate < 1))
+    return " ".join(sentences)
+
+
+def _tipping(steps: list[Any], lowered: bool) -> str:
+    """Where a significant result stops being so."""
+    holds = [row.p_adjusted < ALPHA and (row.estimate < 1) == lowered for row in steps]
+    factors = [f"{row.factor:.3g}" for row in steps]
+    if all(holds):
+        return f"The result holds even if their rate was then {factors[-1]} times that expected."
+    if not (first := holds.index(False)):
+        return "The result does not hold once their missing time is imputed, even at random."
+    return (
+        f"The result tips if their rate after leaving was between {factors[first - 1]} and "
+        f"{factors[first]} times that expected."
+    )
+
+
+def _spells(trial: DiaryTrial, control: str) -> Answer:
+    if trial.spells is None:
+        lead = "These diaries are too short or too even to tell bad spells from quiet ones."
+        return Answer("Exploratory", lead, "")
+    table, leads = with_names(trial.protocol, trial.spells), []
+    for arm, own in table.groupby("arm", sort=False):
+        clear = [row for row in rows(own) if row.upper < 1 or row.lower > 1]
+        if parts := [PARTS[row.estimand][int(row.estimate > 1)] for row in clear]:
+            leads.append(f"Against {control}, {arm} seems to give {joined(parts)}.")
+    whose = len(table) > len(PARTS)
+    each = [
+        f"{row.estimand}{f' on {row.arm}' if whose else ''}, {ratio(row)}" for row in rows(table)
+    ]
+    return Answer(
+        "Exploratory",
+        " ".join(leads) or "The arms do not clearly differ in any one part of their spells.",
+        f"Ratios: {'; '.join(each)}. These rest on a model of spells, and confirm nothing.",
+    )
+
+
+def _scenario(trial: DiaryTrial, stated: dict[str, Any]) -> str:
+    return (
+        f"a rate {_change(stated['effect'])} than the control's over "
+        f"{lasting(trial, stated['length'])}, in patients with at least {plain(stated['entry'])} "
+        f"{events(trial.data)} in a baseline of {lasting(trial, stated['baseline_length'])}"
+    )

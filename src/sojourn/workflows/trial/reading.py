@@ -1,0 +1,167 @@
+"""Reading a trial's table, and telling a diary of counts from visits with measurements."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from inspect import signature
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sojourn.data.cells.names import mentions
+from sojourn.data.cells.table import Table
+from sojourn.data.cohort import Cohort
+from sojourn.data.diary.discover import find_count, find_id, find_time
+from sojourn.data.diary.read import read_diary
+from sojourn.data.formats.sources import Source, load
+from sojourn.data.options import Names, several
+from sojourn.data.visits import columns
+from sojourn.data.visits.read import read
+from sojourn.errors import DataError
+from sojourn.wording import Message, Option
+from sojourn.workflows.cohort.outcomes import COUNTS, QUALITIES, inferred_kind, measured
+
+READING = frozenset(signature(read).parameters) | frozenset(signature(read_diary).parameters)
+
+
+def read_trial(source: Source, roles: Sequence[str], **options: Any) -> Cohort:
+    """The table, by the reader that suits it, with any columns of these `roles` kept aside."""
+    options = {name: value for name, value in options.items() if value is not None}
+    if unknown := sorted(set(options) - READING):
+        raise TypeError(f"trial() got an unexpected keyword argument {unknown[0]!r}")
+    if options.keys() >= {"count", "outcomes"}:
+        raise DataError("Give {--count} for a diary or {--outcomes}, not both.", code="two-kinds")
+    if isinstance(source, Cohort):
+        if late := sorted(set(options) - {"count", "outcomes", "id", "time"}):
+            raise DataError(f"The data are already read, so give `{late[0]}` to the reader.")
+        return source
+    table = load(source, **_taken_by(load, options))
+    aside = [name for role in roles for name in table.matches(role)]
+    id = table.optional(options.get("id"), "id") or find_id(table, aside)
+    time = options.get("time") or find_time(table, aside, id)
+    if id is None:
+        raise DataError(
+            "Name the column of patients with {option}.",
+            code="no-id",
+            option=Option("id", choices=tuple(table.names)),
+        )
+    options |= {"id": id, "time": time}
+    if "outcomes" not in options and "count" not in options:
+        timed = table.matches(time) if time else []
+        count, plain = find_count(table, [id, *timed, *aside], named_only=True)
+        if count and plain and not _fractional(table, count):
+            options["count"] = count
+    reader = read_diary if "count" in options else read
+    if spare := sorted(set(options) - set(_taken_by(reader, options))):
+        raise DataError(
+            "{option} does not apply to {kind}.",
+            code="spare-option",
+            option=Option(spare[0]),
+            kind="a diary" if "count" in options else "a table of visits",
+        )
+    if reader is read:
+        return read(source, **options | {"covariates": aside})
+    return _with_columns(read_diary(source, **options), table, id, aside)
+
+
+def _taken_by(function: Any, options: dict[str, Any]) -> dict[str, Any]:
+    return {name: own for name, own in options.items() if name in signature(function).parameters}
+
+
+def _fractional(table: Table, name: str) -> bool:
+    """Whether a column called y, say, holds measurements. A few odd counts are errors of entry."""
+    values = pd.to_numeric(
+        pd.Series(table.sample(name)).astype("str").str.replace(",", "."), "coerce"
+    )
+    return bool(((values % 1 > 0) | (values < 0)).mean() > 0.2)
+
+
+def _with_columns(diary: Cohort, table: Table, id: str, names: list[str]) -> Cohort:
+    """A diary's reader drops columns that sound personal, such as "arm name" or "city"."""
+    covariates, table = diary.covariates.copy(), table.without_empty_rows()
+    for name in set(names) - set(covariates):
+        patient, ids = columns.patients(table, id)
+        cells = pd.Series(columns.covariate(table, name)).groupby(ids[patient])
+        if cells.nunique().max() <= 1:
+            covariates[name] = cells.first().reindex(diary.ids[diary.patient]).to_numpy()
+    return replace(diary, covariates=covariates)
+
+
+def named(data: Cohort, name: object) -> str | None:
+    """The covariate or outcome of this name, in any case."""
+    names = pd.DataFrame(columns=[*data.covariates, *data.outcomes])
+    return next(iter(Table(names, np.empty(0, np.int64)).matches(name)), None)
+
+
+def chosen_outcomes(
+    data: Cohort, roles: Sequence[str], count: Names | None, outcomes: Names | None
+) -> tuple[list[str], bool, list[str]]:
+    """The outcomes to analyse, whether they are a diary's one count, and notes on the choice."""
+    free = [name for name in data.outcomes if name not in [named(data, role) for role in roles]]
+    if count is not None and len(data.outcomes) == 1:
+        return list(data.outcomes), True, []
+    if (asked := count or outcomes) is not None:
+        wanted = [asked] if isinstance(asked, str) and named(data, asked) else several(asked)
+        found = [named(data, name) or name for name in wanted]
+        if set(found) - set(free) or not found or (count and len(found) > 1):
+            raise DataError(
+                "{option} must be among the outcomes that were read: {names:and}.",
+                code="no-such-outcome",
+                option=Option("count" if count else "outcomes", choices=tuple(free)),
+                names=free,
+            )
+        return found, count is not None, []
+    notes: list[str] = []
+    if len(free) > 1:
+        free, notes = measured(data.select(tuple(free)))
+    if not free:
+        raise DataError("No outcome is left. Name one with {--outcomes}.", code="no-outcome")
+    counts = [name for name in free if _is_count(data, name)]
+    if len(counts) == 1 and (len(free) == 1 or _names_counts(counts[0])):
+        note = Message(
+            "{name:shown} is analysed as counts of events. If it is a score, give {option}.",
+            name=counts[0],
+            option=Option("outcomes", counts[0]),
+        )
+        return counts, True, [note]
+    if len(free) == 1 and _whole(data, free[0]):
+        note = Message(
+            "{name:shown} is analysed as a score. If it counts events, give {option}.",
+            name=free[0],
+            option=Option("count", free[0]),
+        )
+        notes.append(note)
+    return free, False, notes
+
+
+def with_outcomes(data: Cohort, names: list[str]) -> Cohort:
+    """These outcomes alone. The others become covariates, as the arm may be among them."""
+    for name in filter(data.codes.get, names):
+        row = np.isin(data.values[:, data.outcomes.index(name)], data.codes[name]).argmax()
+        raise DataError(
+            "Column {column:shown} holds what looks like a code at {place}. Give {option} if it "
+            "stands for no measurement, or {--missing=NA} if it is a real value.",
+            code="missing-code",
+            column=name,
+            place=data.locate(int(row)),
+            option=Option("missing", ",".join(map(str, data.codes[name]))),
+        )
+    others = [name for name in data.outcomes if name not in names]
+    covariates = data.covariates.join(data.to_frame()[others]) if others else data.covariates
+    return replace(data.select(tuple(names)), covariates=covariates, codes={})
+
+
+def _names_counts(name: str) -> bool:
+    plain = name.lower() in ("y", "n", "sz", "fits")
+    return plain or (mentions(name, COUNTS) and not mentions(name, QUALITIES))
+
+
+def _whole(data: Cohort, name: str) -> bool:
+    values = data.values[:, data.outcomes.index(name)]
+    return name not in data.levels and not ((values % 1 > 0) | (values < 0)).any()
+
+
+def _is_count(data: Cohort, name: str) -> bool:
+    exposed = data.exposure_name is not None or data.daily is not None
+    looks = exposed or _names_counts(name) or inferred_kind(data, name) == "negative-binomial"
+    return looks and _whole(data, name)
