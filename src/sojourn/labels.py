@@ -82,9 +82,7 @@ LABELS = {
 # Where a command means something else by a name.
 OWN = {
     "trial": {
-        "dropout": "Next trial: share that leaves early",
         "end": "Last period or visit to analyse",
-        "entry": "Fewest baseline seizures for entry",
         "patients": "Next trial: patients an arm",
         "start": "First treated period or visit",
     },

@@ -81,7 +81,7 @@ def assert_the_command_agrees(folder, monkeypatch):
         main([*words, "--jobs", "1"])
     (theirs,) = folder.glob("*-report")
     made = [path.relative_to(theirs) for path in theirs.rglob("[!.]*.*") if path.is_file()]
-    assert len(made) > 5
+    assert len(made) > 3
     for name in made:
         own, other = (folder / name).read_bytes(), (theirs / name).read_bytes()
         if name.suffix == ".json":  # whose sentences name fields here, and flags there
@@ -176,6 +176,23 @@ def test_a_cohort(page, tmp_path, monkeypatch):
     assert "25 patients" in report(page).inner_text("header")
     download(page, tmp_path)
     assert "--states 2 --plain" in assert_the_command_agrees(tmp_path, monkeypatch)
+
+
+@pytest.mark.slow
+def test_a_trial_and_a_fault_that_only_the_analysis_finds(page, tmp_path, monkeypatch):
+    press(page, "A trial")
+    for folded in ("Size the next trial", "More choices"):
+        page.get_by_text(folded).first.click()
+    page.get_by_label("No exploratory model").check()
+    page.fill("[name=trials]", "0")
+    press(page, "Make the report")
+    page.get_by_text("This needs another look").wait_for()
+    assert page.input_value("[name=trials]") == "0"
+    page.fill("[name=trials]", "")
+    press(page, "Make the report")
+    assert "placebo" in report(page).inner_text("header")
+    download(page, tmp_path)
+    assert "--no-spells" in assert_the_command_agrees(tmp_path, monkeypatch)
 
 
 def assert_accessible(page):

@@ -13,6 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sojourn.app import fields
+from sojourn.app.examples import EXAMPLES, example
 from sojourn.app.order import COMMANDS, Order, parameters, windows_quoted
 from sojourn.app.reading import read
 from sojourn.cli import commands
@@ -83,6 +84,11 @@ CASES = {
         order_of("day,seizures,hours\n1,2,8\n2,1,16\n3,0,4\n"),
         [("Yes",)],
         "--exposure hours",
+    ),
+    "trial": (
+        replace(example("trial"), command=None, choices={}),
+        [("trial",), ("arm",), ("First treated", "9"), ("placebo",)],
+        "--id patient --time week --arm arm --control placebo --start 9",
     ),
     "cohort": (
         order_of("who,month,gait\na,0,1\na,6,2\nb,0,4\nb,6,3\nb,6,5\n", None),
@@ -214,9 +220,16 @@ def test_a_number_that_is_none_is_refused_by_its_label():
 
 
 def test_an_example_in_a_message_is_not_offered_as_an_answer():
-    question = read(order_of(WEEKS, not_kept="2024-01-08..")).question
+    question = read(order_of(WEEKS, not_kept="2024-01-08..2024-01-01")).question
     assert "not a stretch" in question.text
     assert question.answers == []
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_an_example_is_ready_to_run(name):
+    reading = read(example(name))
+    assert reading.question is None
+    assert reading.preview.charts
 
 
 def test_another_command_starts_from_no_choices_but_how_the_file_opens():

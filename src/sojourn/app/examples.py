@@ -4,6 +4,7 @@ from collections.abc import Callable
 from io import BytesIO
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from sojourn.app.order import Choices, Order
@@ -30,6 +31,15 @@ def _clinic() -> pd.DataFrame:
     return pd.concat(diaries, names=["patient"]).reset_index("patient")
 
 
+def _trial() -> pd.DataFrame:
+    """Eight weeks of baseline, and then twelve in which a drug lowers the rate by 30%."""
+    rng = np.random.default_rng(0)
+    patient, week = np.repeat(np.arange(80), 20), np.tile(np.arange(1, 21), 80)
+    rate = rng.lognormal(0.7, 0.6, 80)[patient] * np.where((patient % 2) & (week >= 9), 0.7, 1)
+    arm, seizures = np.where(patient % 2, "drug", "placebo"), rng.poisson(rng.gamma(2, rate / 2))
+    return pd.DataFrame({"patient": patient + 1, "week": week, "arm": arm, "seizures": seizures})
+
+
 EXAMPLES = {
     "diary": Example("One diary", "A year of weekly counts", example_diary, "diary", {}),
     "clinic": Example("A clinic", "Several patients' diaries", _clinic, "diary", {}),
@@ -39,6 +49,13 @@ EXAMPLES = {
         example_cohort,
         "fit",
         {"id": ("patient",), "time": ("month",), "dose": ("dose",)},
+    ),
+    "trial": Example(
+        "A trial",
+        "A drug against placebo",
+        _trial,
+        "trial",
+        {"arm": ("arm",), "control": ("placebo",), "start": ("9",)},
     ),
 }
 

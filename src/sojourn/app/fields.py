@@ -34,11 +34,16 @@ SECTIONS: dict[str, dict[str, tuple[str, ...]]] = {
         "Treatment": ("change", "medication"),
     },
     "fit": {"What to model": ("id", "time", "dose", "outcomes", "progressive")},
+    "trial": {"The design": ("id", "time", "arm", "control", "start", "baseline", "strata")},
 }
 READING = (
     *("id", "time", "count", "type_column", "types", "absent", "period", "date_order", "step"),
     *("collisions", "missing", "patient", "layout", "same_within", "exposure", "known_state"),
     *("covariates", "carry_forward", "sheet", "decimal", "encoding"),
+)
+SIZING = (
+    *("patients", "effect", "length", "next_baseline", "next_entry", "next_dropout", "alpha"),
+    "trials",
 )
 # These mean the same to every command, and so outlast a change of command.
 OPENING = ("sheet", "encoding", "date_order", "decimal")
@@ -101,6 +106,7 @@ def sections(order: Order, columns: list[str]) -> list[Section]:
     fields = {name: _field(name, own, order, columns) for name, own in order.parameters.items()}
     plain = SECTIONS[order.command] if order.command else {}
     groups = plain | {"How the file is read": READING if order.command else OPENING}
+    groups["Size the next trial"] = SIZING if order.command == "trial" else ()
     groups["More choices"] = tuple(fields) if order.command else ()
     found = [
         Section(

@@ -23,6 +23,7 @@ Choices: TypeAlias = dict[str, tuple[str, ...]]
 COMMANDS = {
     "diary": "A seizure diary, of one patient or a whole clinic",
     "fit": "A cohort's visits, with scores or measurements",
+    "trial": "A randomised trial, with diaries or scores in two or more arms",
 }
 # These say where work and results go, which the page decides.
 WITHHELD = ("file", "out", "client")

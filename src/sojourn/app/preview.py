@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sojourn.api.trial import Trial
 from sojourn.data.cells.appearance import as_text
 from sojourn.data.cells.table import Table
 from sojourn.data.cohort import Cohort
@@ -16,6 +17,7 @@ from sojourn.report.chart import Axis, Chart, Dots, Line, Mark, upright
 from sojourn.report.figures import timeline
 from sojourn.report.palette import NEUTRAL
 from sojourn.report.readings import Readings
+from sojourn.report.trial.common_words import by_arm, with_names
 from sojourn.report.words import joined, moment, sentence
 
 # Enough to recognise the file by, and few enough to take in at a glance.
@@ -30,6 +32,7 @@ class Preview(NamedTuple):
     charts: list[Chart]
     caption: str
     table: pages.Table
+    estimand: dict[str, str] | None = None
 
 
 def first_rows(table: Table) -> pages.Table:
@@ -106,6 +109,13 @@ def of_visits(data: Cohort) -> Preview:
     table = pages.table(columns)
     table = table._replace(left_out=len(data) - len(table.rows))
     return Preview(list(data.notes), charts, caption, table)
+
+
+def of_trial(trial: Trial) -> Preview:
+    """The arms are not told apart in the charts, so that no choice is made on the result."""
+    own, arms = of_visits(trial.findings.data), with_names(trial.findings.protocol, trial.arms)
+    sizes = f"Patients: {by_arm(arms, map(str, arms['patients']))}."
+    return own._replace(notes=[*own.notes, *trial.findings.notes, sizes], estimand=trial.estimand)
 
 
 def _lines(data: Cohort, outcome: int) -> Chart:

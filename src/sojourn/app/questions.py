@@ -19,6 +19,8 @@ from sojourn.wording import Message, Option, for_page, shown
 TICKS, CHOICE = "ticks", "choice"
 # A column with more wordings than this holds remarks, which are matched by a pattern instead.
 MOST_TICKS = 60
+UNCLEAR = "How should this be read?"
+# By an error's code, or else by the first option that it offers.
 HEADINGS = {
     "absent": "What does a gap in the diary mean?",
     "arm": "Which column says what each patient was given?",
@@ -30,10 +32,10 @@ HEADINGS = {
     "end": "When does the diary end?",
     "id": "Which column tells the patients apart?",
     "missing": "Is this number a real value?",
+    "no-start": "When did treatment start?",
     "outcomes": "Which columns should be modelled?",
     "same_within": "Are these one seizure, or several?",
     "sheet": "Which sheet should be read?",
-    "start": "When did treatment start?",
     "time": "Which column says when?",
     "types": "Which entries are seizures?",
 }
@@ -177,12 +179,11 @@ def from_error(
     error: DataError, order: Order, columns: list[str], table: Table | None = None
 ) -> Question:
     """An answer for each option that the error offers. One that it only blames is in the form."""
-    offered = [
-        option
-        for option in error.options
-        if option.name in order.parameters and error.code not in ILLUSTRATED
-        if option.name not in order.choices or option.value is not None or option.choices
-    ]
+    offered = [] if error.code in ILLUSTRATED else list(error.options)
+    offered = [own for own in offered if own.name in order.parameters]
+    bare = [own for own in offered if own.value is None and not own.choices]
+    if any(own.name in order.choices for own in bare):  # as in "Check the first and the last day"
+        offered = [own for own in offered if own not in bare]
     every = [answer for each in offered for answer in _answers(each, error, order, columns, table)]
     fresh = [own for own in every if own.entry or order.choosing(own.sets) != order]
     answers = list({answer.label: answer for answer in fresh}.values())
@@ -190,7 +191,7 @@ def from_error(
         return Question("This needs another look", for_page(str(error), order.command), [])
     own = TEXTS.get(error.code or "")
     text = Message(own, **error.values) if own is not None else str(error)
-    heading = HEADINGS.get(offered[0].name, "How should this be read?")
+    heading = HEADINGS.get(error.code or "") or HEADINGS.get(offered[0].name, UNCLEAR)
     return Question(heading, for_page(text, order.command), answers)
 
 

@@ -9,6 +9,7 @@ from sojourn.app.questions import Question
 from sojourn.app.worker import unforeseen
 from sojourn.cli.fit import visits
 from sojourn.cli.given import Given, keywords
+from sojourn.cli.trial import laid_out
 from sojourn.data.cells.names import mentions, names_patients
 from sojourn.data.cells.table import Table
 from sojourn.data.cohort import Cohort
@@ -85,15 +86,16 @@ def _role(name: str, order: Order, table: Table) -> str | None:
 
 def _understand(reading: Reading) -> None:
     order, given = reading.order, reading.order.given()
-    diaries = order.command == "diary"
-    data = read_diary(given["file"], **keywords(read_diary, given)) if diaries else visits(given)
-    reading.dated, reading.patients = data.clock.dated, data.patients
-    if diaries:
+    if order.command == "diary":
+        data = read_diary(given["file"], **keywords(read_diary, given))
+        reading.dated, reading.patients = data.clock.dated, data.patients
         notes = _medication_notes(order, given, data)
         reading.preview = preview.of_diaries(data, notes, given["change"] or ())
         reading.question = questions.after_reading(order, data)
+    elif order.command == "trial":
+        reading.preview = preview.of_trial(laid_out(given))
     else:
-        reading.preview = preview.of_visits(data)
+        reading.preview = preview.of_visits(visits(given))
 
 
 def _medication_notes(order: Order, given: Given, diaries: Cohort) -> list[str]:

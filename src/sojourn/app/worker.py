@@ -6,6 +6,7 @@ import signal
 import sys
 import threading
 from contextlib import suppress
+from importlib import import_module
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -59,8 +60,8 @@ class Tasks:
 def analyse(pipe: Any) -> None:
     """Wait for one order. Send lists of tasks, and then its files or its error."""
     _settle()
-    import sojourn.cli.diary
-    import sojourn.cli.fit  # noqa: F401  (the imports take seconds, so they precede the order)
+    for command in ("diary", "fit", "trial"):  # this takes seconds, so it precedes the order
+        import_module(f"sojourn.cli.{command}")
 
     order, tasks, finished = pipe.recv(), Tasks(), threading.Event()
     os.environ[ON_PAGE] = order.command

@@ -1,31 +1,27 @@
 """`sojourn trial`."""
 
 from sojourn import progress
-from sojourn.api.trial import trial
+from sojourn.api.trial import Trial, trial
 from sojourn.cli import output
 from sojourn.cli.given import Given, destination, keywords, origin
 from sojourn.cli.screen import say, section
-from sojourn.data.cohort import Cohort
 from sojourn.data.options import several
 from sojourn.errors import DataError
 from sojourn.parallel import workers
 from sojourn.report.trial import page
 from sojourn.wording import Option
-from sojourn.workflows.trial.reading import READING, read_trial
+from sojourn.workflows.trial.reading import READING
 from sojourn.workflows.trial.sizing import FLAGS
 
 TABLES = ("effect", "arms", "sensitivity", "spells", "means", "verdicts", "power")
 FILES = ("report.html", "results.json", *(f"{name}.csv" for name in TABLES))
-COLUMNS = ("arm", "baseline", "start", "end", "washout", "delayed_start")
 
 
 def run(given: Given) -> None:
     """Read the trial, state its estimand, analyse it, and size the next if asked."""
     folder = destination(given | {"patient": None}, "report")
     folder.require_room(FILES)
-    sizing = _sizing(given)
-    options = _reading(given) | keywords(trial, given) | {"spells": not given["no_spells"]}
-    found = trial(given["file"], **options)
+    sizing, found = _sizing(given), laid_out(given)
     section("What was read", [*found.findings.data.notes, *found.findings.notes])
     section("The estimand", [f"{name}: {text}" for name, text in found.estimand.items()])
     with workers(given["jobs"], given["client"]), progress.task("Analysing the trial"):
@@ -39,10 +35,10 @@ def run(given: Given) -> None:
     say(f"Open {folder.path / 'report.html'} in a browser. The tables are in {folder.path}.")
 
 
-def records(given: Given) -> Cohort:
-    """The file as it will be read, before anything is asked of its arms."""
-    roles = [*several(given.get("strata")), *filter(None, map(given.get, COLUMNS))]
-    return read_trial(given["file"], roles, **_reading(given))
+def laid_out(given: Given) -> Trial:
+    """The trial as it will be analysed. Nothing is fitted yet."""
+    options = _reading(given) | keywords(trial, given) | {"spells": not given["no_spells"]}
+    return trial(given["file"], **options)
 
 
 def _reading(given: Given) -> Given:
