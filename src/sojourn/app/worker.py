@@ -18,6 +18,10 @@ from sojourn.wording import ON_PAGE
 
 # More often than the page asks, and seldom enough to cost nothing.
 TELL_SECONDS = 0.3
+if sys.platform == "win32":
+    LOWEST_PRIORITY = psutil.IDLE_PRIORITY_CLASS
+else:
+    LOWEST_PRIORITY = 19
 
 
 class Task(NamedTuple):
@@ -93,7 +97,7 @@ def unforeseen(error: Exception) -> DataError:
 def compile_ahead() -> None:
     """Run the examples, once for each installation, so that their compiled code is cached."""
     _settle()
-    psutil.Process().nice(psutil.IDLE_PRIORITY_CLASS if sys.platform == "win32" else 19)
+    psutil.Process().nice(LOWEST_PRIORITY)
     from sojourn.app.examples import EXAMPLES, example
     from sojourn.kernels import cache
 

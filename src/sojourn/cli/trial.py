@@ -37,8 +37,8 @@ def run(given: Given) -> None:
 
 def laid_out(given: Given) -> Trial:
     """The trial as it will be analysed. Nothing is fitted yet."""
-    options = _reading(given) | keywords(trial, given) | {"spells": not given["no_spells"]}
-    return trial(given["file"], **options)
+    options = _reading(given) | keywords(trial, given)
+    return trial(given["file"], spells=not given["no_spells"], **options)
 
 
 def _reading(given: Given) -> Given:
