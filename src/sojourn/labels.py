@@ -3,6 +3,7 @@
 LABELS = {
     "absent": "Periods with no entry",
     "alive_code": "Code for alive without a visit",
+    "alpha": "Next trial: significance level",
     "allowed": "Possible moves",
     "arm": "Column of arms",
     "baseline": "Column of baselines",
@@ -74,6 +75,7 @@ LABELS = {
     "subtypes": "Number of subtypes",
     "time": "Column of dates or times",
     "titration": "Periods to leave out after a change",
+    "trials": "Next trial: simulations",
     "type_column": "Column of types",
     "types": "Entries to count",
     "washout": "First visit of a washout",

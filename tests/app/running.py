@@ -6,7 +6,7 @@ import re
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from types import SimpleNamespace
 from urllib.parse import urlsplit
 
@@ -56,6 +56,23 @@ def request(server, path="", body=None, headers=None, method=None):
         text = reply.read().decode()
     connection.close()
     return SimpleNamespace(status=reply.status, headers=reply.headers, text=text)
+
+
+def waiting(server):
+    """The process that will take the next order."""
+    children = alive(psutil.Process(server.process.pid).children())
+    return max(children, key=lambda own: (own.create_time(), own.pid))
+
+
+@contextmanager
+def paused(server):
+    """The next analysis stands still, so that it cannot finish before it is cancelled."""
+    (worker := waiting(server)).suspend()
+    try:
+        yield
+    finally:
+        with suppress(psutil.NoSuchProcess):
+            worker.resume()
 
 
 def alive(processes):

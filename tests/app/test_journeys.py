@@ -13,7 +13,7 @@ from selenium.webdriver.support.ui import WebDriverWait
 
 from sojourn.cli import main
 from tests.app import files
-from tests.app.running import PATIENCE, until
+from tests.app.running import PATIENCE, paused, until
 from tests.browsers import program
 
 DROP = """([name, bytes]) => {
@@ -48,15 +48,17 @@ def upload(page, folder, name, content):
         page.get_by_label("Choose a file").set_input_files(folder / name)
 
 
-def go_back_reload_and_cancel(page, last_question):
+def go_back_reload_and_cancel(page, server, last_question):
     page.go_back()
     assert last_question in heading(page)
     page.go_forward()
     before = page.inner_text("main")
     page.reload()
     assert page.inner_text("main") == before
-    press(page, "Make the report")
-    press(page, "Cancel")
+    with paused(server):
+        press(page, "Make the report")
+        page.reload()
+        press(page, "Cancel")
     assert "Cancelled" in page.inner_text("main")
 
 
@@ -99,7 +101,7 @@ def numbers(value):
     return None if isinstance(value, str) else value
 
 
-def test_a_messy_diary(page, tmp_path, monkeypatch):
+def test_a_messy_diary(page, server, tmp_path, monkeypatch):
     (tmp_path / "Zoë's diary.csv").write_bytes(files.messy_diary())
     with page.expect_navigation():
         page.evaluate(DROP, ["Zoë's diary.csv", list(files.messy_diary())])
@@ -114,7 +116,7 @@ def test_a_messy_diary(page, tmp_path, monkeypatch):
     press(page, "Continue")
     focal = files.messy_diary().count(b"Focal")
     assert f"{focal} seizures" in page.get_attribute(".chart", "aria-label")
-    go_back_reload_and_cancel(page, "When does the diary end")
+    go_back_reload_and_cancel(page, server, "When does the diary end")
 
     page.fill("[name=change]", "2024-05-01")
     page.get_by_role("button", name="Add another drug").click()
@@ -130,11 +132,16 @@ def test_a_messy_diary(page, tmp_path, monkeypatch):
     with page.expect_navigation():
         page.get_by_label("Use a corrected file").set_input_files(tmp_path / "Zoë's diary.csv")
     press(page, "Make the report")
-    page.reload()
     text = report(page).inner_text("body")
     assert "Clobazam" in text
     assert not re.search("--[a-z]", text)
     assert_accessible(page)
+    page.emulate_media(media="print")
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    assert "Clobazam" in page.inner_text("body")
+    assert "Download" not in page.inner_text("body")
+    page.evaluate("dispatchEvent(new Event('afterprint'))")
+    page.emulate_media(media="screen")
     download(page, tmp_path)
     assert assert_the_command_agrees(tmp_path, monkeypatch) == (
         "diary Zoë's diary.csv --change 2024-05-01 --medication typed-medication.csv "
@@ -145,11 +152,11 @@ def test_a_messy_diary(page, tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
-def test_a_clinic(page, tmp_path, monkeypatch):
+def test_a_clinic(page, server, tmp_path, monkeypatch):
     upload(page, tmp_path, "clinic.csv", files.clinic())
     answer(page, "What does this file hold", "seizure diary")
     answer(page, "What does a gap", "no seizures")
-    go_back_reload_and_cancel(page, "What does a gap")
+    go_back_reload_and_cancel(page, server, "What does a gap")
     press(page, "Make the report")
     for who in ("Ann/1 #2", files.MARKUP):
         with report(page).expect_navigation():
@@ -162,12 +169,12 @@ def test_a_clinic(page, tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
-def test_a_cohort(page, tmp_path, monkeypatch):
+def test_a_cohort(page, server, tmp_path, monkeypatch):
     upload(page, tmp_path, "visits.csv", files.cohort())
     answer(page, "What does this file hold", "cohort")
     answer(page, "tells the patients apart", "who")
     answer(page, "Two visits", "last")
-    go_back_reload_and_cancel(page, "Two visits")
+    go_back_reload_and_cancel(page, server, "Two visits")
     page.get_by_text("More choices").click()
     page.get_by_label("Number of states").fill("2")
     page.get_by_label("Refits for intervals").fill("0")
@@ -229,7 +236,7 @@ def enter(page, text):
         page.keyboard.press("Enter")
 
 
-def test_the_pages_are_accessible_and_work_by_keyboard_alone(page):
+def test_the_pages_are_accessible_and_work_by_keyboard_alone(page, server):
     assert_accessible(page)
     page.emulate_media(forced_colors="active")
     tab_to(page, "Choose a file")
@@ -249,8 +256,10 @@ def test_the_pages_are_accessible_and_work_by_keyboard_alone(page):
         tab_to(page, folded)
         page.keyboard.press("Enter")
     assert_accessible(page)
-    enter(page, "Make the report")
-    enter(page, "Cancel")
+    with paused(server):
+        enter(page, "Make the report")
+        assert_accessible(page)
+        enter(page, "Cancel")
     enter(page, "Forget this file")
     assert heading(page) == "What does the record show?"
 

@@ -12,7 +12,7 @@ from sojourn.app.runs import Run
 from sojourn.cli import main
 from sojourn.clinical.examples import example_cohort
 from tests.app.files import MARKUP
-from tests.app.running import alive, launched, request, until
+from tests.app.running import alive, launched, request, until, waiting
 
 CANARY = "Canary-Patient"
 
@@ -86,8 +86,7 @@ def analysing(server):
     assert len(content) > 2**20
     step = request(server, "file", content.encode(), {"X-File-Name": "a.csv"}).headers["location"]
     step = request(server, step + "choose", b"command=fit").headers["location"]
-    family = psutil.Process(server.process.pid)
-    ready = max(alive(family.children()), key=lambda own: (own.create_time(), own.pid))
+    family, ready = psutil.Process(server.process.pid), waiting(server)
     assert request(server, step + "choose", b"run=").headers["location"] == step + "report"
     until(lambda: json.loads(request(server, step + "status").text)["tasks"])
     held = [file.path for own in (family, ready) for file in own.open_files() if file.mode != "r"]

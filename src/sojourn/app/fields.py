@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeAlias
 from sojourn.app.order import COMMANDS, NO, YES, Order, Parameter
 from sojourn.data.formats.upload import Upload
 from sojourn.data.options import several
-from sojourn.labels import OWN, VALUES, label
+from sojourn.labels import VALUES, label
 
 Form: TypeAlias = dict[str, list[str]]
 
@@ -61,10 +61,10 @@ HINTS = {
     "no_shift": "Otherwise they may shift the outcomes too.",
     "not_kept": "These are left out, and not counted as free of seizures.",
     "outcomes": "With none ticked, every column of numbers that changes between visits.",
+    "patients": "The sizes to try, as in 60,120. Any choice here adds the power of a new trial.",
     "start": "If it began before its first entry.",
-    "strata": "",
     **dict.fromkeys(("by", "shared"), "Columns joined by +, as in age + sex."),
-    **dict.fromkeys(("arm", "first_state", "patient", "semi_markov"), ""),
+    **dict.fromkeys(("first_state", "patient", "semi_markov"), ""),
     **dict.fromkeys(("id", "time", "period", "absent", "collisions", "progressive"), ""),
 }
 KEYS = ("id", "time")
@@ -135,7 +135,7 @@ def _field(name: str, own: Parameter, order: Order, columns: list[str]) -> Field
         offered = columns if name in KEYS else free_columns(order, columns)
         choices = {column: column for column in (*offered, *values)}
     # Help that names a flag is for the terminal alone.
-    hints = {} if name in OWN.get(order.command or "", ()) else HINTS
+    hints = {} if name in OWN_WIDGETS.get(order.command or "", ()) else HINTS
     hint = hints.get(name, "" if "--" in own.help else own.help.removesuffix(" Repeatable."))
     return Field(name, label(name, order.command), hint, widget, values, choices)
 

@@ -87,16 +87,15 @@
     (adding ? blank.querySelector("input") : field.querySelector("[data-add]")).focus();
   });
 
-  // The report prints by its own rules. From the browser's menu, it at least prints whole.
-  const frame = one("iframe");
-  if (frame) {
-    const print = (event) => (event.preventDefault(), frame.contentWindow.print());
-    const shortcut = (event) => (event.ctrlKey || event.metaKey) && event.key === "p" && print(event);
-    one("#print").addEventListener("click", print);
-    addEventListener("keydown", shortcut);
-    frame.addEventListener("load", () => frame.contentWindow.addEventListener("keydown", shortcut));
-    addEventListener("beforeprint", () => (frame.style.height = `${frame.contentDocument.documentElement.scrollHeight}px`));
-    addEventListener("afterprint", () => (frame.style.height = ""));
+  // A frame would be printed in slices. This page has the reports' styles, so it prints a copy.
+  if (one("iframe")) {
+    let copy;
+    one("#print").addEventListener("click", () => print());
+    addEventListener("beforeprint", () => {
+      copy?.remove();
+      document.body.append((copy = one("iframe").contentDocument.querySelector("main").cloneNode(true)));
+    });
+    addEventListener("afterprint", () => copy.remove());
   }
 
   function showProgress({ tasks, seconds }) {
