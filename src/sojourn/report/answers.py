@@ -5,14 +5,13 @@ from sojourn.report import care_words
 from sojourn.report.cautions import on_episodes
 from sojourn.report.change_words import change_answers
 from sojourn.report.course_words import course_answers
-from sojourn.report.diary_words import Answer, counted_events
+from sojourn.report.diary_words import Answer, counted_events, time_unit
 from sojourn.report.drug_words import drug_answers
 from sojourn.report.words import (
-    number,
     odds,
     percent,
 )
-from sojourn.wording import Message
+from sojourn.wording import Message, shown
 from sojourn.workflows.diary.findings import Findings
 
 # A gain in log score a period that is too small to speak of.
@@ -63,7 +62,9 @@ def one_line(findings: Findings) -> str:
     answers, episodes = diary_answers(findings), on_episodes(findings)
     caution = [each for each in findings.cautions if each not in episodes][:1]
     main = ("The change", "Lately", "Remission", "Spells", "The rate", "Now", "What to expect")
-    calm = [answer.lead for answer in answers if answer.topic in main and not answer.alert]
+    helped = drug_answers(findings.care.drugs, findings.diary)
+    calm = [each.lead for each in helped if each.topic != "Drugs" and not each.alert]
+    calm += [answer.lead for answer in answers if answer.topic in main and not answer.alert]
     return Message.join_all([*alerts(findings), *caution, *calm])
 
 
@@ -101,14 +102,20 @@ def _outlook(findings: Findings) -> Answer | None:
             f"{mean:,}."
         )
     if findings.diary.exposure_name:
-        usual = number(outlook.exposure)
-        detail += f" It takes {findings.diary.exposure_name} to be {usual} in each {period}."
+        detail += f" {_time_observed(findings.diary.exposure_name, outlook.exposure, period)}"
     if not care_words.outdone(outlook, findings.care.freedom):
         detail += f" The chance of no {what} in the coming {period} is {odds(free[1])}"
         if outlook.periods > 1:
             detail += f", and in all {stretch} {odds(free[outlook.periods])}"
         detail += ", given where the cycle stands." if outlook.cycle_weight > 0.5 else "."
     return Answer("What to expect", lead, f"{detail} This assumes that treatment stays the same.")
+
+
+def _time_observed(column: str, amount: float, period: str) -> str:
+    if (unit := time_unit(column)) is None:
+        return f"It assumes that the time observed, {shown(column)}, is {amount:.3g} each {period}."
+    unit = unit.removesuffix("s") if amount == 1 else unit
+    return f"It is for {amount:.3g} {unit} observed each {period}."
 
 
 def _trust(findings: Findings) -> Answer | None:
@@ -124,10 +131,10 @@ def _trust(findings: Findings) -> Answer | None:
         else "about as well as"
     )
     detail = (
-        f"Tried on {counted(scores['periods'], period)}, each from the ones before it, its "
-        f"9-in-10 range held {percent(scores['held'])} of the time."
+        f"Each of {counted(scores['periods'], f'past {period}')} was forecast from the ones before "
+        f"it, and the 9-in-10 range held {percent(scores['held'])} of the time."
     )
-    lead = f"On this diary the forecast has done {rank} a moving average."
+    lead = f"On this diary the forecast has done {rank} a simple average of recent {period}s."
     if findings.outlook and findings.outlook.cycle_weight > 0.5:
-        detail += " That trial left out the cycle."
+        detail += " That test took no account of the cycle."
     return Answer("Track record", lead, detail)

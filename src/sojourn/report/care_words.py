@@ -19,9 +19,9 @@ from sojourn.workflows.clinic.care import Care
 # A shorter run is no one's idea of freedom, so the rule and the chances are kept from the summary.
 FREE_DAYS = 56
 PRIOR = (
-    f"This assumes unchanged treatment, that {REMITS:.0%} of patients remit in a year and "
-    f"{REMITS_ON_CHANGE:.0%} on a change of treatment, and that {RELAPSES:.0%} of those relapse "
-    "each year."
+    f"This assumes unchanged treatment, that seizures stop in {REMITS:.0%} of patients each year "
+    f"and in {REMITS_ON_CHANGE:.0%} on a change of treatment, and that they return in "
+    f"{RELAPSES:.0%} of those each year."
 )
 
 
@@ -70,7 +70,8 @@ def type_forecast(kind: SeizureType, stretch: str) -> str:
     inside = f"{coming['q05']:,.0f} to {coming['q95']:,.0f}" if coming["q95"] else "none"
     chance = odds(coming["probability"])
     return (
-        f"Next {stretch.removeprefix('1 ')}: probably {inside}, with a chance of any of {chance}."
+        f"In the next {stretch.removeprefix('1 ')} there will probably be {inside}, and the chance "
+        f"of at least one is {chance}."
     )
 
 
@@ -84,8 +85,10 @@ def freedom_answer(free: Freedom, diary: Cohort) -> Answer | None:
     if not free.days and free.unrecorded:
         lead = f"No free day has been recorded since the last seizure{kind}."
     elif not free.days:
-        lead = f"The last seizure{kind} was in the diary's last "
-        lead += f"{'day' if free.exact else diary.clock.period}."
+        last = "day" if free.exact else diary.clock.period
+        lead = (
+            f"The last seizure{kind} was {'on' if last == 'day' else 'in'} the diary's last {last}."
+        )
     said = [f"Not counted as free: {counted(free.unrecorded, 'unrecorded day')}."]
     said = said if free.unrecorded else []
     if diary.types is not None and diary.types_left_out is not None:
@@ -113,7 +116,7 @@ def about_seizures(diary: Cohort) -> bool:
 
 
 def _rule(free: Freedom) -> str:
-    rule, before = "the ILAE's rule for seizure freedom", "the last seizure"
+    rule, before = "the international (ILAE) rule for seizure freedom", "the last seizure"
     if free.longest_gap is None:
         verdict = "cannot be applied" if free.met is None else f"needs {YEAR} days or more"
         return f"{sentence(rule)} {verdict}: the diary shows no earlier gap between seizures."
@@ -151,7 +154,7 @@ def cycle_answer(care: Care, diary: Cohort) -> Answer | None:
     if unlinked:
         lead = "The diary does not establish a link with the menstrual cycle."
         how = "" if care.clusters else " That needs seizures recorded by day."
-        pairs.append((lead, f"It covers {counted(care.periods, 'period')}.{how}"))
+        pairs.append((lead, f"It covers {counted(care.periods, 'menstrual period')}.{how}"))
     if not pairs:
         return None
     leads, details = zip(*pairs, strict=True)
@@ -187,12 +190,12 @@ def cluster_answer(care: Care, diary: Cohort) -> Answer | None:
     if not (found := care.clusters) or not (found.established or found.rescue_doses):
         return None
     rescue = f"{counted(found.rescue_doses, 'rescue dose')} in all, "
-    rescue += f"{found.recent_rescue_doses:,} in the last 13 weeks."
+    rescue += f"and {found.recent_rescue_doses or 'none'} in the last 13 weeks."
     detail = f"{counted(found.days, 'day')} had {CLUSTER} or more {events(diary)}."
     if not np.isnan(found.after_seizure + found.after_none):
         detail += (
-            f" After a day with any, {percent(found.after_seizure)} of next days had one, against "
-            f"{percent(found.after_none)} after a free day."
+            f" A day with any was followed by more the next day {percent(found.after_seizure)} of "
+            f"the time, and a free day {percent(found.after_none)} of the time."
         )
     if not found.established:
         return Answer("Rescue", rescue, detail)

@@ -13,6 +13,17 @@ from sojourn.wording import Message
 from sojourn.workflows.diary.findings import Findings
 
 MOST_NAMED = 5
+# What each check of the model looks at.
+FEATURES = {
+    "maximum": "the diary's highest count",
+    "periods at the maximum": "the diary's highest count",
+    "periods at the minimum": "how many {period}s had the lowest count",
+    "curvature": "how the middle of the diary differs from its ends",
+    "middle against ends": "how the middle of the diary differs from its ends",
+    "dispersion": "how much the counts vary",
+    "autocorrelation": "how much each {period} is like the one before",
+    "longest run of zeros": "the longest stretch with none",
+}
 
 
 def worded(found: Findings) -> Findings:
@@ -63,9 +74,11 @@ def _on_the_fit(found: Findings) -> Iterator[str]:
     if (asked := found.asked_states or 1) > 1 and not found.established:
         yield f"You asked for {asked} states, but the diary does not establish distinct spells."
     if found.drift and found.drift.wins and found.established:
-        yield "Most of this diary's variation is slow drift, not switching between states."
+        yield "Most of this diary's ups and downs are a slow drift in the rate, and not spells."
     if not found.headline.reliable:
-        yield "The sampler did not converge for the model of spells, so its figures are left out."
+        yield "The calculation of the spells did not settle, so their figures are left out."
     checks = found.headline.checks
     if failed := list(checks.loc[checks["fails"], "test"]):
-        yield f"The headline model fails these checks against the diary: {', '.join(failed)}."
+        features = dict.fromkeys(FEATURES[test] for test in failed)
+        missed = joined(list(features)).format(period=found.diary.clock.period)
+        yield f"The model does not account for {missed}, so take its figures as rough."

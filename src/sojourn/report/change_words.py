@@ -43,9 +43,9 @@ def change_answers(change: Change, said: Collection[str], diary: Cohort) -> list
         sure = all(change.types[name].verdict == "more" for name in rising)
         lead += f" But {of_types(rising)} {'were' if sure else 'may have been'} more frequent."
     detail = (
-        f"{_ratio(change)} The plain average was {number(change.rate_before)} {per(diary)} in "
-        f"{counted(change.before, period)} before, and {number(change.rate_after)} in "
-        f"{change.after:,} after."
+        f"There were {number(change.rate_before)} {per(diary)} in the "
+        f"{counted(change.before, period)} before, and {number(change.rate_after)} in the "
+        f"{change.after:,} after. {_ratio(change)}"
     )
     notes = [note for note in change.notes if note not in said]
     answers = [Answer("The change", lead, " ".join([detail, *_parts(change), *notes]), alert)]
@@ -109,7 +109,7 @@ def _ratio(change: Change) -> str:
         said = f"at most {number(change.upper)} times what it was, and may be zero"
     elif not change.count_before:
         said = f"at least {number(change.lower)} times what it was"
-    return f"Allowing for spells and drift, the long-run rate is {said}."
+    return f"Allowing for spells and slow trends, the long-run rate is {said}."
 
 
 def _parts(change: Change) -> list[str]:
@@ -118,9 +118,9 @@ def _parts(change: Change) -> list[str]:
         return []
     (ratio, lower, upper), (before, after) = change.within_spells, change.time_in_bad_spells
     return [
-        f"That has two parts. The rate within a spell is {number(ratio)} times what it was "
-        f"({span(lower, upper)}). In the long run, bad spells would take about {percent(before)} "
-        f"of the time before, and {percent(after)} after."
+        f"That takes in the rate within a spell, now {number(ratio)} times what it was "
+        f"({span(lower, upper)}), and the time spent in bad spells, about {percent(before)} before "
+        f"and {percent(after)} after."
     ]
 
 
@@ -129,14 +129,14 @@ def _notes(change: Change, diary: Cohort) -> Iterator[str]:
     if min(change.before, change.after) < FEWEST_FOR_VERDICT:
         yield f"A verdict needs {counted(FEWEST_FOR_VERDICT, period)} on each side."
     elif not change.converged:
-        yield "The sampler did not converge, so no verdict is given."
+        yield "The calculation did not settle, so no verdict is given."
     elif change.verdict == "unclear":
         yield from _still_open(change, period)
     if change.between:
         left_out = counted(change.between, period)
         yield f"Left out as neither before the change nor after it: {left_out}."
     if change.later:
-        yield f"It says nothing of the diary's last {counted(change.later, f'recorded {period}')}."
+        yield f"This says nothing of the diary's last {counted(change.later, f'recorded {period}')}."
     yield CAUSE
 
 
@@ -145,10 +145,10 @@ def _still_open(change: Change, period: str) -> Iterator[str]:
     if change.count_before + change.count_after == 0:
         return
     if not change.lower <= 1 <= change.upper:
-        yield "The counts moved one way and, against their trend, the rate the other."
+        yield "The counts moved one way, but by less than their earlier trend would suggest."
         return
     ends = ((change.lower, change.count_after), (change.upper, change.count_before))
-    yield f"It rules out {', and '.join(_size(end, 'over ') for end, seen in ends if seen)}."
+    yield f"The diary rules out {', and '.join(_size(end, 'over ') for end, seen in ends if seen)}."
     more, size = counted(change.more_periods, f"more {period}"), _size(change.detectable, "about ")
     if not change.more_periods:
         yield f"Recording for longer would not settle it, as no later {period}s are compared."

@@ -102,11 +102,11 @@ def _spells(findings: Findings) -> Answer:
     rates = [
         f"{estimated(row['rate'], row['lower'], row['upper'])} in a {name}"
         if row["supported"]
-        else f"too little seen of a {name} to say"
+        else f"not known in the rare {name}s"
         for name, row in zip(names, rows, strict=True)
     ]
-    usual = ", at the diary's typical level" if findings.drift else ""
-    detail = f"{sentence(unit)}{since}{usual}: {joined(rates)}."
+    usual = ", at the diary's typical level," if findings.drift else ""
+    detail = f"The number of {unit}{since}{usual} is {joined(rates)}."
     if findings.asked_states and (
         findings.states > findings.needed_states or not findings.established
     ):
@@ -143,17 +143,19 @@ def _none_seen(findings: Findings) -> Answer | None:
 
 
 def _one_level(findings: Findings, rate: str, since: str) -> str:
-    level = "One slowly changing level" if findings.drift else "One steady level"
+    level = "One slowly changing rate" if findings.drift else "One steady rate"
     fits = "accounts for its ups and downs well enough"
     if findings.headline.checks["fails"].any():
         fits = "is reported, though it does not account for all its ups and downs"
     if rhythmic(findings):
         fits = "lies behind its cycles or clusters"
-    stepping = ", with a step at the change," if since else ""
-    said = f"{level}{stepping} {fits}. That level is typically {rate}{since}."
+    stepping = ", apart from a step at the change," if since else ""
+    said = f"{level}{stepping} {fits}. It is typically {rate}{since}."
     if findings.states_weight > 0.5 and not rhythmic(findings):
         weight = percent(findings.states_weight)
-        said += f" Spells are not ruled out: models with them carry {weight} of the forecast."
+        said += (
+            f" Spells are not ruled out, and the forecast gives that possibility {weight} weight."
+        )
     return said
 
 
@@ -185,7 +187,7 @@ def _drift(findings: Findings) -> Answer | None:
         now = [f"{rate} in a {name}" for rate, name in zip(now, spell_names(len(now)), strict=True)]
     if diary.end_known:
         sentences.append(
-            f"{sentence(counted_events(diary))} {per(diary)} at the end: {joined(now)}."
+            f"By then the number of {counted_events(diary)} {per(diary)} is {joined(now)}."
         )
     lead = f"{subject} underlying rate {course}."
     alert = f"{lead} It ends at {ratio}." if drift.lower > 1 else ""
@@ -231,13 +233,13 @@ def _lengths(findings: Findings) -> Answer | None:
         f"A {name} does so {text}." for (name, _, _), text in zip(known, chances, strict=True)
     ]
     means = [
-        f"{estimated(stay['estimate'], stay['lower'], stay['upper'])} for a {name}"
+        f"a {name} lasts {estimated(stay['estimate'], stay['lower'], stay['upper'], f' {period}s')}"
         for name, _, stay in known
     ]
     return Answer(
         "How long",
         f"A {known[0][0]} lasts more than {longer} {chances[0]}.",
-        " ".join([*others[1:], f"Average length in {period}s: {joined(means)}."]),
+        " ".join([*others[1:], f"On average {joined(means)}."]),
     )
 
 

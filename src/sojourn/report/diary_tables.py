@@ -17,6 +17,8 @@ DIAGNOSTICS = {
     "geweke": ("Geweke z", 2),
     "raftery_lewis": ("Raftery-Lewis draws", 1),
 }
+# A rate or a chance that needs more decimals than these is as good as none.
+PLACES = 6
 
 
 def tables(findings: Findings) -> dict[str, Table | None]:
@@ -28,7 +30,7 @@ def tables(findings: Findings) -> dict[str, Table | None]:
         "comparison": _comparison(findings.comparison) if len(findings.comparison) else None,
         "criteria": _criteria(findings.criteria) if len(findings.criteria) else None,
         "unusual": headed(findings.unusual) if len(findings.unusual) else None,
-        "parameters": parameter_table(_main(findings.headline.parameters)),
+        "parameters": parameter_table(_main(findings.headline.parameters).round(PLACES)),
         "checks": _checks(findings),
     }
 
@@ -52,7 +54,7 @@ def _main(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _spells(findings: Findings) -> Table:
-    spells, names = findings.spells, spell_names(findings.states)
+    spells, names = findings.spells.round(PLACES), spell_names(findings.states)
     columns: Columns = {
         "Spell": [
             Chip(spell_hue(k, len(names)), sentence(name).split()[0])
@@ -67,7 +69,9 @@ def _spells(findings: Findings) -> Table:
 
 def _agreement(findings: Findings) -> Table:
     states = findings.paper[0].estimate.model.states
-    rows = findings.agreement.assign(text=pd.Series(intervals(findings.agreement)).to_numpy())
+    rows = findings.agreement.assign(
+        text=pd.Series(intervals(findings.agreement.round(PLACES))).to_numpy()
+    )
     agree = rows.groupby("parameter", sort=False)["agrees"].all()
     texts = rows.pivot(index="parameter", columns="analysis", values="text").reindex(agree.index)
     names = [sentence(parameter_name(name, states).removeprefix("the ")) for name in agree.index]
@@ -81,7 +85,7 @@ def _forecast(forecast: pd.DataFrame) -> Table:
         name: [f"{plain(low)} to {plain(high)}" for low, high in forecast[ends].to_numpy(float)]
         for name, ends in (("5 times in 10", ["q25", "q75"]), ("9 times in 10", ["q05", "q95"]))
     }
-    expected = [number(mean) for mean in forecast["mean"]]
+    expected = [number(mean) for mean in forecast["mean"].round(PLACES)]
     return table({sentence(time): forecast[time], "Expected": expected, **ranges})
 
 
@@ -108,7 +112,7 @@ def _checks(findings: Findings) -> Table | None:
         return None
     columns: Columns = {
         "Test": [sentence(test) for test in tests["test"]],
-        "This diary": tests["observed"],
+        "This diary": tests["observed"].round(PLACES),
     }
     for name, analysis in (
         ("Reported model", findings.headline),

@@ -53,8 +53,13 @@ def per(diary: Cohort) -> str:
     """What a rate is per: "a week", or the unit that the exposure column names."""
     if (unit := diary.exposure_name) is None:
         return f"a {diary.clock.period}"
-    known = [TIME_UNITS[word] for word in words(unit) if word in TIME_UNITS]
-    return known[0] if len(known) == 1 else f"per unit of {unit}"
+    return TIME_UNITS[known] if (known := time_unit(unit)) else f"per unit of {unit}"
+
+
+def time_unit(column: str) -> str | None:
+    """The unit of time that a column's name gives, in the plural."""
+    known = [word for word in words(column) if word in TIME_UNITS]
+    return known[0] if len(known) == 1 else None
 
 
 def rhythmic(findings: Findings) -> bool:

@@ -10,7 +10,7 @@ from sojourn.report.diary_words import Answer, counted_events, of_types
 from sojourn.report.words import estimated, joined, sentence
 
 CAUSE = (
-    "This allows for drift, a start in a bad spell and any other drug, but it is not "
+    "This allows for slow trends, a start in a bad spell and any other drug, but it is not "
     "proof of a cause."
 )
 
@@ -58,8 +58,8 @@ def drug_answers(drugs: Drugs | None, diary: Cohort) -> list[Answer]:
         lead = (
             f"It is unclear whether the rate differed while on {joined([n for n, _ in unclear])}."
         )
-        each = [f"{_ratio(row)} on {name}" for name, row in unclear]
-        answers.append(Answer("Drugs", lead, f"Times the rate otherwise: {joined(each)}."))
+        each = [f"{_ratio(row)} times as high on {name}" for name, row in unclear]
+        answers.append(Answer("Drugs", lead, f"The rate was {joined(each)}."))
     if not answers:
         return [Answer("Drugs", "The diary cannot compare any drug.", " ".join(notes))]
     closing = " ".join([answers[-1].detail, *notes, CAUSE])
@@ -101,12 +101,17 @@ def _kinds(rows: Rows, diary: Cohort) -> str:
 
 
 def _ratios(rows: Rows) -> str:
-    if len(rows) == 1:
-        return f"The rate was {_ratio(rows[0])} times that otherwise."
-    each = [
-        f"{_ratio(row)} {'in total' if row['type'] == ALL else row['type'].lower()}" for row in rows
+    said = [
+        f"The {'total' if len(rows) > 1 else 'rate'} was then {_ratio(row)} times as high."
+        for row in rows
+        if row["type"] == ALL
     ]
-    return f"Times the rate otherwise: {'; '.join(each)}."
+    each = [f"{_ratio(row)} for {of_types([row['type']])}" for row in rows if row["type"] != ALL]
+    if each:
+        said.append(
+            f"By type, the {'figure is' if said else 'ratio of the rates is'} {joined(each)}."
+        )
+    return " ".join(said)
 
 
 def _ratio(row: dict[Any, Any]) -> str:

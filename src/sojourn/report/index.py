@@ -19,7 +19,7 @@ from sojourn.workflows.diary.findings import Findings
 class Entry(NamedTuple):
     """A patient, their report's relative path if it was made, and a summary or else why not.
 
-    `figures` are their cells of patients.csv, and `caption` is the same in words.
+    `figures` are their cells of patients.csv, and their rates are `per` so long.
     """
 
     who: str
@@ -27,8 +27,20 @@ class Entry(NamedTuple):
     line: str
     standing: Standing = UNASSESSED
     figures: dict[str, Any] | None = None
-    caption: str = ""
+    per: str = ""
     chart: Chart | None = None
+
+    def cells(self) -> list[str]:
+        """For the index: the diary's end, its usual and its recent rate, and the days free."""
+        if (own := self.figures) is None:
+            return [""] * 4
+        free = "" if own["days_free"] is None else f"{own['days_free']:,}"
+        return [
+            moment(own["last_date"]),
+            number(own["usual_rate"]),
+            number(own["recent_rate"]),
+            free,
+        ]
 
     def row(self) -> dict[str, Any]:
         """For patients.csv."""
@@ -52,12 +64,7 @@ def summarised(findings: Findings, who: str, link: str) -> Entry:
         "probability_worse": recent.probability_worse,
         "days_free": care.freedom.days,
     }
-    caption = f"To {moment(last) if diary.clock.dated else f'{diary.clock.name} {moment(last)}'}."
-    if recent.periods and recent.usual_periods:
-        caption += (
-            f" Usually {number(recent.usual_rate)} {per(diary)}, lately {number(recent.rate)}."
-        )
-    return Entry(who, link, line, rank, figures, caption, small_chart(diary))
+    return Entry(who, link, line, rank, figures, per(diary), small_chart(diary))
 
 
 def index_page(
@@ -74,8 +81,9 @@ def index_page(
         "index.html",
         origin,
         title="Diary reports",
-        subtitle=f"{subtitle}, {worse:,} flagged as worse",
+        subtitle=f"{subtitle}, {worse or 'none'} flagged as worse",
         entries=entries,
+        per=next((each.per for each in entries if each.per), ""),
         notes=notes,
         borrowed=borrowed,
     )

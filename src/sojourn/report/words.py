@@ -50,11 +50,11 @@ def figures(lower: float, upper: float) -> int:
     return 3 if 0 < upper - lower < 0.15 * abs(upper) else 2
 
 
-def estimated(estimate: float, lower: float, upper: float) -> str:
+def estimated(estimate: float, lower: float, upper: float, unit: str = "") -> str:
     """An estimate, with its interval in brackets if it has one."""
     digits = figures(lower, upper)
     interval = span(lower, upper, digits)
-    return number(estimate, digits) + (f" ({interval})" if interval else "")
+    return number(estimate, digits) + unit + (f" ({interval})" if interval else "")
 
 
 def ranged(value: float, lower: float, upper: float, after: str = "") -> str:

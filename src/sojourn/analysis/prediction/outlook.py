@@ -108,6 +108,8 @@ def outlook(
     none = [CountMarginal(*period).log_density(np.zeros(1)) for period in zip(*paths, strict=True)]
     free = np.exp(np.cumsum(none, axis=0)).mean(axis=1, where=alive)
     table = _table(ahead, outcome, each, shown)
+    if periods == 1:  # its own quantiles are exact, and must not differ from the total's
+        spread = table[list(LEVELS)].to_numpy(float)[0]
     if (blank := unfounded(models[0][1], ahead)[0]).any():
         table.loc[blank[:shown], "mean":] = free[blank] = np.nan
         spread = np.where(blank[periods - 1], np.nan, spread)

@@ -126,7 +126,7 @@ function tableOf(columns, name, className = "") {
   return Object.assign(whole, { listed: explore(frame, rows, name, ROWS_AT_A_TIME) });
 }
 
-let heading = document.title;
+let heading = document.querySelector("h1").textContent;
 for (const each of document.querySelectorAll("h2, h3, summary, .scroll")) {
   if (!each.matches(".scroll")) heading = each.textContent.trim();
   else {
