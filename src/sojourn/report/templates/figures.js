@@ -68,15 +68,22 @@ function fitLabels(chart) {
     const tallest = Math.max(...[...down.querySelectorAll("b")].map((name) => name.offsetHeight));
     down.style.minHeight = `${down.children.length * (tallest + 1)}px`;
   }
-  const [range, kept] = [document.createRange(), []];
   const ticks = [...chart.querySelectorAll(".across span")];
-  const hidden = ticks.sort((a, b) => b.textContent.includes("\n") - a.textContent.includes("\n")).map((tick) => {
-    range.selectNodeContents(tick);
+  thin(ticks.sort((a, b) => b.textContent.includes("\n") - a.textContent.includes("\n")), 4);
+  thin([...chart.querySelectorAll(".plot span")], 0);
+}
+
+// Hide each text that would come within `gap` pixels of an earlier one. The table has them all.
+function thin(texts, gap) {
+  const [range, kept] = [document.createRange(), []];
+  const hidden = texts.map((text) => {
+    range.selectNodeContents(text);
     const box = range.getBoundingClientRect();
-    const collides = kept.some((other) => box.left < other.right + 4 && other.left < box.right + 4);
-    return collides || !kept.push(box);
+    const meets = (other) =>
+      box.left < other.right + gap && other.left < box.right + gap && Math.abs(box.top - other.top) < 0.7 * box.height;
+    return kept.some(meets) || !kept.push(box);
   });
-  ticks.forEach((tick, place) => (tick.style.visibility = hidden[place] ? "hidden" : ""));
+  texts.forEach((text, place) => (text.style.visibility = hidden[place] ? "hidden" : ""));
 }
 
 const resized = new ResizeObserver((entries) =>

@@ -70,7 +70,8 @@ function drawing(chart, title) {
   const scaled = (_, x, y) => `${round(plot.x + (x * plot.width) / SIDE)} ${round(plot.y + (y * plot.height) / SIDE)}`;
   const pen = { fill: "none", "stroke-linecap": "round", "stroke-linejoin": "round" };
   for (const path of copy.querySelectorAll("path")) {
-    const own = Object.fromEntries([...path.attributes].map(({ name, value }) => [name, value]));
+    const { style, ...own } = Object.fromEntries([...path.attributes].map(({ name, value }) => [name, value]));
+    if (style) own["stroke-width"] = getComputedStyle(path).strokeWidth;
     whole.append(shape("path", { ...(own.stroke && pen), ...own, d: own.d.replace(/(-?\d+) (-?\d+)/g, scaled) }));
   }
   for (const patch of copy.querySelectorAll(".key i, .backed")) {
