@@ -111,12 +111,12 @@ def test_an_effect_on_a_count_is_a_rate_ratio_and_its_categories_are_named():
     frame = pd.DataFrame({"id": np.arange(200) // 5, "t": np.arange(200) % 5, "arm": arm})
     data = sj.read(frame.assign(falls=counts), id="id", time="t", outcomes=["falls"])
     result = describe(sj.HMM(1, sj.Poisson(shared="arm")).fit(data).estimate, data)
-    ratio = counts[:100].sum() / counts[100:].sum()
+    ratio = counts[100:].sum() / counts[:100].sum()
     assert result.associations["ratio"].item() == pytest.approx(ratio, rel=0.01)
     page = Page(cohort_page(result)).text
-    assert f"a rate ratio of {ratio:.2f}" in page
-    assert "'arm' at 'drug' rather than 'placebo'" in page
-    assert page.count("arm[drug]") == 1  # the parameter's own name
+    assert f"a rate ratio of {ratio:.1f}" in page
+    assert "'arm' at 'placebo' rather than 'drug'" in page
+    assert page.count("arm[placebo]") == 1  # the parameter's own name
 
 
 def test_a_long_table_of_parameters_still_has_every_kind():

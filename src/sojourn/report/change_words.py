@@ -145,7 +145,7 @@ def _still_open(change: Change, period: str) -> Iterator[str]:
     if change.count_before + change.count_after == 0:
         return
     if not change.lower <= 1 <= change.upper:
-        yield "The counts moved, but by less than their earlier trend would suggest."
+        yield "The counts moved, but less than their earlier trend would suggest."
         return
     ends = ((change.lower, change.count_after), (change.upper, change.count_before))
     yield f"The diary rules out {', and '.join(_size(end, 'over ') for end, seen in ends if seen)}."
