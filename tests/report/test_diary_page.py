@@ -137,7 +137,7 @@ def test_a_level_that_fails_its_checks_is_not_said_to_account_for_the_diary(stea
     failing = replace(headline, checks=headline.checks.assign(fails=True))
     answer = by_topic(replace(steady.findings, headline=failing, states_weight=0.8))["Spells"]
     assert "well enough" not in answer.detail
-    assert "carry 80% of the forecast" in answer.detail
+    assert "gives that possibility 80% weight" in answer.detail
 
 
 def test_no_seizures_at_all_give_the_rule_of_three():
@@ -148,7 +148,7 @@ def test_no_seizures_at_all_give_the_rule_of_three():
 def test_a_forecast_names_the_hours_that_it_assumes():
     table = pd.DataFrame({"day": range(1, 6), "seizures": 3, "hours": [8, 12, 12, 16, 12]})
     findings = sj.assess(sj.read_diary(table, exposure="hours")).findings
-    assert "takes hours to be 12 in each day" in by_topic(findings)["What to expect"].detail
+    assert "for 12 hours observed each day" in by_topic(findings)["What to expect"].detail
 
 
 def test_threads_draw_the_same_page(assessment):

@@ -136,7 +136,7 @@ def _notes(change: Change, diary: Cohort) -> Iterator[str]:
         left_out = counted(change.between, period)
         yield f"Left out as neither before the change nor after it: {left_out}."
     if change.later:
-        yield f"This says nothing of the diary's last {counted(change.later, f'recorded {period}')}."
+        yield f"This leaves out the diary's last {counted(change.later, f'recorded {period}')}."
     yield CAUSE
 
 
