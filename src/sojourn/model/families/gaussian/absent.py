@@ -9,7 +9,7 @@ import numpy as np
 
 from sojourn.arrays import BoolArray, FloatArray, IntArray
 from sojourn.kernels.compile import allocating, internal
-from sojourn.kernels.dense import dot, eliminate, invert
+from sojourn.kernels.dense import eliminate, invert
 
 # A visit with less weight than this in a state adds nothing to that state's sums.
 NEGLIGIBLE = 1e-14
@@ -56,14 +56,3 @@ def condition(absence: Absence, count: int, precision: FloatArray) -> None:
     """Fill `covariance`."""
     factorise(absence, count, precision)
     invert(absence.upper, count, absence.covariance)
-
-
-@internal
-def complete(absence: Absence, count: int, precision: FloatArray, residual: FloatArray) -> None:
-    """After `condition`, set each absent residual to its expectation."""
-    for a in range(count):
-        residual[absence.items[a]] = 0.0
-    for a in range(count):
-        absence.spare[a] = dot(precision[absence.items[a]], residual)
-    for a in range(count):
-        residual[absence.items[a]] = -dot(absence.spare[:count], absence.covariance[a])
