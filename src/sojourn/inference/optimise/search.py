@@ -38,6 +38,8 @@ MOST_CELLS = 1_500_000
 FRESH_STARTS = 4
 # A round tries about each pair of states once, up to this many pairs.
 MOST_MOVES = 64
+# Early on most moves gain, and any more than this would be spent on an optimum that is then left.
+MOVES_AT_ONCE = 17
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -101,20 +103,39 @@ def best_optimum(problem: Optimiser, data: Patients, search: Search, default: in
     agreed = arrivals >= min(AGREEING_SHARE * len(early), AGREEING_STARTS)
     if agreed or search.starts or not search.tol or model.emission.enough_starts:
         return best
-    rng, idle = np.random.default_rng([search.seed, 7]), 0
+    return _rearranged(problem, best, early, data, search, margin)
+
+
+def _rearranged(
+    problem: Optimiser,
+    best: Optimum,
+    early: list[Optimum],
+    data: Patients,
+    search: Search,
+    margin: float,
+) -> Optimum:
+    """After rounds of split and merge. Each goes on from a better optimum as soon as it has one."""
+    model, rng, kept = problem.model, np.random.default_rng([search.seed, 7]), len(early)
     moves = min(model.living**2, MOST_MOVES)
+    parts, idle = -(-moves // MOVES_AT_ONCE), 0
     cells = data.observations * len(data.outcomes) * model.living
-    for _ in range(min(MOST_ROUNDS, MOST_CELLS // cells)):
-        fresh = on_pilot(data, partial(_own_starts, model, int(rng.integers(2**31)), FRESH_STARTS))
+    for part in range(parts * min(MOST_ROUNDS, MOST_CELLS // cells)):
+        if opening := part % parts == 0:
+            seed = int(rng.integers(2**31))
+            fresh = on_pilot(data, partial(_own_starts, model, seed, FRESH_STARTS))
         donors = [*(each.point for each in early), *fresh]
-        rivals = [split_and_merged(model, best.point, donors, fresh[0], rng) for _ in range(moves)]
+        rivals = [
+            split_and_merged(model, best.point, donors, fresh[0], rng)
+            for _ in range(moves // parts)
+        ]
         trials = _ranked(problem.maximise(rivals, TRIAL_RUN, 0.0))
-        leaders = [each.point for each in _others(trials, best, margin)[: model.living]]
-        runs = _others(_short_runs(problem, [*leaders, fresh[1]], data, search), best, margin)
+        leaders = [each.point for each in _others(trials, best, margin)[: model.living // parts]]
+        leaders += fresh[1:2] if opening else []
+        runs = _others(_short_runs(problem, leaders, data, search), best, margin) if leaders else []
         found = _long_runs(problem, runs[:1], data, search)[0] if runs else best
-        early = _distinct(_ranked([*early, best, found, *runs]), margin)[: len(starts)]
+        early = _distinct(_ranked([*early, best, found, *runs]), margin)[:kept]
         best, idle = (found, 0) if found.objective > best.objective + AS_GOOD else (best, idle + 1)
-        if idle == IDLE_ROUNDS:
+        if idle == parts * IDLE_ROUNDS:
             break
     return best
 
