@@ -101,16 +101,21 @@ class Neighbourhood:
     def information(self, directions: FloatArray) -> FloatArray:
         """Along these orthonormal rows, from differences of the gradient.
 
-        Where that is exact, one-sided differences do for a matrix that is far from singular.
+        Where that is exact, one-sided differences do but along the axes that are nearly singular.
         """
         step = self.objective.integrator.difference
-        above = self._gradients(step * directions) @ directions.T
+
+        def gradients(along: FloatArray) -> FloatArray:
+            return np.asarray(self._gradients(step * along @ directions) @ directions.T / step)
+
+        above = gradients(every := np.eye(len(directions)))
         if not self.objective.integrator.resolution:
-            matrix = _symmetric(self._gradient(0 * self.centre) @ directions.T - above) / step
-            margin = np.diag(SINGULAR * np.abs(np.diag(matrix)) + 10 * FLAT)
-            if np.isfinite(matrix).all() and (np.linalg.eigvalsh(matrix - margin) > 0).all():
-                return matrix
-        return _symmetric(self._gradients(-step * directions) @ directions.T - above) / (2 * step)
+            matrix = _symmetric(gradients(0 * every[:1]) - above)
+            if (weak := _weak_axes(matrix)) is not None:
+                change = (gradients(-weak) - gradients(weak)) / 2 - weak @ matrix
+                within = _symmetric(change @ weak.T)
+                return np.asarray(matrix + _symmetric(weak.T @ (2 * change - within @ weak)))
+        return _symmetric(gradients(-every) - above) / 2
 
     def trusted_share(self, error: FloatArray) -> float:
         """The share of a standard error that draws may take on this side.
@@ -154,6 +159,16 @@ class Neighbourhood:
 
 def _symmetric(matrix: FloatArray) -> FloatArray:
     return np.asarray((matrix + matrix.T) / 2)
+
+
+def _weak_axes(matrix: FloatArray) -> FloatArray | None:
+    """Orthonormal rows that span where it is nearly singular. None if that is most of it."""
+    if not np.isfinite(matrix).all():
+        return None
+    scale = np.sqrt(np.abs(np.diag(matrix)) + 10 * FLAT / SINGULAR)
+    curvature, axes = np.linalg.eigh(matrix / np.outer(scale, scale))
+    weak = axes[:, curvature < SINGULAR] / scale[:, None]
+    return np.linalg.qr(weak)[0].T if 2 * weak.shape[1] < len(matrix) else None
 
 
 def with_information(estimate: Estimate, data: Patients) -> Estimate:
