@@ -13,7 +13,7 @@ import psutil
 import pytest
 
 import sojourn as sj
-from sojourn.parallel import parallel_map, processes, workers
+from sojourn.parallel import parallel_map, processes, shared_processes, workers
 
 
 @pytest.fixture
@@ -24,7 +24,7 @@ def started(monkeypatch):
     def start_and_wait(self):
         start(self)
         made.append(self)
-        wait([ready for _, ready in self.workers])
+        wait([ready for _, ready in self.pool.workers])
 
     def slower_here(self, thread, item):
         time.sleep(0.05 if thread else 0)
@@ -54,6 +54,16 @@ def test_processes_end_with_their_map_and_large_fits_get_none(started):
     (other,) = set(whole(lambda _: os.getpid())) - {os.getpid()}
     assert not psutil.pid_exists(other)
     assert set(whole(lambda _: os.getpid(), rows=10**6)) == {os.getpid()}
+
+
+def test_shared_processes_serve_each_labelled_map_until_their_block_ends(started):
+    with workers(2), shared_processes(rows=100):
+        (other,) = set(whole(lambda _: os.getpid())) - {os.getpid()}
+        later = parallel_map(lambda x: (x, os.getpid()), range(8), "Other work")
+        assert [x for x, _ in later] == list(range(8))
+        assert other in {process for _, process in later}
+        assert set(parallel_map(lambda _: os.getpid(), range(8))) == {os.getpid()}
+    assert not psutil.pid_exists(other)
 
 
 def test_a_short_map_starts_no_process(monkeypatch):

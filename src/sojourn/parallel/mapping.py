@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 from sojourn import progress
 from sojourn.errors import DataError
 from sojourn.parallel.cluster import Cluster
-from sojourn.parallel.processes import on_processes
+from sojourn.parallel.processes import Pool, on_processes
 from sojourn.parallel.task import checked, in_task, one_blas_thread, setting, stops
 from sojourn.parallel.threads import Item, Result, borrowed_cores, on_threads
 
@@ -23,6 +23,7 @@ LARGE_ROWS = 100_000
 
 _jobs: ContextVar[int | None] = ContextVar("jobs", default=None)
 _cluster: ContextVar[Cluster | None] = ContextVar("cluster", default=None)
+_pool: ContextVar[Pool | None] = ContextVar("pool", default=None)
 
 
 @contextmanager
@@ -36,6 +37,16 @@ def workers(jobs: int | None, client: Client = None) -> Iterator[None]:
         if client is not None:
             cluster = stack.enter_context(closing(Cluster(client)))
             stack.enter_context(setting(_cluster, cluster))
+        yield
+
+
+@contextmanager
+def shared_processes(rows: int) -> Iterator[None]:
+    """For many short maps on data of so many rows, none of which would repay a process alone.
+
+    Processes last until the block ends, and take any labelled map once they have started.
+    """
+    with closing(Pool()) as pool, setting(_pool, pool if rows <= LARGE_ROWS else None):
         yield
 
 
@@ -82,8 +93,11 @@ def parallel_map(
         with one_blas_thread, setting(in_task, len(items) > 1):
             # A worker of the user's own multiprocessing.Pool may have no children.
             may_spawn = not multiprocessing.current_process().daemon
-            if whole_fits and threads > 1 and rows <= LARGE_ROWS and may_spawn:
-                return on_processes(function, items, advance, threads, spare)
+            shared = _pool.get()
+            suited = whole_fits or (label and shared and shared.workers)
+            if suited and threads > 1 and rows <= LARGE_ROWS and may_spawn:
+                with closing(Pool()) as own:
+                    return on_processes(shared or own, function, items, advance, threads, spare)
             if threads > 1 or (label and not stops.get()):
                 return on_threads([function] * threads, items, advance, spare)
             return _counted(here, advance)

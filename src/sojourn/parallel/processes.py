@@ -12,8 +12,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import BrokenExecutor, Future
-from contextlib import closing
-from functools import cache, partial
+from functools import lru_cache, partial
 from typing import Any
 
 from sojourn.errors import DataError
@@ -24,14 +23,49 @@ from sojourn.wording import Message
 # About twice what a process takes to import the libraries and load the kernels. With less work
 # left than this, it would not repay its start.
 WORTH_SECONDS = 3.0
-# A worker's next task comes at once, so one that waits this long has lost its parent, and ends.
+# Maps that share a pool are taken to go on for this many times as long as they have so far: a
+# search over numbers of states does its smallest models first.
+GOING_ON = 4
+# A worker's next task comes soon, so one that waits this long has lost its parent, and ends.
 ORPHAN_SECONDS = 10
 # A trip to a worker costs about as much as a small refit, so tasks go in batches. With this many
 # for each core, the last leaves the others idle for at most 2% of the time.
 BATCHES_PER_CORE = 50
 
 
+class Pool:
+    """Processes that one map after another may use. `seconds` is how long those have taken."""
+
+    def __init__(self) -> None:
+        self.lock, self.seconds, self.closed = threading.Lock(), 0.0, False
+        self.workers: list[tuple[Any, Future[None]]] = []
+
+    def grow(self, processes: int, function: bytes) -> None:
+        """Start so many in all, which get ready by importing what a pickled `function` needs."""
+        from joblib.externals.loky import ProcessPoolExecutor
+
+        with self.lock:
+            while len(self.workers) < processes and not self.closed:
+                executor = ProcessPoolExecutor(
+                    max_workers=1,
+                    timeout=ORPHAN_SECONDS,
+                    initializer=_initialise,
+                    env={
+                        "PYTHONSAFEPATH": "1"
+                    },  # a user's random.py must not stand in for Python's
+                )
+                self.workers.append((executor, executor.submit(_import, function)))
+
+    def close(self) -> None:
+        """End the processes, whatever they are doing."""
+        with self.lock:
+            self.closed = True
+            for executor, _ in self.workers:
+                executor.shutdown(kill_workers=True)
+
+
 def on_processes(
+    pool: Pool,
     function: Callable[[Item], Result],
     items: Sequence[Item],
     advance: Callable[[], None],
@@ -41,16 +75,18 @@ def on_processes(
     """`function` of each item, in order, in this process and `cores` - 1 others."""
     size = max(len(items) // (cores * BATCHES_PER_CORE), 1)
     batches = [items[first : first + size] for first in range(0, len(items), size)]
-    with closing(Processes(partial(_each, function), len(batches), cores - 1)) as processes:
+    processes = Processes(pool, partial(_each, function), len(batches), cores - 1)
 
-        def run(thread: int, batch: Sequence[Item]) -> list[Result]:
-            results: list[Result] = processes.run(thread, batch)
-            for _ in results:
-                advance()
-            return results
+    def run(thread: int, batch: Sequence[Item]) -> list[Result]:
+        results: list[Result] = processes.run(thread, batch)
+        for _ in results:
+            advance()
+        return results
 
-        runners = [partial(run, thread) for thread in range(cores)]
-        done = on_threads(runners, batches, lambda: None, spare_cores)
+    runners = [partial(run, thread) for thread in range(cores)]
+    done = on_threads(runners, batches, lambda: None, spare_cores)
+    if processes.finished:  # the first task may have waited for the compiler
+        pool.seconds += time.monotonic() - processes.finished[0]
     return [result for results in done for result in results]
 
 
@@ -61,20 +97,22 @@ def _each(function: Callable[[Item], Result], batch: Sequence[Item]) -> list[Res
 class Processes:
     """Runs a map's tasks. They stay on their threads until processes are due and have started."""
 
-    def __init__(self, function: Callable[[Any], Any], tasks: int, processes: int) -> None:
-        self.function, self.tasks, self.processes = function, tasks, processes
+    def __init__(
+        self, pool: Pool, function: Callable[[Any], Any], tasks: int, processes: int
+    ) -> None:
+        self.pool, self.function, self.tasks, self.processes = pool, function, tasks, processes
         self.lock = threading.Lock()
         self.finished: list[float] = []
-        self.workers: list[tuple[Any, Future[None]]] = []
-        self.may_start = True
+        self.pickled = _pickled(function) if pool.workers else b""
 
     def run(self, thread: int, item: Any) -> Any:
-        """One task. Each thread but the last has a process, and the last works in this one."""
-        if thread < len(self.workers) and self.workers[thread][1].done():
-            executor, ready = self.workers[thread]
+        """One task. Each thread but the last may have a process, and the last works in this one."""
+        workers = self.pool.workers[: self.processes]
+        if thread < len(workers) and workers[thread][1].done():
+            executor, ready = workers[thread]
             try:
                 ready.result()
-                return awaited(executor.submit(_run, item))
+                return awaited(executor.submit(_run, self.pickled, item))
             except BrokenExecutor as error:
                 raise DataError(
                     Message(
@@ -85,8 +123,8 @@ class Processes:
         result = self.function(item)
         with self.lock:
             self.finished.append(time.monotonic())
-            if self.may_start and self._seconds_left() > WORTH_SECONDS:
-                self.may_start = False
+            expected = self._seconds_left() + (0 if workers else GOING_ON * self.pool.seconds)
+            if len(self.pool.workers) < self.processes and expected > WORTH_SECONDS:
                 self._start()
         return result
 
@@ -99,51 +137,36 @@ class Processes:
         return pace * (self.tasks - done - threads)
 
     def _start(self) -> None:
-        import cloudpickle
-        from joblib.externals.loky import ProcessPoolExecutor
+        self.pickled = self.pickled or _pickled(self.function)
+        self.pool.grow(self.processes, self.pickled)
 
-        function = cloudpickle.dumps(self.function)
-        for _ in range(self.processes):
-            executor = ProcessPoolExecutor(
-                max_workers=1,
-                timeout=ORPHAN_SECONDS,
-                initializer=_initialise,
-                initargs=(function,),
-                env={"PYTHONSAFEPATH": "1"},  # a user's random.py must not stand in for Python's
-            )
-            self.workers.append((executor, executor.submit(_import)))
 
-    def close(self) -> None:
-        """End the processes, whatever they are doing."""
-        with self.lock:
-            self.may_start = False
-            for executor, _ in self.workers:
-                executor.shutdown(kill_workers=True)
+def _pickled(function: Callable[[Any], Any]) -> bytes:
+    import cloudpickle
+
+    return bytes(cloudpickle.dumps(function))
 
 
 # The rest runs in a worker.
-_pickled = b""
 
 
-def _initialise(function: bytes) -> None:
-    global _pickled
-    _pickled = function
+def _initialise() -> None:
     # The parent answers Ctrl-C and draws the progress bar.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     sys.stderr = open(os.devnull, "w")  # noqa: PTH123, SIM115
     gc.set_threshold(200_000)  # imports make a million lasting objects, and no garbage
 
 
-@cache
-def _function() -> Any:
-    return pickle.loads(_pickled)
+@lru_cache(maxsize=1)
+def _loaded(function: bytes) -> Any:
+    return pickle.loads(function)
 
 
-def _import() -> None:
+def _import(function: bytes) -> None:
     with as_task():
-        _function()
+        _loaded(function)
 
 
-def _run(item: Any) -> Any:
+def _run(function: bytes, item: Any) -> Any:
     with as_task():
-        return _function()(item)
+        return _loaded(function)(item)

@@ -18,6 +18,7 @@ from sojourn.inference.fit import MAX_REFITS
 from sojourn.inference.optimise.search import Search
 from sojourn.model.estimate import Estimate
 from sojourn.model.model import Description
+from sojourn.parallel import shared_processes
 from sojourn.wording import listed
 from sojourn.workflows.cohort.associations import pair
 from sojourn.workflows.cohort.comparison import Comparison, compare
@@ -60,9 +61,10 @@ def study(
         subtypes = [models[0].subtypes_sought]
     sought = [] if subtypes is None else subtype_counts(subtypes)
     models = [each.with_subtypes(None) if sought else each for each in models]
-    estimate, data, comparison = chosen_fit(
-        models, data, counts, dose, bootstrap, seed, subtypes=sought
-    )
+    with shared_processes(len(data)):
+        estimate, data, comparison = chosen_fit(
+            models, data, counts, dose, bootstrap, seed, subtypes=sought
+        )
     with progress.task("Decoding, checking and forecasting"):
         result = describe(estimate, data, steps=steps, future=future, dose=dose, paired=paired)
     return replace(
