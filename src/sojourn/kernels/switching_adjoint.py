@@ -9,19 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from sojourn.arrays import FloatArray
-from sojourn.kernels.compile import compiled, internal
-from sojourn.kernels.survival import spell
-from sojourn.kernels.switching import (
-    AT_RISK,
-    Dynamics,
-    Noise,
-    Records,
-    Tape,
-    blank_tape,
-    derivatives,
-    log_shift,
-    run,
-)
+from sojourn.kernels.compile import compiled, inlined, internal
+from sojourn.kernels.dense import clear
+from sojourn.kernels.padded import add_row, clear_row, copy_row, dot_rows, scale_row
+from sojourn.kernels.switching import AT_RISK, Dynamics, Noise, Records, Tape, blank_tape, run
+
+# The rows of the tape's `spare`.
+AWAY, BY_GAIN = range(2)
 
 
 class Gradient(NamedTuple):
@@ -48,222 +42,224 @@ class Gradient(NamedTuple):
 
 
 class Cell(NamedTuple):
-    """One row in one inner state: its moments, which are wound back, and the derivatives."""
+    """One row in one inner state: its `moments`, which are wound back, and the derivatives."""
 
     patient: int
     row: int
+    at: int
+    inner: int
     state: int
-    mean: FloatArray
-    covariance: FloatArray
-    by_mean: FloatArray
-    by_covariance: FloatArray
+    moments: FloatArray
+    by_moments: FloatArray
 
 
-@internal
+@inlined
 def _noise(
     cell: Cell,
     outcome: int,
-    side: float,
-    kept: FloatArray,
+    at_risk: bool,
+    tape: Tape,
     by_kept: tuple[float, float, float],
     noise: Noise,
     by: Gradient,
 ) -> tuple[float, float]:
     """From the log-density, slope and curvature to the offset and its variance."""
-    error, spread, slope, curvature = kept[0], kept[1], kept[2], kept[3]
-    own, scales = noise.variance[cell.state, outcome], noise.scales[outcome]
-    shift, total = log_shift(error, spread + own * scales[-1], side), kept[4]
-    by_log, by_slope, by_curvature = by_kept
-    by_first = (by_slope + 2 * slope * by_curvature) / total
-    by_second = -by_curvature / total
-    by_total = by_log / total - by_first * slope - by_second * (slope * slope - curvature)
-    if side >= AT_RISK:
-        _, b, c, d, e = spell(-error, spread, side - AT_RISK)
-        by_offset = by_total * b + by_first * c + by_second * d
-        return by_offset, (by_total * c + by_first * d + by_second * e) / 2
-    by_offset = by_spread = 0.0
-    for node in range(len(scales)):
-        a, b, c, d, e = derivatives(error, spread + own * scales[node], side, shift)
-        weight = noise.weights[outcome, node]
+    kept, (by_log, by_slope, by_curvature) = tape.scalars[cell.at, cell.inner], by_kept
+    slope, curvature, inverse = kept[outcome, 0], kept[outcome, 1], 1 / kept[outcome, 2]
+    terms = tape.terms[cell.at, cell.inner * len(kept) + outcome]
+    by_first, by_second = (by_slope + 2 * slope * by_curvature) * inverse, -by_curvature * inverse
+    by_total = by_log * inverse - by_first * slope - by_second * (slope * slope - curvature)
+    by_offset = by_spread = by_own = 0.0
+    for node in range(1 if at_risk else len(terms)):
+        a, b, c, d, e = (
+            terms[node, 0],
+            terms[node, 1],
+            terms[node, 2],
+            terms[node, 3],
+            terms[node, 4],
+        )
+        weight = 1.0 if at_risk else noise.weights[outcome, node]
         by_offset += weight * (by_total * b + by_first * c + by_second * d)
         # By the heat equation, a derivative in the variance is half the second in the mean.
         by_variance = weight * (by_total * c + by_first * d + by_second * e) / 2
         by_spread += by_variance
-        by.variance[cell.patient, cell.state, outcome] += by_variance * scales[node]
-        by.scales[cell.patient, outcome, node] += by_variance * own
-        by.weights[cell.patient, outcome, node] += by_total * a + by_first * b + by_second * c
+        if not at_risk:
+            by_own += by_variance * noise.scales[outcome, node]
+            by.scales[cell.patient, outcome, node] += (
+                by_variance * noise.variance[cell.state, outcome]
+            )
+            by.weights[cell.patient, outcome, node] += by_total * a + by_first * b + by_second * c
+    by.variance[cell.patient, cell.state, outcome] += by_own
     return by_offset, by_spread
 
 
-@internal
+@inlined
 def _unobserve(
     cell: Cell,
-    gains: FloatArray,
-    scalars: FloatArray,
+    tape: Tape,
     by_log: float,
     records: Records,
     on: Dynamics,
     noise: Noise,
     by: Gradient,
-    by_gain: FloatArray,
 ) -> None:
-    patient, row, state, mean, covariance, by_mean, by_covariance = cell
-    size, away = len(mean), len(on.start)
+    patient, row, at, inner, state, moments, by_moments = cell
+    gains, kept, spare = tape.gains[at, inner], tape.scalars[at, inner], tape.spare
+    size, away = len(moments) - 1, len(on.start)
     for outcome in range(len(on.loadings) - 1, -1, -1):
         if math.isnan(records.residual[row, state, outcome]):
             continue
-        gain, kept, loadings = gains[outcome], scalars[outcome], on.loadings[outcome]
-        slope, curvature, by_slope, by_curvature = kept[2], kept[3], 0.0, 0.0
+        slope, curvature = kept[outcome, 0], kept[outcome, 1]
+        clear_row(spare, BY_GAIN)
+        by_curvature = 0.0
         for i in range(size):
-            product = 0.0
-            for j in range(size):
-                product += by_covariance[i, j] * gain[j]
-                covariance[i, j] += curvature * (gain[i] * gain[j])
-            mean[i] -= slope * gain[i]
-            by_slope += by_mean[i] * gain[i]
-            by_curvature -= product * gain[i]
-            by_gain[i] = slope * by_mean[i] - 2 * curvature * product
-        by_kept, side = (by_log, by_slope, by_curvature), records.side[row, outcome]
-        by_offset, by_spread = _noise(cell, outcome, side, kept, by_kept, noise, by)
+            product = dot_rows(by_moments, i, gains, outcome)
+            by_curvature -= product * gains[outcome, i]
+            spare[BY_GAIN, i] = slope * by_moments[size, i] - 2 * curvature * product
+            add_row(moments, i, curvature * gains[outcome, i], gains, outcome)
+        add_row(moments, size, -slope, gains, outcome)
+        by_kept = by_log, dot_rows(by_moments, size, gains, outcome), by_curvature
+        at_risk = records.side[row, outcome] >= AT_RISK
+        by_offset, by_spread = _noise(cell, outcome, at_risk, tape, by_kept, noise, by)
         by.residual[row, state, outcome] -= by_offset
-        for f in range(len(loadings)):
-            by_gain[f] += by_spread * loadings[f]
-            by_gain[away + f] += by_spread * loadings[f]
-        for f in range(len(loadings)):
-            for i in (f, away + f):
-                if loadings[f] != 0:
-                    by_mean[i] += by_offset * loadings[f]
+        for f in range(len(on.rate)):
+            spare[BY_GAIN, f] += by_spread * on.loadings[outcome, f]
+            spare[BY_GAIN, away + f] += by_spread * on.loadings[outcome, f]
+        for f in range(len(on.rate)):
+            loading, total = on.loadings[outcome, f], 0.0
+            for i in range(f, size, away):
+                total += by_offset * moments[size, i] + by_spread * gains[outcome, i]
+                total += dot_rows(moments, i, spare, BY_GAIN)
+                if loading != 0:
+                    add_row(by_moments, i, loading / 2, spare, BY_GAIN)
                     for j in range(size):
-                        by_covariance[i, j] += loadings[f] * by_gain[j] / 2
-                        by_covariance[j, i] += loadings[f] * by_gain[j] / 2
-                total = by_offset * mean[i] + by_spread * gain[i]
-                for j in range(size):
-                    total += covariance[i, j] * by_gain[j]
-                by.loadings[patient, outcome, f] += total
+                        by_moments[j, i] += loading / 2 * spare[BY_GAIN, j]
+                    by_moments[size, i] += by_offset * loading
+            by.loadings[patient, outcome, f] += total
 
 
-@internal
+@inlined
 def _retreat(cell: Cell, on: Dynamics, gap: float, curve: float, by: Gradient) -> None:
-    patient, _, state, mean, covariance, by_mean, by_covariance = cell
-    factors, size, away = len(on.rate), len(mean), len(on.start)
+    patient, _, _, _, state, moments, by_moments = cell
+    factors, size, away = len(on.rate), len(moments) - 1, len(on.start)
     for f in range(factors):
-        slope, part = factors + f, away + f
-        by.pace[patient, state, f] += gap * by_mean[f]
-        by.curvature[patient, f] += curve * by_mean[f]
+        slope, part, by_volatility = factors + f, away + f, 0.0
+        by.pace[patient, state, f] += gap * by_moments[size, f]
+        by.curvature[patient, f] += curve * by_moments[size, f]
         by.bend[patient, f] += gap * (
-            by_covariance[f, f] * gap**2 / 3
-            + by_covariance[f, slope] * gap
-            + by_covariance[slope, slope]
+            by_moments[f, f] * gap**2 / 3 + by_moments[f, slope] * gap + by_moments[slope, slope]
         )
-        by_log_kept = by_mean[part] * mean[part]
-        for i in range(size):
-            by_log_kept += 2 * by_covariance[part, i] * covariance[part, i]
+        by_log_kept = by_moments[size, part] * moments[size, part]
+        by_log_kept += 2 * dot_rows(by_moments, part, moments, part)
         for g in range(factors):
-            by.walk[patient, f, g] += gap * on.volatility[state] * by_covariance[f, g]
-            by.volatility[patient, state] += gap * on.walk[f, g] * by_covariance[f, g]
-            by.decay[patient, f, g] += by_covariance[part, away + g]
-            by_log_kept -= 2 * by_covariance[part, away + g] * on.decay[f, g]
+            by.walk[patient, f, g] += gap * on.volatility[state] * by_moments[f, g]
+            by_volatility += gap * on.walk[f, g] * by_moments[f, g]
+            by.decay[patient, f, g] += by_moments[part, away + g]
+            by_log_kept -= 2 * by_moments[part, away + g] * on.decay[f, g]
+        by.volatility[patient, state] += by_volatility
         by.rate[patient, f] -= gap * by_log_kept
     for f in range(factors):
         slope, part, kept = factors + f, away + f, math.exp(-on.rate[f] * gap)
-        by_mean[slope] += gap * by_mean[f]
-        by_mean[part] *= kept
-        for i in range(size):
-            by_covariance[slope, i] += gap * by_covariance[f, i]
-            by_covariance[part, i] *= kept
-        for i in range(size):
-            by_covariance[i, slope] += gap * by_covariance[i, f]
-            by_covariance[i, part] *= kept
+        add_row(by_moments, slope, gap, by_moments, f)
+        scale_row(by_moments, part, kept)
+        for i in range(size + 1):
+            by_moments[i, slope] += gap * by_moments[i, f]
+            by_moments[i, part] *= kept
     for f in range(factors):
         for g in range(factors):
-            by.decay[patient, f, g] -= by_covariance[away + f, away + g]
+            by.decay[patient, f, g] -= by_moments[away + f, away + g]
+
+
+@inlined
+def _unmerge(cell: Cell, tape: Tape, old: int, share: float, by_old: FloatArray) -> float:
+    """Pass the derivatives to an `old` state in the row before, and return that in its `share`."""
+    by_moments, own, spare = cell.by_moments, tape.moments[cell.at - 1, old], tape.spare
+    size, total = len(own) - 1, 0.0
+    for i in range(size + 1):
+        add_row(by_old, i, share, by_moments, i)
+    if len(tape.table[0]) == 1:  # with one state the share is fixed
+        return total
+    copy_row(spare, AWAY, own, size)
+    add_row(spare, AWAY, -1.0, tape.mixed[cell.at], cell.inner)
+    for i in range(size):
+        product = dot_rows(by_moments, i, spare, AWAY)
+        total += dot_rows(by_moments, i, own, i) + (by_moments[size, i] + product) * spare[AWAY, i]
+        by_old[size, i] += 2 * share * product
+    return total
 
 
 @internal
-def _unmerge(
-    cell: Cell,
-    tape: Tape,
-    at: int,
-    shares: FloatArray,
-    by_shares: FloatArray,
-    by_means: FloatArray,
-    by_covariances: FloatArray,
-    mixed: FloatArray,
-) -> float:
-    """Pass the derivatives to the row before, and return the mean of those in the `shares`."""
-    size, average = len(mixed), 0.0
-    for old in range(len(shares)):
-        by_shares[old] = 0.0
-        if shares[old] > 0:
-            own, spread, total = tape.mean[at - 1, old], tape.covariance[at - 1, old], 0.0
-            for i in range(size):
-                product = 0.0
-                for j in range(size):
-                    product += cell.by_covariance[i, j] * (own[j] - mixed[j])
-                    total += cell.by_covariance[i, j] * spread[i, j]
-                    by_covariances[old, i, j] += shares[old] * cell.by_covariance[i, j]
-                total += (cell.by_mean[i] + product) * (own[i] - mixed[i])
-                by_means[old, i] += shares[old] * (cell.by_mean[i] + 2 * product)
-            by_shares[old] = total
-            average += shares[old] * total
-    return average
-
-
-@internal
-def _enter(cell: Cell, away: int, by: Gradient) -> None:
-    for i in range(len(cell.mean)):
-        for j in range(len(cell.mean)):
-            if i < away and j < away:
-                by.start[cell.patient, i, j] += cell.by_covariance[i, j]
-            elif i >= away and j >= away:
-                by.decay[cell.patient, i - away, j - away] += cell.by_covariance[i, j]
+def _add_block(target: FloatArray, by_moments: FloatArray, corner: int) -> None:
+    for i in range(len(target)):
+        for j in range(len(target)):
+            target[i, j] += by_moments[corner + i, corner + j]
 
 
 @compiled
 def differentiate(records: Records, on: Dynamics, noise: Noise, by: Gradient) -> FloatArray:
     """Each patient's log-likelihood. Its derivatives are added to `by`."""
-    tape, states, size = blank_tape(records, len(on.rate)), len(records.owners), 3 * len(on.rate)
-    log_likelihood, first = np.zeros(len(records.ends)), 0
-    shares, by_shares, by_gain = np.zeros(states), np.zeros(states), np.zeros(size)
+    tape = blank_tape(records, on, noise)
+    log_likelihood, states = np.zeros(len(records.ends)), len(records.owners)
+    # Those for this row and for the one before take turns.
+    by_moments, by_logs = np.zeros((2, *tape.moments.shape[1:])), np.zeros((2, states))
+    shares, first = np.zeros((2, states)), 0
     for patient in range(len(records.ends)):
         last = records.ends[patient]
         log_likelihood[patient] = run(tape, first, last, records, on, noise, np.bool_(False))
-        later = np.zeros((states, size)), np.zeros((states, size, size)), np.zeros(states)
-        for at in range(last - first - 1, -1, -1):
-            by_means, by_covariances, by_logs = later
-            later = np.zeros((states, size)), np.zeros((states, size, size)), np.zeros(states)
-            row, rest = first + at, 1.0
-            for inner in range(states):
-                rest -= by_logs[inner]
-            for inner in range(states):
-                if not tape.filtered[at, inner] > 0:
-                    continue
-                by_log = by_logs[inner] + rest * tape.filtered[at, inner]
-                cell = Cell(
-                    patient,
-                    row,
-                    records.owners[inner],
-                    tape.mean[at, inner],
-                    tape.covariance[at, inner],
-                    by_means[inner],
-                    by_covariances[inner],
-                )
-                gains, scalars = tape.gains[at, inner], tape.scalars[at, inner]
-                _unobserve(cell, gains, scalars, by_log, records, on, noise, by, by_gain)
-                if at == 0:
-                    _enter(cell, len(on.start), by)
-                    by.first[inner] += by_log
-                    continue
-                _retreat(cell, on, records.gap[row], records.curve[row], by)
-                move = records.moves[row]
-                for old in range(states):
-                    joint = tape.filtered[at - 1, old] * records.matrices[move, old, inner]
-                    shares[old] = joint / tape.predicted[at, inner]
-                mixed = tape.mixed[at, inner]
-                average = _unmerge(cell, tape, at, shares, by_shares, later[0], later[1], mixed)
-                for old in range(states):
-                    count = shares[old] * (by_shares[old] - average + by_log)
-                    by.counts[move, old, inner] += count
-                    later[2][old] += count
+        _run_back(tape, patient, first, last, records, on, noise, by, by_moments, by_logs, shares)
         first = last
     return log_likelihood
+
+
+@internal
+def _run_back(
+    tape: Tape,
+    patient: int,
+    first: int,
+    last: int,
+    records: Records,
+    on: Dynamics,
+    noise: Noise,
+    by: Gradient,
+    by_moments: FloatArray,
+    by_logs: FloatArray,
+    shares: FloatArray,
+) -> None:
+    states = len(records.owners)
+    clear(by_moments)
+    clear(by_logs)
+    for at in range(last - first - 1, -1, -1):
+        row, rest, now, before = first + at, 1.0, at % 2, 1 - at % 2
+        clear(by_moments[before])
+        for inner in range(states):
+            rest -= by_logs[now, inner]
+            by_logs[before, inner] = 0.0
+        for inner in range(states):
+            if not tape.filtered[at, inner] > 0:
+                continue
+            by_log, state = (
+                by_logs[now, inner] + rest * tape.filtered[at, inner],
+                records.owners[inner],
+            )
+            cell = Cell(
+                patient, row, at, inner, state, tape.moments[at, inner], by_moments[now, inner]
+            )
+            _unobserve(cell, tape, by_log, records, on, noise, by)
+            if at == 0:
+                _add_block(by.start[patient], cell.by_moments, at)
+                _add_block(by.decay[patient], cell.by_moments, len(on.start))
+                by.first[inner] += by_log
+                continue
+            _retreat(cell, on, records.gap[row], records.curve[row], by)
+            move, average = records.moves[row], 0.0
+            for old in range(states):
+                joint = tape.filtered[at - 1, old] * records.matrices[move, old, inner]
+                share = shares[0, old] = joint / tape.predicted[at, inner]
+                shares[1, old] = (
+                    _unmerge(cell, tape, old, share, by_moments[before, old]) if share > 0 else 0.0
+                )
+                average += share * shares[1, old]
+            for old in range(states):
+                count = shares[0, old] * (shares[1, old] - average + by_log)
+                by.counts[move, old, inner] += count
+                by_logs[before, old] += count
