@@ -292,17 +292,21 @@ class Correlation(Constraint):
 
     side: int
 
-    def cells(self, size: int) -> IntArray:
+    @cached_property
+    def _below(self) -> IntArray:
         return np.flatnonzero(np.tri(self.side, k=-1))
+
+    def cells(self, size: int) -> IntArray:
+        return self._below
 
     def free(self, value: FloatArray) -> FloatArray:
         lower = np.linalg.cholesky(value.reshape(*value.shape[:-1], self.side, self.side))
         scaled = lower / np.einsum("...ii->...i", lower)[..., None]
-        return np.asarray(scaled.reshape(value.shape)[..., self.cells(0)])
+        return np.asarray(scaled.reshape(value.shape)[..., self._below])
 
     def constrained(self, free: FloatArray) -> FloatArray:
         flat = np.tile(np.eye(self.side).ravel(), (*free.shape[:-1], 1))
-        flat[..., self.cells(0)] = free
+        flat[..., self._below] = free
         lower = flat.reshape(*free.shape[:-1], self.side, self.side)
         lower = lower / np.linalg.norm(lower, axis=-1, keepdims=True)
         return np.asarray((lower @ lower.mT).reshape(flat.shape))
