@@ -67,7 +67,9 @@ def test_gradient_is_that_of_the_likelihood_and_vanishes_at_the_fit(kind):
     emission, prepared = fit.estimate.model.emission, Prepared(fit.estimate.model, data)
 
     def gradient(params):
-        return emission.score(params, prepared.statistics(params, prepared.expect(params))[0])
+        return emission.score(
+            params, prepared.statistics(params, prepared.expect(params))[emission]
+        )
 
     point = truth.estimate.point
     vector = emission.pack(point)
