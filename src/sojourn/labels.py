@@ -35,6 +35,7 @@ LABELS = {
     "exposure": "Column of time observed",
     "first_state": "State in which everyone starts",
     "future": "Coming values",
+    "hazards": "Terms that act on the events",
     "id": "Column of patients",
     "jobs": "Processor cores to use",
     "kind": "Kinds of outcome",

@@ -24,6 +24,7 @@ from sojourn.model.families.gaussian.options import Gaussian
 from sojourn.model.families.items.options import Categorical, Ordinal
 from sojourn.model.families.observed import Observed
 from sojourn.model.families.warped.options import Course
+from sojourn.model.hazards import Hazards
 from sojourn.terms.design import Terms
 from sojourn.terms.factor import Factor
 from sojourn.terms.syntax import parse
@@ -116,6 +117,14 @@ class Plan:
 def plan_for(given: Given, data: Cohort) -> Plan:
     """A personal course, where the options and the data allow one, before any models without."""
     given = defaultdict(lambda: None, given)
+    plan = _for_visits(given, data)
+    if given["hazards"] is None:
+        return plan
+    hazards = Hazards(by=given["hazards"])
+    return replace(plan, models=[replace(each, hazards=hazards) for each in plan.models])
+
+
+def _for_visits(given: Given, data: Cohort) -> Plan:
     if irregular := data.clock.step is None and not (given["continuous"] or given["semi_markov"]):
         given["continuous"] = True
     if given["subtypes"] is not None and not (given["step"] or given["semi_markov"]):

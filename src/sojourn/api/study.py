@@ -61,6 +61,7 @@ def study(
     bootstrap: int | None = None,
     steps: int = 4,
     future: Any = None,
+    within: float | str | None = None,
     priors: bool = True,
     plain: bool = False,
     seed: int = 0,
@@ -82,6 +83,7 @@ def study(
         bootstrap: How many refits of the whole cohort to make for intervals, or 0 for none.
         steps: How many periods to forecast.
         future: Coming covariates, as `Fit.forecast` takes them.
+        within: The horizon of the risks of any events, as `Fit.risk` takes it.
         priors: False leaves out the weak default priors, as in `HMM.fit`.
         plain: Without a `model`, True keeps to states alone.
         seed: Decides the folds, the starts and the bootstrap.
@@ -110,6 +112,7 @@ def study(
             bootstrap=bootstrap,
             steps=steps,
             future=future,
+            within=within,
             seed=seed,
         )
     return Study(worded(findings if plan is None else plan.noted(findings)))

@@ -171,6 +171,12 @@ def fit(
     semi_markov: Annotated[
         bool, switch("--semi-markov", "Let a stay's end depend on its length so far.")
     ] = False,
+    dropout: Annotated[
+        str | None, option("T", "The planned follow-up. To leave sooner is modelled as an event.")
+    ] = None,
+    hazards: Annotated[
+        str | None, option("FORMULA", "Terms that act on the events. By default any age.")
+    ] = None,
     paired: Annotated[
         Path | None, option("FILE", "The same visits, examined off medication.")
     ] = None,
@@ -179,6 +185,12 @@ def fit(
     ] = None,
     steps: shared.Steps = 4,
     future: shared.Future = None,
+    events: shared.Events = None,
+    event: shared.Event = None,
+    event_time: shared.EventTime = None,
+    entry: shared.Entry = None,
+    censored: shared.Censored = None,
+    within: shared.Within = None,
     covariates: Annotated[str | None, option("C,C", "Columns that are not outcomes.")] = None,
     carry_forward: shared.CarryForward = None,
     missing: shared.Missing = None,
@@ -290,6 +302,12 @@ def predict(
     file: shared.File,
     steps: shared.Steps = 4,
     future: shared.Future = None,
+    events: shared.Events = None,
+    event: shared.Event = None,
+    event_time: shared.EventTime = None,
+    entry: shared.Entry = None,
+    censored: shared.Censored = None,
+    within: shared.Within = None,
     id: shared.Id = None,
     time: shared.Time = None,
     patient: shared.Patient = None,

@@ -32,6 +32,7 @@ def run(given: Given) -> None:
         folder.require_room(["subtypes.csv"])
     data = visits(given)
     section("What was read", data.notes)
+    folder.require_room(["risks.csv"] if data.events else [])
     plan = plan_for(given, data)
     folder.require_room(["personal.csv"] if plan.personal else [])
     section("The model", plan.notes)
@@ -62,6 +63,7 @@ def visits(given: Given) -> Cohort:
             code="no-id",
         )
     used = [*covariates_in(given["shared_terms"]), *covariates_in(given["by"], "by")]
+    used += covariates_in(given.get("hazards"), "hazards")
     used = [name for name in used if name != AFTER_BASELINE]
     covariates = [*several(given["covariates"]), *filter(None, [given["dose"]]), *used]
     options: Given = keywords(read, given) | {"covariates": covariates}

@@ -12,7 +12,7 @@ from sojourn.report.folder import Folder, folder_name
 from sojourn.report.pages import Origin
 from sojourn.wording import Option
 
-INPUTS = ("file", "model", "paired", "medication", "population")
+INPUTS = ("file", "model", "paired", "events", "medication", "population")
 
 
 def keywords(function: Callable[..., object], given: Given) -> Given:

@@ -72,3 +72,12 @@ Collisions = Annotated[
 ]
 CarryForward = Annotated[str | None, option("C,C", "Covariates whose blanks take the last value.")]
 Missing = Annotated[str | None, option("A,B", "Codes that stand for a missing value, such as 999.")]
+
+Events = Annotated[
+    Path | None, option("FILE", "A row for each patient: id, time, and the event or a blank.")
+]
+Event = Annotated[str | None, option("C", "The column that says which event, if any, came.")]
+EventTime = Annotated[str | None, option("C", "The column of each event's time, or last contact.")]
+Entry = Annotated[str | None, option("C", "The column of times from which patients were at risk.")]
+Censored = Annotated[str | None, option("A,B", "Values that mean no event. By default blank or 0.")]
+Within = Annotated[str | None, option("T", 'The horizon of risks: 5, or "5 years".')]

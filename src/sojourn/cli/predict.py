@@ -18,11 +18,12 @@ def run(given: Given) -> None:
     folder.require_room(output.COHORT_FILES)
     estimate = load(given["model"])
     folder.require_room(["subtypes.csv"] if estimate.model.subtypes else [])
+    folder.require_room(["risks.csv"] if estimate.with_hazards else [])
     data = read_for(estimate, given["file"], given)
     section("What was read", data.notes)
     with workers(given["jobs"], given["client"]), progress.task("Decoding and forecasting"):
-        coming = future(given, data)
-        result = worded(describe(estimate, data, steps=given["steps"], future=coming, new=True))
+        asked = {"steps": given["steps"], "within": given["within"], "future": future(given, data)}
+        result = worded(describe(estimate, data, new=True, **asked))
         with folder.writing() as draft:
             output.write_cohort(draft, result, origin(given))
     output.tell_cohort(result)

@@ -60,7 +60,9 @@ def optimise(model: Model, data: Patients, search: Search) -> Estimate:
     if model.hazards and search.start is None:
         # Events say little of which optimum is best, and the visits alone have the fast paths.
         alone = optimise(model.without_events(), data, replace(search, tol=max(search.tol, ROUGH)))
-        search = replace(search, start=alone.point | model.hazards.start(), starts=1)
+        search = replace(search, start=alone.point, starts=1)
+    if model.hazards and search.start is not None:
+        search = replace(search, start=model.hazards.start() | search.start)
     if "relevance" in model.offers:
         if model.mean_weight or model.restrictions:
             raise ModelError('effect_sd="relevance" takes no weights, `fixed` or `equal`.')
@@ -92,9 +94,9 @@ def with_risks(
         return estimate
     cut = before_events(data)
     joint = model.description.covering(data).bind(cut)
-    if joint.hazards and joint.without_events().layout == model.layout:
+    if joint.without_events().layout == model.layout:
         start = refit_search(estimate, data, search).start or {}
-        search = replace(search, start=start | joint.hazards.start(), starts=1)
+        search = replace(search, start=start, starts=1)
     else:
         search = replace(search, start=None)
     return replace(estimate, risks=_fit(joint, cut, search, 0, None, intervals))

@@ -109,6 +109,14 @@ class Spells(NamedTuple):
         """The rows at `index`, at these levels."""
         return Spells(self.exposure[index], self.counts[index], self.design[index], levels)
 
+    def expected(self, log_hazards: FloatArray) -> FloatArray:
+        """(rows, states, causes): the cumulative hazards, kept finite."""
+        return np.asarray(np.exp(np.minimum(log_hazards, 200)) * self.exposure[:, None, None])
+
+    def log_density(self, log_hazards: FloatArray) -> FloatArray:
+        """(rows, states): of what happened in each spell."""
+        return np.asarray((self.counts[:, None] * log_hazards - self.expected(log_hazards)).sum(2))
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class CauseHazards(Piece):
@@ -166,10 +174,6 @@ class CauseHazards(Piece):
             return [each for each, _ in found]
         return [replace(x, penalty=x.prior, statement=words) for x, words in found]  # type: ignore[arg-type]
 
-    @property
-    def covariates(self) -> tuple[str, ...]:
-        return self.terms.variables
-
     def start(self) -> Params:
         """Each cause at its crude rate."""
         return self.unpack(np.zeros(self.size))
@@ -224,19 +228,10 @@ class CauseHazards(Piece):
         linear = np.hstack([rows.design, rows.levels]) @ slopes.T
         return np.asarray(np.log(params["hazard"]) + linear[:, None])
 
-    def _expected(self, params: Params, rows: Spells) -> tuple[FloatArray, FloatArray]:
-        logs = np.minimum(self.log_hazards(params, rows), 200)
-        return logs, np.exp(logs) * rows.exposure[:, None, None]
-
-    def log_density(self, params: Params, rows: Spells) -> FloatArray:
-        """(rows, states): of what happened in each row's spell."""
-        logs, expected = self._expected(params, rows)
-        return np.asarray((rows.counts[:, None] * logs - expected).sum(axis=2))
-
     def _derivatives(
         self, params: Params, rows: Spells, weights: FloatArray
     ) -> tuple[FloatArray, FloatArray]:
-        expected = self._expected(params, rows)[1] * weights[..., None]
+        expected = rows.expected(self.log_hazards(params, rows)) * weights[..., None]
         return rows.counts[:, None] * weights[..., None] - expected, expected
 
     def row_scores(self, rows: Spells, by_log_hazard: FloatArray) -> FloatArray:

@@ -73,6 +73,12 @@ UNRECORDED = (
 )
 FIGURES = "(correlation {statistic:.2f}, {p})"
 # By code: the heading, the statistic, and the text if it fires, passes or cannot be tested.
+LEAVING = {
+    None: "To allow for that, model leaving: give the planned length of follow-up with "
+    "{--dropout}, or why and when each patient left with {--events}.",
+    "deaths": "Deaths were not counted as leaving.",
+    "events": "That is beyond the modelled events. To allow for it, add drop-out to them.",
+}
 CHECKS = {
     "drop-out": (
         "Drop-out",
@@ -91,7 +97,7 @@ CHECKS = {
         "Leaving depends on {outcome:shown}: patients in its {third} third stop coming "
         "{statistic:.1f} times as often as all who have been followed as long "
         "({p}). Those still seen later are a selected group, and a forecast says what would be "
-        "recorded if the patient stayed.",
+        "recorded if the patient stayed. {remedy}",
         "There is no clear sign that leaving depends on the outcomes ({p}). Leaving because of a "
         "change after the last visit cannot be seen in these data.",
         "Drop-out cannot be tested: nobody leaves early.",
@@ -144,11 +150,8 @@ def worded_check(check: Check, course: bool = False) -> WordedCheck:
         values["third"] = ("lowest", "middle", "highest")[place]
     if check.fired and check.code == "drop-out":
         values["state"] = check.table["state"][check.table["ratio"] == check.statistic].iloc[0]
-        values["remedy"] = Message(
-            "Deaths were not counted as leaving."
-            if values["deaths"]
-            else "If some died, model death as a state, with {--continuous} and {--death}."
-        )
+    if check.code.startswith("drop-out"):
+        values["remedy"] = Message(LEAVING[values["modelled"]])
     text = Message(
         fired if check.fired else untested if np.isnan(check.p_value) else passed, **values
     )

@@ -8,7 +8,7 @@ import pandas as pd
 
 from sojourn.data.options import counted
 from sojourn.report import cohort_notes as notes
-from sojourn.report import structure_words, subtypes
+from sojourn.report import risks, structure_words, subtypes
 from sojourn.report.cohort_notes import WordedCheck
 from sojourn.report.diary_words import Answer
 from sojourn.report.patient_words import outlook_answers, outlying_answers, patient_answers, reasons
@@ -53,8 +53,12 @@ def worded(result: CohortResult) -> Worded:
     headed = tuple(_answers(result))
     return Worded(
         **own,
-        cautions=(*notes.cautions(result, checks), *subtypes.cautions(result)),
-        methods=(*notes.methods(result), *subtypes.methods(result)),
+        cautions=(
+            *notes.cautions(result, checks),
+            *risks.cautions(result),
+            *subtypes.cautions(result),
+        ),
+        methods=(*notes.methods(result), *risks.methods(result), *subtypes.methods(result)),
         answers=tuple(map(str, headed)),
         headed=headed,
         profile_text=notes.profile_text(result),
@@ -63,6 +67,7 @@ def worded(result: CohortResult) -> Worded:
 
 
 def _answers(result: CohortResult) -> Iterator[Answer]:
+    yield from risks.answers(result)
     yield from subtypes.answers(result)
     if result.individual:
         yield from patient_answers(result)

@@ -2,15 +2,17 @@
 
 from dataclasses import replace
 from functools import partial
+from itertools import cycle
 
 import numpy as np
 import pandas as pd
-from numpy.random import SeedSequence
+from numpy.random import Generator, SeedSequence
 
 from sojourn.analysis.checks.discrepancies import discrepancies
 from sojourn.analysis.checks.residuals import completed, marginals_at
 from sojourn.arrays import FloatArray, IntArray
 from sojourn.data.cohort import Cohort
+from sojourn.data.follow_up import before_events
 from sojourn.data.limits import require_count
 from sojourn.inference import stacked
 from sojourn.inference.integrate.particles import can_filter
@@ -25,6 +27,8 @@ MOST_COPIES, FEWEST_COPIES = 1000, 200
 AFFORDABLE_CELLS, BATCH_CELLS, MAX_CELLS = 1_000_000, 250_000, 200_000_000
 # The share of replicates in either tail below which a test fails. There are eight tests an outcome.
 FAILING = 0.01
+# The fewest simulated records among which one is chosen to suit a patient's event.
+POOL = 100
 
 
 def replicates(estimate: Estimate, data: Cohort, copies: int, seed: int = 0) -> FloatArray:
@@ -48,7 +52,7 @@ def check(
     affordable = min(max(AFFORDABLE_CELLS // data.values.size, FEWEST_COPIES), MOST_COPIES)
     copies = affordable if copies is None else copies
     require_count("copies", copies, 1, 1_000_000)
-    data = completed(estimate, data, seed)
+    data = completed(estimate, before_events(data) if estimate.model.hazards else data, seed)
     prepared, (sets, picks) = Prepared(estimate.model, data), _chosen(estimate, copies, seed)
     size = max(BATCH_CELLS // data.values.size, 1)
     batches = [picks[start : start + size] for start in range(0, copies, size)]
@@ -83,10 +87,28 @@ def _simulate(prepared: Prepared, sets: Params, picks: IntArray, seed: SeedSeque
     rng = np.random.default_rng(seed)
     if can_filter(prepared.model, prepared.data):
         values = stacked.simulate(prepared, picked(sets, picks), rng)[..., None]
+    elif prepared.model.hazards and prepared.data.events:
+        values = _as_followed(prepared, [picked(sets, pick) for pick in picks], rng)
     else:
         each = (picked(sets, pick) for pick in picks)
         values = np.stack([prepared.simulate(params, rng, same_deaths=True)[1] for params in each])
     return np.where(np.isnan(prepared.data.values), np.nan, values)
+
+
+def _as_followed(prepared: Prepared, sets: list[Params], rng: Generator) -> FloatArray:
+    """Replicates in which each patient is drawn from a pool by the likelihood of their event."""
+    model, data = prepared.model, prepared.data
+    joint = Prepared(model, model.followed(data))
+    assert joint.spells is not None
+    visits, logs, rows = joint.data.observed, [], np.arange(len(joint.data))
+    pool = np.full((max(len(sets), POOL), *data.values.shape), np.nan)
+    for params, values in zip(cycle(sets), pool, strict=False):
+        path, params = joint.simulate_path(params, rng)
+        values[data.observed] = joint.draw(params, path, rng)[visits]
+        own = joint.spells.log_density(joint.log_hazards(params))[rows, path]
+        logs.append(np.add.reduceat(own, joint.data.starts))
+    chosen = [(logs + rng.gumbel(size=np.shape(logs))).argmax(axis=0) for _ in sets]
+    return np.asarray(pool[np.array(chosen)[:, data.patient], np.arange(len(data))])
 
 
 def _measure(

@@ -188,6 +188,8 @@ def assumptions(estimate: Estimate, data: Cohort, future: Any) -> tuple[str, ...
     steady = used - stated - set(_advancing(model, data, future))
     held = [_held(data, name) for name in data.covariates if name in steady]
     notes = ["The forecast assumes that the patient is still followed."]
+    if model.hazards:
+        notes = ["The forecast is of the course that the patient would take if no event came."]
     if model.transition.deaths:
         notes = [
             "The outcomes are those of a patient who is still alive, and patients who have died "

@@ -14,6 +14,7 @@ from sojourn.data.ahead import MAX_STEPS
 from sojourn.data.cohort import Cohort
 from sojourn.data.events import CENSORED, Events
 from sojourn.data.follow_up import SAME, period_length, windows, with_spells
+from sojourn.data.options import counted
 from sojourn.data.visits.grid import duration
 from sojourn.errors import DataError, ModelError
 from sojourn.inference.beliefs import Kind, parameter_sets
@@ -69,24 +70,30 @@ def landmark(data: Cohort, at: float | None = None) -> Landmark:
     return Landmark(data.take(chosen, lengths[chosen]), start[chosen])
 
 
-def risk(
-    estimate: Estimate, data: Cohort, within: Any, at: Any = None, draws: int = DRAWS
-) -> pd.DataFrame:
+def risk(estimate: Estimate, data: Cohort, within: Any, at: Any = None) -> pd.DataFrame:
     """By patient, `event` and length `within`: its `probability`, `lower` and `upper`."""
-    hazards, asked = hazards_of(estimate.model), np.ravel(np.array(within, object)).tolist()
-    if within is None or not asked:
+    hazards_of(estimate.model)
+    if within is None or not (asked := np.ravel(np.array(within, object)).tolist()):
         raise DataError('Say how far ahead with within=, as in within="5 years".')
     lengths = np.array([duration(each, data.clock, "within") for each in asked])
-    since = at and duration(at, data.clock, "at")
-    records = landmark(data, since)
-    found = incidence(estimate, records, lengths, draws)
-    index = [records.data.ids, hazards.causes, np.arange(len(asked))]
-    patient, event, length = (x.ravel() for x in np.meshgrid(*index, indexing="ij"))
-    table = pd.DataFrame({"event": event, "within": pd.Series(asked).take(length).to_numpy()})
-    table[["probability", "lower", "upper"]] = found.reshape(3, -1).T
-    table.insert(0, data.id_name or "id", patient, allow_duplicates=True)
-    reach = records.start - data.clock.numbers(records.data.times)[records.data.starts]
-    table.attrs["notes"] = _notes(estimate, (reach + lengths.max()) * hazards.pace(data.clock))
+    records = landmark(data, at and duration(at, data.clock, "at"))
+    return tabulated(estimate, records, lengths, asked)
+
+
+def tabulated(
+    estimate: Estimate, records: Landmark, lengths: FloatArray, labels: Any
+) -> pd.DataFrame:
+    """The `incidence` as a table, with these labels for the lengths."""
+    (data, start), hazards = records, hazards_of(estimate.model)
+    found = incidence(estimate, records, lengths)
+    patient, cause, length = np.indices(found.shape[1:]).reshape(3, -1)
+    table = pd.DataFrame(
+        {"event": np.take(hazards.causes, cause), "within": pd.Series(labels).to_numpy()[length]}
+        | dict(zip(("probability", "lower", "upper"), found.reshape(3, -1), strict=True))
+    )
+    table.insert(0, data.id_name or "id", data.ids[patient], allow_duplicates=True)
+    reach = start + lengths.max() - data.clock.numbers(data.times)[data.starts]
+    table.attrs["notes"] = _notes(estimate, reach * hazards.pace(data.clock))
     return table
 
 
@@ -94,8 +101,8 @@ def _notes(estimate: Estimate, reach: FloatArray) -> tuple[str, ...]:
     hazards, notes = hazards_of(estimate.model), []
     if beyond := int((reach > hazards.longest).sum()):
         notes.append(
-            f"For {beyond:,} of these patients the risk runs past the time for which all but 5% of "
-            "the fitted patients were followed, so it rests on few of them, or on none."
+            f"For {counted(beyond, 'patient')} it looks further from entry than 95% of the fitted "
+            "patients were followed, and so carries the fitted trends on."
         )
     if estimate.draws is None and estimate.method != "given":
         notes.append(Message("The fit has no intervals, so nor has a risk. Give {--bootstrap}."))

@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from sojourn.arrays import BoolArray, FloatArray, IntArray
+from sojourn.arrays import FloatArray, IntArray
 from sojourn.data.events import CENSORED
 
 
@@ -26,10 +26,6 @@ class Outcome(NamedTuple):
         weight = np.divide(1, chance, out=np.zeros(len(time)), where=~lost)
         return cls(np.where(came, cause, CENSORED), weight)
 
-    def take(self, patients: IntArray | BoolArray) -> "Outcome":
-        """Those of some patients."""
-        return Outcome(self.cause[patients], self.weight[patients])
-
     def auc(self, risk: FloatArray, cause: int) -> float:
         """The chance that a patient who had this cause got a higher risk than one who did not."""
         rank, case = np.unique(risk, return_inverse=True)[1], self.cause == cause
@@ -41,6 +37,10 @@ class Outcome(NamedTuple):
         """The mean squared error."""
         return float(np.mean(self.weight * ((self.cause == cause) - risk) ** 2))
 
-    def share(self, cause: int) -> float:
-        """Of patients who had this cause, which is the Aalen-Johansen estimate."""
-        return float(np.mean(self.weight * (self.cause == cause)))
+    def share(self, cause: int) -> tuple[float, float]:
+        """The Aalen-Johansen estimate of the share who had this cause, and its standard error."""
+        share = float(np.mean(self.weight * (self.cause == cause)))
+        # Agresti and Coull's, for the number of patients that the weights are worth.
+        size = self.weight.sum() ** 2 / max((self.weight**2).sum(), 1e-300) + 4
+        middle = (share * (size - 4) + 2) / size
+        return share, float(np.sqrt(middle * (1 - middle) / size))

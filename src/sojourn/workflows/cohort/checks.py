@@ -27,24 +27,28 @@ def checks(
     if data.patients < ENOUGH_PATIENTS:
         return ()
     filtered = state_probabilities(estimate, data, "filtered", DRAWS)
+    ended, why = dead, "deaths" if dead.any() else None
+    if estimate.model.hazards and data.events:
+        last = np.maximum.reduceat(np.where(data.observed, np.arange(len(data)), -1), data.starts)
+        ended, why = np.isin(np.arange(len(data)), last[data.events.incident]), "events"
     if estimate.model.course and estimate.model.living == 1:
-        found = [_leaving_by_outcome(data, dead)]
+        found = [_leaving_by_outcome(data, ended, why)]
     else:
-        found = [_check("drop-out", dropout(data, filtered, dead), deaths=bool(dead.any()))]
+        found = [_check("drop-out", dropout(data, filtered, ended), modelled=why)]
     if dose is not None:
         given = np.where(dead, np.nan, data.covariates[dose].to_numpy(float))
         found.append(_dosing(data, filtered, given, dose))
     return tuple(found)
 
 
-def _leaving_by_outcome(data: Cohort, dead: BoolArray) -> Check:
+def _leaving_by_outcome(data: Cohort, ended: BoolArray, why: str | None) -> Check:
     """With no states to compare, the test on each outcome's thirds, with Bonferroni's bound."""
-    tests = [dropout(data, thirds(data, column), dead) for column in data.values.T]
+    tests = [dropout(data, thirds(data, column), ended) for column in data.values.T]
     clearest = int(np.argmin([np.nan_to_num(test.p_value, nan=1.0) for test in tests]))
     statistic, p_value, table = tests[clearest]
     table = table.rename(columns={"state": "third"})
     test = Dependence(statistic, float(np.minimum(p_value * len(tests), 1)), table)
-    return _check("drop-out-by-outcome", test, outcome=data.outcomes[clearest])
+    return _check("drop-out-by-outcome", test, outcome=data.outcomes[clearest], modelled=why)
 
 
 def _dosing(data: Cohort, filtered: FloatArray, given: FloatArray, dose: str) -> Check:

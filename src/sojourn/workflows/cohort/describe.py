@@ -17,6 +17,7 @@ from sojourn.analysis.states.personal import personal
 from sojourn.analysis.states.summary import summary
 from sojourn.data.ahead import require_steps
 from sojourn.data.cohort import UNKNOWN, Cohort
+from sojourn.data.events import CENSORED
 from sojourn.data.options import words
 from sojourn.errors import DataError
 from sojourn.inference.uncertainty.bootstrap import ENOUGH_PATIENTS
@@ -28,6 +29,7 @@ from sojourn.workflows.cohort.checks import checks
 from sojourn.workflows.cohort.coming import coming_states
 from sojourn.workflows.cohort.outliers import patient_table
 from sojourn.workflows.cohort.result import CohortResult, Remark
+from sojourn.workflows.cohort.risks import risks_of
 from sojourn.workflows.cohort.subtypes import subtypes_of
 
 # Below this mean overlap across refits, a cluster is usually held not to be a finding.
@@ -40,6 +42,7 @@ def describe(
     *,
     steps: int = 4,
     future: Any = None,
+    within: float | str | None = None,
     dose: str | None = None,
     paired: Cohort | None = None,
     new: bool = False,
@@ -51,6 +54,7 @@ def describe(
         data: The patients.
         steps: How many periods to forecast.
         future: Coming covariates, as `forecast` takes them.
+        within: The horizon of any risks. By default a usual one, within half the follow-up.
         dose: The covariate to check against severity. By default, a term with "dose" in its name.
         paired: The same visits examined off medication.
         new: Whether the model has yet to see these data, which are then screened.
@@ -106,6 +110,7 @@ def describe(
         forecast_notes=assumptions,
         subtypes=subtypes_of(estimate, data),
         coming=None if outlook is None else coming_states(estimate, data, outlook, future),
+        risks=risks_of(estimate, data, within),
         checks=checks(estimate, data, dose, dead),
     )
 
@@ -120,6 +125,10 @@ def _forecast(
     estimate: Estimate, data: Cohort, steps: int, future: Any, draws: int
 ) -> tuple[pd.DataFrame | None, tuple[str, ...]]:
     """The forecast and what it assumes, or else why there is none."""
+    if estimate.model.hazards and data.events:
+        if not len(free := np.flatnonzero(data.events.cause == CENSORED)):
+            return None, ("Every patient has had an event, so there is nothing to forecast.",)
+        data = data.take(free)
     weighed = Ensemble.saved_in(estimate, data)
     alone = partial(forecast, estimate, draws=draws)
     try:

@@ -76,7 +76,8 @@ def _fit(
     if bootstrap is None and _levels_suffice(model, data):
         estimate = engines.fit(model, data, search, intervals="information")
         return _for_few_patients(estimate, data.patients), remarks
-    return engines.fit(model, data, search, intervals="none" if bootstrap else None), remarks
+    intervals = "none" if bootstrap and not data.events else None
+    return engines.fit(model, data, search, intervals=intervals), remarks
 
 
 def _for_few_patients(estimate: Estimate, patients: int) -> Estimate:

@@ -9,6 +9,7 @@ import pandas as pd
 from sojourn.analysis.checks.screening import Wild
 from sojourn.data.cohort import Cohort
 from sojourn.model.estimate import Estimate
+from sojourn.workflows.cohort.risks import Risks
 from sojourn.workflows.cohort.subtypes import Subtypes
 from sojourn.workflows.course.stages import Structure
 
@@ -102,6 +103,7 @@ class CohortResult:
             `shortfall` from the best with that shortfall's `error`, and whether it was `chosen`.
         structure: Where a personal course was tried: whether there are stages beyond it, and the
             track record of the forecasts.
+        risks: Of events, where the model has hazards.
         subtypes: Their paths, and each patient's probabilities.
     """
 
@@ -129,4 +131,5 @@ class CohortResult:
     selection: pd.DataFrame | None = None
     held_out: HeldOut | None = None
     structure: Structure | None = None
+    risks: Risks | None = None
     subtypes: Subtypes | None = None

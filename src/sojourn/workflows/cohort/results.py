@@ -23,6 +23,7 @@ def tables(result: CohortResult) -> dict[str, pd.DataFrame]:
     """The table for each CSV file that there is, by the file's name without its ending."""
     found = {file: getattr(result, name) for name, file in FILES.items()}
     found["patients"] = _with_ids(result.patients)
+    found["risks"] = result.risks and result.risks.table
     found["subtypes"] = result.subtypes and result.subtypes.patients
     return {file: table for file, table in found.items() if table is not None}
 
@@ -56,6 +57,10 @@ def results(result: CohortResult) -> dict[str, Any]:
     if (found := result.structure) is not None:
         parts["structure"] = {field.name: getattr(found, field.name) for field in fields(found)}
         headline["stages"] = None if found.reason == "untested" else found.stages
+    if (risks := result.risks) is not None:
+        record = risks.record and risks.record._asdict()
+        table = None if risks.table is None else {"file": "risks.csv"}
+        parts["risks"] = vars(risks) | {"table": table, "record": record}
     if result.subtypes is not None:
         parts["subtypes"] = vars(result.subtypes) | {"patients": {"file": "subtypes.csv"}}
         headline["subtypes"] = result.subtypes.paths["subtype"].nunique()

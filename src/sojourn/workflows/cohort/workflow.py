@@ -26,6 +26,7 @@ from sojourn.workflows.cohort.describe import describe, dose_in
 from sojourn.workflows.cohort.expected import continuous_outcomes
 from sojourn.workflows.cohort.fitting import fit_within_budget
 from sojourn.workflows.cohort.result import CohortResult, Remark
+from sojourn.workflows.cohort.risks import require_horizon, with_record
 from sojourn.workflows.cohort.subtypes import chosen_paths
 from sojourn.workflows.course.choice import FOLDS, best_start, choose
 from sojourn.workflows.course.stages import structure
@@ -42,6 +43,7 @@ def study(
     bootstrap: int | None = None,
     steps: int = 4,
     future: Any = None,
+    within: float | str | None = None,
     seed: int = 0,
 ) -> CohortResult:
     """The whole workflow, for the first of the `models` unless another is clearly better.
@@ -57,6 +59,7 @@ def study(
     _require_dose(data, dose, paired)
     if future is not None:
         extend(data, steps, future)
+    require_horizon(within, data, bool(data.events and models[0].hazards))
     if subtypes is None and models[0].subtypes_sought:
         subtypes = [models[0].subtypes_sought]
     sought = [] if subtypes is None else subtype_counts(subtypes)
@@ -66,12 +69,15 @@ def study(
             models, data, counts, dose, bootstrap, seed, subtypes=sought
         )
     with progress.task("Decoding, checking and forecasting"):
-        result = describe(estimate, data, steps=steps, future=future, dose=dose, paired=paired)
+        asked = {"steps": steps, "future": future, "within": within}
+        result = describe(estimate, data, dose=dose, paired=paired, **asked)
+        risks = result.risks and with_record(result.risks, estimate, data, seed)
     return replace(
         result,
         remarks=(*comparison.remarks, *result.remarks),
         selection=comparison.selection,
         held_out=comparison.held_out,
+        risks=risks,
         structure=comparison.structure,
         subtypes=result.subtypes and replace(result.subtypes, selection=comparison.subtypes),
     )
@@ -88,7 +94,8 @@ def chosen_fit(
     subtypes: Sequence[int] = (),
 ) -> tuple[Estimate, Cohort, Comparison]:
     """The chosen model with its intervals, the data less any wild values, and how it was chosen."""
-    forms = [with_states(model, states) for model in models]
+    # The visits alone decide the states. Events join the model that is chosen.
+    forms = [with_states(replace(model, hazards=False), states) for model in models]
     first = forms[0][-1].bind(data)
     # Codes for death are no values, so they are taken out before looking for wild ones.
     marked = first.transition.deaths.marked(data) if first.transition.deaths else data
@@ -110,7 +117,8 @@ def chosen_fit(
             chosen, start, table = chosen_paths(comparison.chosen, data, subtypes, seed, start)
         comparison = replace(comparison, chosen=chosen, subtypes=table)
     with progress.task("Fitting, and refitting for intervals"):
-        estimate, data, work = fit_within_budget(comparison.chosen, data, bootstrap, seed, start)
+        joint = replace(comparison.chosen, hazards=models[0].hazards)
+        estimate, data, work = fit_within_budget(joint, data, bootstrap, seed, start)
         found = structure(choice, estimate, scored, seed) if choice else None
     if choice:
         work.append(Remark("structure", {"folds": FOLDS, "patients": choice.folds.data.patients}))

@@ -57,7 +57,8 @@ def structure(choice: Choice, estimate: Estimate, scored: bool, seed: int) -> St
     """The findings for the model that was fitted in the end. Unless `scored`, without a record."""
     chosen, rows = choice.chosen, choice.folds.data
     if chosen.structure == "plain":
-        same = (x for x in choice.tried if x.description == estimate.model.description)
+        fitted = estimate.model.without_events().description
+        same = (x for x in choice.tried if replace(x.description, hazards=False) == fitted)
         choice = replace(choice, chosen=(chosen := next(same, chosen)))
     path = decoded(estimate, Prepared(estimate.model, rows), 0)[0][rows.observed]
     patient = rows.patient[rows.observed]
