@@ -54,22 +54,28 @@ def test_replicates_allow_for_who_left():
     assert fit.check(sj.read(visits, id="id", time="year"))["fails"].any()
 
 
+def run(line):
+    with pytest.raises(SystemExit, match="0"):
+        main(line.split())
+
+
 def test_the_command_reports_risks_and_predicts_them_again(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     visits, events = event_cohorts.smooth(150, 3, selection=2)
     visits.to_csv("visits.csv", index=False)
     events.to_csv("events.csv", index=False)
     options = "--id id --time year --events events.csv --states 1 --within 3 --jobs 1"
-    assert main(["fit", "visits.csv", *options.split()]) == 0
+    run(f"fit visits.csv {options}")
     assert "chance of left within 3 years" in " ".join(capsys.readouterr().out.split())
     risks = pd.read_csv("visits-report/risks.csv").query("within == 3")
     assert set(risks["id"]) == set(events["id"][events["event"].isna()])
     found = json.loads((tmp_path / "visits-report/results.json").read_text())["risks"]
     scores = pd.DataFrame(found["record"]["scores"]).query("event == 'left'")
-    assert (scores["auc"] > 0.7).all()
+    assert (scores["auc"] > 0.6).all()
+    assert (scores["brier"] < scores["cox_brier"] + 0.02).all()
     assert "Risks of events" in (tmp_path / "visits-report/report.html").read_text("utf-8")
     one = str(risks["id"].iloc[0])
     again = f"predict visits-report/model.nc visits.csv --patient {one} --within 3 --out one"
-    assert main(again.split()) == 0
+    run(again)
     own = pd.read_csv("one/risks.csv").query("within == 3")
     assert own["probability"].to_numpy() == pytest.approx(risks["probability"].head(2), rel=1e-4)

@@ -24,12 +24,12 @@ from sojourn.registry import register
 from sojourn.terms.design import Terms
 from sojourn.wording import shown
 
-# On the log hazard. A state may have fifty times the crude rate; a standard deviation of a term,
-# of time or of a level seldom multiplies it by more than ten; and the trend seldom bends much.
-STATE_SD, TERM_SD, LEVEL_SD, TREND_SD = 2.0, 1.25, 1.25, np.array([1.0, 0.5])
+# On the log hazard, and weak: a state may have a hundred times the crude rate, and a standard
+# deviation of a term or a level multiply it by ten. Risks carry the trend on, so it is held in.
+STATE_SD, TERM_SD, LEVEL_SD, TREND_SD = 3.0, 2.5, 2.5, np.array([1.0, 0.5])
 TREND = ("slope", "bend")
 # Rows at risk lie at most a usual gap between visits apart, and within these shares of a typical
-# follow-up. Halving the gap then moves a risk by under 0.001.
+# follow-up. Risks are then within 0.003 of their closed form, where there is one.
 FINEST, COARSEST = 1 / 100, 1 / 12
 # An event in a row with no time at risk is given this share of the resolution.
 INSTANT = 1e-9

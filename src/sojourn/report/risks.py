@@ -18,8 +18,6 @@ from sojourn.workflows.cohort.risks import Risks
 
 # As many patients as are listed on the page, and in sentences; and terms in a sentence.
 MOST_LISTED, MOST_TOLD, MOST_TERMS = 200, 3, 3
-# Held-out AUCs that differ by less are level: that is about their error in a few hundred patients.
-LEVEL = 0.02
 # Standard errors by which the events must differ from the risks before they are called off.
 CLEARLY = 3.0
 YES = ("1", "yes", "y", "true")
@@ -101,9 +99,9 @@ def _term(term: str) -> str:
 def _record(found: Risks, cause: object) -> str:
     if found.record is None or not (own := found.record.scores["event"] == cause).any():
         return "There are too few events to test these risks on other patients."
-    ours, rival = found.record.scores[own][["auc", "cox_auc"]].mean()
-    verdict = "about as well as" if abs(ours - rival) < LEVEL else "better than"
-    verdict = "worse than" if ours <= rival - LEVEL else verdict
+    ours, rival, error = found.record.scores[own][["auc", "cox_auc", "gap_error"]].mean()
+    verdict = "better than" if ours > rival else "worse than"
+    verdict = verdict if abs(ours - rival) > 2 * error else "about as well as"
     return (
         f"Of two patients it had not seen, it gave the higher risk to the one who had the event "
         f"{percent(ours)} of the time: {verdict} a Cox model of the last values ({percent(rival)})."

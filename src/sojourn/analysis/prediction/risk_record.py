@@ -28,6 +28,7 @@ class Record(NamedTuple):
 
     Attributes:
         scores: The `patients` at risk, their `events`, and `auc`, `brier`, `cox_auc`, `cox_brier`.
+            `gap_error` is the standard error of the difference of the AUCs.
         calibration: For groups of like risk: `patients`, the `predicted` and `observed` shares, and
             the latter's standard `error`.
     """
@@ -62,6 +63,7 @@ def track_record(
                 | {"patients": len(own), "events": int((outcome.cause == cause).sum())}
                 | {"auc": outcome.auc(ours, cause), "brier": outcome.brier(ours, cause)}
                 | {"cox_auc": outcome.auc(rival, cause), "cox_brier": outcome.brier(rival, cause)}
+                | {"gap_error": outcome.auc_gap_error(ours, rival, cause)}
             )
             groups += [key | each for each in _calibration(time, ended.cause, within, ours, cause)]
     return Record(pd.DataFrame(scores), pd.DataFrame(groups))

@@ -7,6 +7,9 @@ import numpy as np
 from sojourn.arrays import FloatArray, IntArray
 from sojourn.data.events import CENSORED
 
+# A standard error is then right to 7%.
+RESAMPLES = 100
+
 
 class Outcome(NamedTuple):
     """By patient: the `cause` that came within the horizon, and a `weight` that is 0 if unknown."""
@@ -32,6 +35,12 @@ class Outcome(NamedTuple):
         cases, others = (np.bincount(rank, self.weight * own) for own in (case, ~case))
         pairs = cases.sum() * others.sum()
         return float(cases @ (np.cumsum(others) - others / 2) / pairs) if pairs else np.nan
+
+    def auc_gap_error(self, risk: FloatArray, rival: FloatArray, cause: int) -> float:
+        """The standard error of the difference of two AUCs, by the Bayesian bootstrap."""
+        weights = np.random.default_rng(0).exponential(size=(RESAMPLES, len(risk))) * self.weight
+        resampled = (self._replace(weight=weight) for weight in weights)
+        return float(np.std([x.auc(risk, cause) - x.auc(rival, cause) for x in resampled]))
 
     def brier(self, risk: FloatArray, cause: int) -> float:
         """The mean squared error."""
