@@ -33,6 +33,7 @@ nav:
       - models.md
       - terms.md
       - transitions.md
+      - events.md
       - subtypes.md
       - reports.md
       - clinic.md
@@ -54,6 +55,7 @@ nav:
       - validation/treatments.md
       - validation/trials.md
       - validation/course.md
+      - validation/events.md
       - validation/outcomes.md
       - validation/transitions.md
   - Reference: [command.md, api.md, saved-models.md, performance.md, architecture.md]

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from sojourn.arrays import BoolArray, FloatArray, IntArray
 from sojourn.data.clock import DAYS, Clock, Times
@@ -138,4 +139,4 @@ def _carried(data: Cohort, added: BoolArray, pace: Mapping[str, float]) -> Cohor
         columns[name] = column.take(last).reset_index(drop=True)
         if name in pace and column.dtype.kind in "iuf":
             columns[name] = columns[name] + pace[str(name)] * (times - times[last])
-    return replace(data, covariates=data.covariates.assign(**columns))  # type: ignore[misc]
+    return replace(data, covariates=pd.DataFrame(columns))

@@ -172,7 +172,7 @@ class CauseHazards(Piece):
             found.append((level, ratio.format(LEVEL_SD, "the outcome")))
         if not self.priors:
             return [each for each, _ in found]
-        return [replace(x, penalty=x.prior, statement=words) for x, words in found]  # type: ignore[arg-type]
+        return [replace(x, penalty=x.prior, statement=words) for x, words in found]
 
     def start(self) -> Params:
         """Each cause at its crude rate."""

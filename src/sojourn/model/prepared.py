@@ -291,7 +291,7 @@ class Prepared:
         found = [(int(x.states.argmax()), moments(params, *own).among(columns)) for x, own in pairs]
         if (hazards := self.model.hazards) and hazards.predictors:
             levels = np.array([hazards.predictors.index(name) for name in latent.predictors])
-            for states, _, spells in (each for each in self.strata if each.spells):
+            for states, spells in ((x.states, x.spells) for x in self.strata if x.spells):
                 own = hazards.offset_moments(params, spells, expected.weights * states)
                 found.append((int(states.argmax()), own.among(levels)))
         return found

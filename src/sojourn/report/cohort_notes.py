@@ -151,7 +151,7 @@ def worded_check(check: Check, course: bool = False) -> WordedCheck:
     if check.fired and check.code == "drop-out":
         values["state"] = check.table["state"][check.table["ratio"] == check.statistic].iloc[0]
     if check.code.startswith("drop-out"):
-        values["remedy"] = Message(LEAVING[values["modelled"]])
+        values["remedy"] = Message(LEAVING[check.values["modelled"]])
     text = Message(
         fired if check.fired else untested if np.isnan(check.p_value) else passed, **values
     )

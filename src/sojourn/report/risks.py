@@ -10,7 +10,7 @@ from sojourn.analysis.prediction.risk import hazards_of
 from sojourn.data.options import counted
 from sojourn.report.diary_words import Answer
 from sojourn.report.figures.risks import calibration_chart, curves_chart
-from sojourn.report.pages import NOT_DETERMINED, Patient, Ranged, Table, intervals, table
+from sojourn.report.pages import NOT_DETERMINED, Columns, Patient, Ranged, Table, intervals, table
 from sojourn.report.words import joined, odds, percent, plain, sentence
 from sojourn.wording import shown
 from sojourn.workflows.cohort.result import CohortResult
@@ -113,7 +113,8 @@ def cautions(result: CohortResult) -> Iterator[str]:
     if (found := result.risks) is None or found.record is None:
         return
     for cause, own in found.record.calibration.groupby("event", sort=False):
-        worst = own.loc[((own["observed"] - own["predicted"]).abs() / own["error"]).idxmax()]
+        errors = (own["observed"] - own["predicted"]).abs() / own["error"]
+        worst = own.iloc[int(errors.argmax())]
         if abs(worst["observed"] - worst["predicted"]) > max(CLEARLY * worst["error"], 0.05):
             yield (
                 f"The risks of {event_name(result, str(cause))} were off for some held-out "
@@ -144,8 +145,8 @@ def section(result: CohortResult) -> dict[str, Any] | None:
         return None
     names = {x: event_name(result, x) for x in hazards_of(_joint(result)).causes}
     rows, record, ratios = at_horizon(found), found.record, found.ratios
-    curves = [] if found.table is None else found.table.groupby("event", sort=False)
-    groups = [] if record is None else record.calibration.groupby("event", sort=False)
+    curves: Any = [] if found.table is None else found.table.groupby("event", sort=False)
+    groups: Any = [] if record is None else record.calibration.groupby("event", sort=False)
     return {
         "within": length(found, found.within),
         "notes": found.notes,
@@ -183,8 +184,8 @@ def _ratios(rows: pd.DataFrame, names: dict[str, str]) -> Table:
         "level": "an own level of {term} one standard deviation higher",
     }
     what = [
-        _term(x["term"]) if x["term"].endswith("]") else steps[x["kind"]].format(**x)
-        for x in rows.to_dict("records")  # type: ignore[misc]
+        _term(x["term"]) if x["term"].endswith("]") else steps[x["kind"]].format_map(x)
+        for x in rows.to_dict("records")
     ]
     ratios = intervals(rows, blank=NOT_DETERMINED)
     return table({"Event": rows["event"].map(names), "With": what, "Hazard ratio": ratios})
@@ -192,8 +193,10 @@ def _ratios(rows: pd.DataFrame, names: dict[str, str]) -> Table:
 
 def _scores(found: Risks, rows: pd.DataFrame, names: dict[str, str]) -> Table:
     headings = {"auc": "AUC", "cox_auc": "Cox AUC", "brier": "Brier", "cox_brier": "Cox Brier"}
+    first: Columns = {"Event": rows["event"].map(names)}
     return table(
-        {"Event": rows["event"].map(names), "After": [length(found, at) for at in rows["at"]]}
+        first
+        | {"After": [length(found, at) for at in rows["at"]]}
         | {"At risk": rows["patients"], "Events": rows["events"]}
         | {heading: [f"{x:.3f}" for x in rows[name]] for name, heading in headings.items()}
     )

@@ -30,6 +30,7 @@ def interval(
     scale: Scale,
     limit: int | None = None,
     effect: bool = False,
+    priors: slice = slice(None),
 ) -> dict[str, FloatArray]:
     """Flat `estimate`, `lower` and `upper` (95%) of a function of a stack of parameters.
 
@@ -49,7 +50,7 @@ def interval(
             if effect:
                 lower, upper = widened(estimate, quantity, lower, upper)
     known, columns = (
-        determined(estimate, quantity),
+        determined(estimate, quantity, priors),
         {"estimate": centre, "lower": lower, "upper": upper},
     )
     return {name: np.where(known, column, np.nan).ravel() for name, column in columns.items()}
@@ -71,7 +72,19 @@ def widened(
 def parameter_interval(estimate: Estimate, name: str) -> dict[str, FloatArray]:
     """`interval` of a parameter."""
     own = estimate.model.parameters[name]
-    return interval(estimate, itemgetter(name), own.constraint.scale, effect=own.effect)
+    hazards = estimate.model.hazards
+    priors = hazard_priors(estimate) if hazards and name in hazards.parameters else slice(None)
+    scale = own.constraint.scale
+    return interval(estimate, itemgetter(name), scale, effect=own.effect, priors=priors)
+
+
+def hazard_priors(estimate: Estimate) -> slice:
+    """Those by which a hazard ratio is judged.
+
+    A course's split of noise from passing changes always leans on its priors. That widens the
+    ratio's interval, and is no reason to withhold it.
+    """
+    return estimate.model.spans[-1]
 
 
 def summary(estimate: Estimate) -> pd.DataFrame:

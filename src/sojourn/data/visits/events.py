@@ -237,7 +237,7 @@ def _one_each(table: Table, name: str, values: FloatArray, patient: IntArray) ->
     table.refuse(
         name, differs, "but an earlier row of that patient holds another. Make them agree."
     )
-    return first
+    return np.asarray(first, float)
 
 
 def _events(

@@ -174,7 +174,7 @@ class SwitchingIntegrator(Integrator):
             records, on, noise, jacobian = _inputs(block, params)
             by = _zeros(records, on, noise)
             log_likelihood = differentiate(records, on, noise, by) + jacobian
-            scores = []
+            scores: list[FloatArray] = []
             if model.hazards:
                 by, *scores = _without_spells(block, params, on, by)
             rest = model.warped.by_tables(block.rows, by.residual, block.data)

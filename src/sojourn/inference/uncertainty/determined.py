@@ -41,14 +41,17 @@ def with_axes(estimate: Estimate, data: Patients, moves_only: bool = False) -> E
     return replace(estimate, extras=estimate.extras | (axes or {}))
 
 
-def determined(estimate: Estimate, quantity: Callable[[Params], FloatArray]) -> BoolArray:
-    """For each cell of a function of a stack of parameters."""
+def determined(
+    estimate: Estimate, quantity: Callable[[Params], FloatArray], priors: slice = slice(None)
+) -> BoolArray:
+    """For each cell of a function of a stack of parameters. Only these `priors` are judged."""
     model, extras = estimate.model, estimate.extras
     value = quantity({name: array[None] for name, array in estimate.point.items()})[0]
     found, error = np.ones(value.shape, bool), np.zeros(value.shape)
     if not {"spread", "unseen"} & set(extras):
         return found
-    gradient, precision = model.penalty_moments(estimate.point)
+    gradient, precision = moments = np.zeros((2, model.size))
+    moments[:, priors] = np.array(model.penalty_moments(estimate.point))[:, priors]
     if len(spread := extras.get("spread", np.empty((0, model.size)))):
         # In the axes' own coordinates, where the information is the identity.
         slope = np.nan_to_num(slopes(estimate, quantity, spread), posinf=0, neginf=0)

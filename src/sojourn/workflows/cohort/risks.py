@@ -9,7 +9,7 @@ import pandas as pd
 
 from sojourn.analysis.prediction import risk as risks
 from sojourn.analysis.prediction.risk_record import Record, track_record
-from sojourn.analysis.states.summary import interval
+from sojourn.analysis.states.summary import hazard_priors, interval
 from sojourn.arrays import FloatArray
 from sojourn.data.clock import DAYS, Clock, Unit
 from sojourn.data.cohort import Cohort
@@ -114,7 +114,7 @@ def _usual(longest: float, clock: Clock) -> float:
     usual = np.outer(10.0 ** np.arange(-6, 12), [1, 2, 5]).ravel()
     if (days := _days(clock)) and longest * days >= 2 * USUAL[0]:
         usual = USUAL / days
-    return float(usual[max(np.searchsorted(usual, longest / 2, side="right") - 1, 0)])
+    return float(usual[max(int((usual <= longest / 2).sum()) - 1, 0)])
 
 
 def _unit(length: float, clock: Clock) -> tuple[Unit | None, float]:
@@ -130,9 +130,10 @@ def _unit(length: float, clock: Clock) -> tuple[Unit | None, float]:
 
 def _ratios(estimate: Estimate) -> pd.DataFrame:
     causes = risks.hazards_of(estimate.model).causes
+    limits = partial(interval, estimate, scale="plain", priors=hazard_priors(estimate))
     tables = [
         pd.DataFrame({"event": causes, "kind": kind, "term": term, "per": per}).assign(
-            **{name: np.exp(x) for name, x in interval(estimate, quantity, "plain").items()}
+            **{name: np.exp(x) for name, x in limits(quantity).items()}
         )
         for kind, term, per, quantity in _contrasts(estimate)
     ]
