@@ -139,7 +139,7 @@ def test_a_prediction_gives_the_last_value_the_states_meaning_and_the_chance_of_
         "That is the state with low 'gait'. The chance of being in another state is about 2 in 10 "
         "after 6 months, and about 5 in 10 after 2 years."
     )
-    assert re.search(r"month 18.*'gait' should be about 4.00 .*against 0.7 when", forecast.lead)
+    assert re.search(r"month 18.*'gait' should be about 4.00 .*last recorded as 0.7", forecast.lead)
 
 
 def test_the_report_holds_no_column_that_the_model_does_not_use():

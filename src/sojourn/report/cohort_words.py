@@ -18,6 +18,8 @@ from sojourn.report.words import number, percent
 from sojourn.wording import listed
 from sojourn.workflows.cohort.result import CohortResult, HeldOut
 
+ADDS = {"input-output": "doses or other terms", "personalized": "each patient's own effects"}
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Worded(CohortResult):
@@ -112,8 +114,9 @@ def _selection(table: pd.DataFrame) -> Answer:
 def _held_out(scores: HeldOut) -> Answer:
     plain, *others = scores.summary.to_dict("records")
     parts = [
-        f"The {row['model']} model does better for {percent(row['better'])} of them (a mean gain "
-        f"in log-likelihood of {number(row['gain'])}, with standard error {number(row['error'])})."
+        f"The {row['model']} model, which adds {ADDS[row['model']]}, does better for "
+        f"{percent(row['better'])} of them (a mean gain of {number(row['gain'])}, with standard "
+        f"error {number(row['error'])})."
         for row in others
     ]
     best = max([plain, *others], key=lambda row: row["mean"])["model"]

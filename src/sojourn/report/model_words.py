@@ -85,4 +85,4 @@ def _value(value: Any) -> str:
     if isinstance(value, tuple | list):
         inner = any(isinstance(each, tuple | list) for each in value)
         return joined(["-".join(map(str, each)) if inner else _value(each) for each in value])
-    return str(value)
+    return str(value).replace("`", "")

@@ -56,12 +56,16 @@ def owners(result: CohortResult, table: pd.DataFrame) -> IntArray:
 
 def horizons(result: CohortResult) -> list[str]:
     """How far each step of the forecast lies beyond the record: "6 months", "1 year"."""
+    return [lapse(gap, result.data.clock) for gap in _gaps(result)]
+
+
+def _gaps(result: CohortResult) -> list[float]:
     if (table := result.forecast) is None or table.empty:
         return []
     data, own = result.data, table.drop_duplicates("step")
     end = data.times[data.ends[owners(result, own)] - 1]
     gaps = data.clock.numbers(own[data.clock.name].to_numpy()) - data.clock.numbers(end)
-    return [lapse(gap, data.clock) for gap in gaps.tolist()]
+    return list(gaps.tolist())
 
 
 def coming_states(result: CohortResult, table: pd.DataFrame) -> FloatArray:
@@ -113,11 +117,11 @@ def _forecast(result: CohortResult, place: int, topic: str, name: str) -> Iterat
     change = (rows["mean"] - rows["last"]).abs() / (rows["q95"] - rows["q05"]).replace(0, np.nan)
     parts = []
     for row in rows.loc[change.fillna(0).nlargest(MOST_FORECASTS).index].to_dict("records"):
-        outcome, last = shown(row["outcome"]), "with no value so far"
+        outcome, last = shown(row["outcome"]), "but has yet to be recorded"
         if not np.isnan(row["last"]):
             levels = data.levels.get(row["outcome"])
             last = levels[int(row["last"])] if levels else f"{row['last']:.5g}"
-            last = f"against {last} when last recorded"
+            last = f"and was last recorded as {last}"
         if row["text"]:
             parts.append(f"{outcome} is most likely {row['text']}, {last}")
         else:
@@ -141,6 +145,9 @@ def outlook_answers(result: CohortResult) -> Iterator[Answer]:
     if (table := result.forecast) is None or recorded_as_states(result):
         return
     data, rows = result.data, table[table["step"] == table["step"].max()]
+    gaps = np.diff(data.clock.numbers(data.times))[data.position[1:] > 0]
+    if gaps.size and _gaps(result)[-1] < np.median(gaps) / 2:  # too soon to show any change
+        return
     lasts = pd.DataFrame(data.values).groupby(data.patient).last().to_numpy()
     outcome = np.arange(len(rows)) % len(data.outcomes)
     rows = rows.assign(last=lasts[owners(result, rows), outcome]).dropna(subset=["last", "mean"])

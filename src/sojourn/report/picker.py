@@ -101,6 +101,10 @@ def _index(result: CohortResult, kept: IntArray) -> dict[str, Any]:
     if model.states > 1 and staged(result):
         columns["state"] = "Then in", np.array(names_of(result))[rows["state"] - 1]
         columns["sure"] = "Probability", Shares(rows["probability"].where(~died))
+    if result.subtypes is not None and result.subtypes.paths["subtype"].nunique() > 1:
+        own = result.subtypes.patients.iloc[kept]
+        columns["subtype"] = "Likeliest subtype", own["subtype"].astype(str)
+        columns["placed"] = "Its probability", Shares(own["probability"])
     if result.coming is not None and model.living < model.states:
         final = _among(result, result.coming, kept).groupby(level=0).tail(1)
         dying = coming_states(result, final)[:, model.living :].sum(axis=1)

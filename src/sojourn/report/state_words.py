@@ -35,7 +35,7 @@ def state_answers(result: CohortResult) -> Iterator[Answer]:
             stay = "It is never left"
         elif row["outlasts"]:
             stay = (
-                f"These {followed:g} {unit} of follow-up are too few to show how long a stay lasts"
+                f"These {followed:,g} {unit} of follow-up are too few to show how long a stay lasts"
             )
         else:
             length = ranged(row["stay"], row["lower"], row["upper"], f" {unit} on average")

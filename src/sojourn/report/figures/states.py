@@ -18,6 +18,8 @@ PHONE_CHARACTERS, PAGE_CHARACTERS = 34, 80
 
 # A move is drawn if it carries this share of its state's exits, and while there is room.
 LEAST_EXIT_SHARE = 0.05
+# And if it has this chance, or this share of the fastest move's rate.
+RAREST = 0.002
 MOST_ARCS = 24
 
 
@@ -73,7 +75,8 @@ def transitions_chart(moves: pd.DataFrame, states: int, rates: bool = False) -> 
     """The states in a row, with moves onward arched above them and moves back below."""
     exits = moves[(moves["state"] != moves["to"]) & (moves["estimate"] > 0)]
     share = exits["estimate"] / exits.groupby("state")["estimate"].transform("sum")
-    drawn = exits[(share >= LEAST_EXIT_SHARE) & (rates | (exits["estimate"] >= 0.002))]
+    least = RAREST * (exits["estimate"].max() if rates else 1)
+    drawn = exits[(share >= LEAST_EXIT_SHARE) & (exits["estimate"] >= least)]
     drawn = drawn.nlargest(MOST_ARCS, "estimate").sort_values(["state", "to"])
     reach = (drawn["to"] - drawn["state"]).to_numpy()
     # Each reach that occurs has a storey of its own, so that no two labels meet.

@@ -1,5 +1,13 @@
 // One patient's view, from the tables that picker.py packs. The address says whose it is.
-const held = JSON.parse(document.getElementById("patients").textContent, (_, value) => (value?.kind && "name" in value ? unpacked(value) : value));
+function withColumns(part) {
+  if (part === null || typeof part !== "object") return part;
+  if (typeof part.kind === "string") return unpacked(part);
+  for (const key of Object.keys(part)) part[key] = withColumns(part[key]);
+  return part;
+}
+
+const held = withColumns(JSON.parse(document.getElementById("patients").textContent));
+const when = (time) => (held.clock ? `at ${held.clock}${time}` : `on ${time}`);
 const [choose, previous, next, find, names, position, chosen, everyone] =
   ["choose", "previous", "next", "find", "names", "place", "chosen", "everyone"].map((id) => document.getElementById(id));
 const places = new Map(held.ids.map((id, place) => [id, place]));
@@ -68,19 +76,19 @@ function outcomeFigure(record, at) {
   const values = names ? outcome.values.map((text) => (text ? names.indexOf(text) : null)) : outcome.values;
   const [later, [mean, low, high]] = [ahead?.time.values ?? [], group.map((each) => each.values)];
   const marks = [{ colour: held.inks.plain, width: 1, strokes: [dots(time.values, values).flat()].filter((each) => each.length) }];
-  marks.push(...byState(record, values, true));
   if (high) {
     const ranges = later.flatMap((x, row) => (high[row] === null ? [] : [[[x, low[row]], [x, high[row]]]]));
     marks.push({ colour: held.inks.range, width: 7, name: "9 times in 10", strokes: ranges });
     marks.push({ colour: held.inks.expected, width: 6, name: "Expected", strokes: dots(later, mean) });
   }
+  marks.push(...byState(record, values, true));
   const columns = [
     { ...time, values: [...time.values, ...later] },
     ...[outcome, ...states].map((each) => ({ ...each, values: [...each.values, ...blanks(later.length)] })),
     ...group.map((each) => ({ ...each, values: [...blanks(time.values.length), ...each.values] })),
   ];
   const last = values.findLastIndex((value) => value !== null);
-  const description = last < 0 ? "Never recorded." : `Last ${said(outcome, last)}, at ${held.clock}${said(time, last)}.`;
+  const description = last < 0 ? "Never recorded." : `Last ${said(outcome, last)}, ${when(said(time, last))}.`;
   const limits = extent([...values, ...(high ? [...low, ...high] : [])], 0.1);
   return sketch({ title: outcome.name, description, time: axis, limits, names, marks, columns });
 }
@@ -96,22 +104,23 @@ function termFigure({ time, axis }, term) {
 function pathOf({ time, state }) {
   const starts = state.values.flatMap((each, row) => (each === state.values[row - 1] ? [] : [row]));
   const told = starts.slice(-MOST_SPELLS_SAID).map((row) =>
-    `${state.values[row] > held.living ? "death at" : `state ${state.values[row]} from`} ${held.clock}${said(time, row)}`);
+    state.values[row] > held.living ? `death ${when(said(time, row))}` : `state ${state.values[row]} from ${held.clock}${said(time, row)}`);
   return `${told.length < starts.length ? "The likeliest path ends" : "The likeliest path is"} ${told.join(", then ")}.`;
 }
 
 const varies = ({ kind, values }) => kind === "number" && new Set(values.filter((value) => value !== null)).size > 1;
 
 function opening(record, place) {
-  const { visits, last, state, sure } = held.index;
-  const [count, when] = [visits.values[place], held.clock + said(last, place)];
+  const { visits, last, state, sure, subtype, placed } = held.index;
+  const [count, then] = [visits.values[place], when(said(last, place))];
   const number = state ? held.states.indexOf(state.values[place]) + 1 : 0;
-  const sentences = [number > held.living ? `Died at ${when}.` : `${count} visit${count === 1 ? "" : "s"}, the last at ${when}.`];
+  const sentences = [number > held.living ? `Died ${then}.` : `${count} visit${count === 1 ? "" : "s"}, the last ${then}.`];
   if (number && number <= held.living) {
     const marks = held.meanings[number - 1];
     sentences.push(`Then in state ${number} (probability ${said(sure, place)})${marks && `, which has ${marks}`}.`);
   }
   if (held.staged && record.time.values.length) sentences.push(pathOf(record));
+  if (subtype) sentences.push(`The likeliest subtype is ${said(subtype, place)} (probability ${said(placed, place)}).`);
   for (const term of record.terms.filter((each) => !varies(each))) {
     const row = term.values.findLastIndex((value) => value !== null);
     if (row >= 0) sentences.push(`${term.name}: ${said(term, row)}.`);
@@ -146,7 +155,7 @@ function tables({ whose, time, states, outcomes, terms, ahead }, place) {
   const effects = (held.effects ?? []).map(({ heading, names, outcomes }) =>
     titled(heading, whose, stacked(names, outcomes.map((group) => group.map(one)))));
   const forecast = ahead ? [titled("Forecast", whose, stacked(outcomes.map(({ name }) => name), ahead.outcomes, ahead.time))] : [];
-  return [titled("Visits", whose, visits, visits.length > PRINTED_COLUMNS ? "screen" : ""), element("div", "pair", ...forecast, ...effects)];
+  return [titled("Visits", whose, visits, visits.length > PRINTED_COLUMNS ? "screen" : ""), ...forecast, element("div", "pair", ...effects)];
 }
 
 function neighbour(step) {

@@ -74,6 +74,12 @@ function drawing(chart, title) {
     if (style) own["stroke-width"] = getComputedStyle(path).strokeWidth;
     whole.append(shape("path", { ...(own.stroke && pen), ...own, d: own.d.replace(/(-?\d+) (-?\d+)/g, scaled) }));
   }
+  if (copy.querySelector(".floor")) {
+    const floor = round(plot.y + plot.height);
+    const ticks = [...copy.querySelectorAll(".across span")].map((tick) => `M${at(tick.getBoundingClientRect()).x} ${floor}v4`);
+    const stroke = getComputedStyle(copy).getPropertyValue("--faint");
+    whole.append(shape("path", { d: `M${plot.x} ${floor}h${plot.width}${ticks.join("")}`, stroke }));
+  }
   for (const patch of copy.querySelectorAll(".key i, .backed")) {
     const [box, { color, opacity }] = [at(patch.getBoundingClientRect()), getComputedStyle(patch)];
     const dashes = { "stroke-dasharray": patch.matches(".dashed") ? "3 3" : "none", "stroke-width": box.height };

@@ -1,13 +1,19 @@
 // Figures of one patient, which are too many to draw beforehand. They are built as parts.html
 // builds the others, so they are read and saved in the same way.
+const YEAR = 365.25;
+
 function extent(values, margin) {
   const known = values.filter((value) => value !== null);
   const [low, high] = [known.reduce((a, b) => Math.min(a, b), Infinity), known.reduce((a, b) => Math.max(a, b), -Infinity)];
   const room = margin * (high - low) || Math.abs(high) / 10 || 1;
-  return known.length ? [low - room, high + room] : [0, 1];
+  return known.length && (low || high) ? [low - room, high + room] : [-0.1, 1.1];
 }
 
 function roundTicks([low, high], most, kind) {
+  if (kind === "date" && high - low > 2 * YEAR) {
+    const years = roundTicks([1970 + low / YEAR, 1970 + high / YEAR], most, "number").filter(([year]) => Number.isInteger(year));
+    return years.map(([year, text]) => [Date.UTC(year) / DAY, text]);
+  }
   const power = 10 ** Math.floor(Math.log10((high - low) / most));
   const round = power * [1, 2, 5, 10].find((factor) => power * factor * most >= high - low);
   const step = kind === "date" ? Math.max(round, 1) : round;
