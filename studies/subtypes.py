@@ -1,6 +1,6 @@
 """Are subtypes found where there are two, and only there? By the choices of `--subtypes 1-3`.
 
-python -m studies.subtypes COUNT [WORDS]   so many cohorts of each scenario with these words in it
+python -m studies.subtypes COUNT [NAME...] so many cohorts of these scenarios, or of all
 python -m studies.subtypes real SHARED     pbcseq, from the folder of real data
 
 Cohorts come from a chain of stages, and from smooth sigmoid courses that have no stages at all.
@@ -44,7 +44,8 @@ def cohort(seed, kind, second, pace_sd, level_sd, patients=PATIENTS):
     """
     rng = np.random.default_rng(seed)
     subtype = rng.random(patients) < second
-    times = np.cumsum(rng.uniform(0.7, 1.3, (patients, VISITS)), axis=1)
+    # Irregular, but with few lengths of gap, since each costs a matrix exponential.
+    times = np.cumsum(rng.choice([94, 127, 165], (patients, VISITS)) / 128, axis=1)
     age = (times * np.exp(pace_sd * rng.standard_normal((patients, 1))))[..., None]
     if kind == "stages":
         onsets = np.cumsum(rng.exponential(4, (patients, 1, 2)), axis=2)
@@ -87,7 +88,8 @@ def chosen(frame, levels):
     return sj.Fit(*found[:2])
 
 
-def trial(seed, scenario):
+def trial(seed, name):
+    scenario = SCENARIOS[name]
     frame, subtype, parted = cohort(seed, *scenario)
     fit, (labels, split) = chosen(frame, scenario[3] > 0), clustered(frame, seed)
     table = fit.subtypes()
@@ -102,6 +104,7 @@ def trial(seed, scenario):
             agreement(table["subtype"][sure], subtype[sure]),
         )
         row["k-means right"] = agreement(labels[parted], subtype[parted])
+    print(name, seed, {key: round(float(x), 3) for key, x in row.items()}, file=sys.stderr)
     return row
 
 
@@ -115,10 +118,10 @@ def real(shared):
     print(pd.crosstab(study.fit.subtypes()["subtype"], frame.groupby("id")["status"].last().values))
 
 
-def main(count, words=""):
-    for name in (name for name in SCENARIOS if words in name):
+def main(count, *names):
+    for name in names or SCENARIOS:
         began = time.process_time()
-        rows = pd.DataFrame([trial(seed, SCENARIOS[name]) for seed in range(int(count))])
+        rows = pd.DataFrame([trial(seed, name) for seed in range(int(count))])
         print(f"{name}: {count} cohorts, {time.process_time() - began:.0f} s")
         print(rows.astype(float).agg(["mean", "min"]).round(3).to_string(), flush=True)
 
