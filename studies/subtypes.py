@@ -1,4 +1,4 @@
-"""Are subtypes found where there are two, and only there? By the choices of `--subtypes 1-3`.
+"""Are subtypes found where there are two, and only there?
 
 python -m studies.subtypes COUNT [NAME...] so many cohorts of these scenarios, or of all
 python -m studies.subtypes real SHARED     pbcseq, from the folder of real data
@@ -18,11 +18,10 @@ from scipy.cluster.vq import kmeans2
 from scipy.special import expit
 
 import sojourn as sj
-from sojourn.api.plan import plan_for
-from sojourn.parallel import workers
-from sojourn.workflows.cohort.workflow import chosen_fit
 
 PATIENTS, VISITS, NOISE = 200, 8, 0.12
+# One order of the stages has three states, and two orders have four.
+STATES = (3, 4, 5)
 # The simulator, the share who are cognition first, and the sds of log pace and level.
 SCENARIOS = {
     "stages, two orders": ("stages", 0.4, 0.0, 0.0),
@@ -81,11 +80,13 @@ def clustered(frame, seed):
 
 
 def chosen(frame, levels):
-    """The command's fit. Where no levels differ, `--no-personal` spares most of its time."""
+    """The fit that `select` chooses. Few folds and starts keep a cohort to a few seconds."""
     data = sj.read(frame, id="id", time="years")
-    plan = plan_for({"subtypes": range(1, 4), "personal": None if levels else False}, data)
-    found = chosen_fit(plan.models, data, plan.states, None, 0, scored=False, subtypes=[1, 2, 3])
-    return sj.Fit(*found[:2])
+    scores = sj.Gaussian(personal="1" if levels else None)
+    model, quick = sj.HMM(4, scores, sj.ContinuousTime()), {"starts": 2, "jobs": 1}
+    best = sj.select(model, data, STATES, subtypes=range(1, 4), folds=3, **quick).attrs
+    model = sj.HMM(best["states"], scores, sj.ContinuousTime(subtypes=best["subtypes"]))
+    return model.fit(data, tol=1e-5, intervals="none", **quick)
 
 
 def trial(seed, name):
@@ -128,5 +129,4 @@ def main(count, *names):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", sj.FitWarning)
-    with workers(1, None):
-        real(sys.argv[2]) if sys.argv[1] == "real" else main(*sys.argv[1:])
+    real(sys.argv[2]) if sys.argv[1] == "real" else main(*sys.argv[1:])

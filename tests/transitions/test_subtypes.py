@@ -9,8 +9,10 @@ from scipy import linalg
 
 import sojourn as sj
 from sojourn.inference.objective import Objective
+from sojourn.report.cohort import cohort_page
 from tests import reference
 from tests.catalogue import CASES, simulated
+from tests.report.records import Page, describe
 from tests.test_contract import differences
 
 # The subtypes differ in how many die before they reach state 2, and in where they go from it.
@@ -140,3 +142,11 @@ def test_paths_that_cannot_be_are_refused(options, words):
     data = CASES["subtypes"].read(simulated("subtypes", 8, 5))
     with pytest.raises(sj.ModelError, match=words):
         sj.HMM(3, sj.Poisson(), sj.Markov(**options)).fit(data)
+
+
+def test_the_report_does_not_call_a_state_final_that_one_subtype_leaves():
+    case = CASES["subtypes"]
+    data = case.read(simulated("subtypes", 12, 4))
+    text = Page(cohort_page(describe(case.given.estimate, data))).text
+    assert text.count("Some subtypes leave it") == 2
+    assert "It is never left" not in text

@@ -159,6 +159,7 @@ def _states(result: CohortResult) -> Table:
             rows["stay"], rows["outlasts"], _estimates(rows, "stay"), strict=True
         )
     ]
+    stay = ["by subtype" if subtypes.left_by_some(result, k) else x for k, x in enumerate(stay, 1)]
     return table(
         {
             "State": [

@@ -35,7 +35,7 @@ OPTIONS = {
     "by": "an effect of `{}` on the moves",
     "death": "death as state {}",
     "death_code": "a death recorded as {}",
-    "subtypes": "the subtypes {}",
+    "subtypes": "subtypes on the paths {}",
     "first_by": "an effect of `{}` on the first state",
     "first_state": "everyone starting in state {}",
 }

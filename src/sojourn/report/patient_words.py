@@ -10,6 +10,7 @@ from sojourn.data.options import counted
 from sojourn.inference.uncertainty.bootstrap import ENOUGH_PATIENTS
 from sojourn.report.diary_words import Answer
 from sojourn.report.state_words import meaning, recorded_as_states, staged
+from sojourn.report.subtypes import left_by_some
 from sojourn.report.words import joined, lapse, number, odds, percent, period_at, span
 from sojourn.wording import listed, shown
 from sojourn.workflows.cohort.result import CohortResult
@@ -82,7 +83,7 @@ def _moving_on(result: CohortResult, place: int, state: int) -> Iterator[str]:
     if not steps:
         return
     others = np.where(np.arange(living) == state - 1, 0, chances[:, :living])
-    if np.isinf(result.states["stay"].iloc[state - 1]):
+    if np.isinf(result.states["stay"].iloc[state - 1]) and not left_by_some(result, state):
         yield "In this model it is never left."
     elif living > 1:
         each = [f"{odds(others[step].sum())} after {ahead[step]}" for step in steps]

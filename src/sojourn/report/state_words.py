@@ -7,6 +7,7 @@ import pandas as pd
 
 from sojourn.report.diary_words import Answer
 from sojourn.report.figures.states import CUTS
+from sojourn.report.subtypes import left_by_some
 from sojourn.report.words import percent, ranged, state_names
 from sojourn.wording import listed
 from sojourn.workflows.cohort.result import CohortResult
@@ -31,6 +32,8 @@ def state_answers(result: CohortResult) -> Iterator[Answer]:
             continue
         if np.isnan(row["stay"]):
             stay = "How long a stay lasts is not determined"
+        elif left_by_some(result, row["state"]):
+            stay = "Some subtypes leave it and others do not, so see each one's path"
         elif np.isinf(row["stay"]):
             stay = "It is never left"
         elif row["outlasts"]:

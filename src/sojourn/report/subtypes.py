@@ -88,6 +88,14 @@ def _path(result: CohortResult, own: pd.DataFrame) -> str:
     return f"{text}: {order}." if len(reach) > 1 and order else f"{text}."
 
 
+def left_by_some(result: CohortResult, state: int) -> bool:
+    """Whether a state ends one path and not another, so that its mean stay is infinite."""
+    if result.subtypes is None:
+        return False
+    endless = np.isinf(result.subtypes.paths.query(f"state == {state}")["stay"])
+    return bool(endless.any() and not endless.all())
+
+
 def cautions(result: CohortResult) -> Iterator[str]:
     """Where the paths do clearly worse than none, or their number may be too small."""
     if result.subtypes is None or (selection := result.subtypes.selection) is None:
