@@ -34,6 +34,8 @@ nav:
       - terms.md
       - transitions.md
       - events.md
+      - by-state.md
+      - restrictions.md
       - subtypes.md
       - reports.md
       - clinic.md

@@ -130,3 +130,11 @@ def test_the_likelihood_ratio(fitted):
     test = fitted("psor").likelihood_ratio(fitted("equal")).iloc[0]
     expected = ANSWERS["equal"]["minus2loglik"] - ANSWERS["psor"]["minus2loglik"]
     assert test[:2].tolist() == close([expected, 1])
+
+
+def test_prevalence(fitted):
+    answer = ANSWERS["cav"]["prevalence"]
+    found, counts = fitted("cav").prevalence(times=answer["times"]), np.array(answer["counts"])
+    assert found["count"].tolist() == close(counts[:, :-1].ravel())
+    assert found["patients"][::4].tolist() == counts[:, -1].tolist()
+    assert found["expected"].tolist() == close(np.ravel(answer["expected"]))

@@ -23,13 +23,15 @@ from sojourn.analysis.prediction.at_times import forecast_at
 from sojourn.analysis.prediction.ensemble import Ensemble
 from sojourn.analysis.prediction.outlook import Outlook, outlook
 from sojourn.analysis.prediction.risk import risk
-from sojourn.analysis.states import decode, subtypes, summary
+from sojourn.analysis.states import decode, other_outcomes, subtypes, summary
 from sojourn.analysis.states import occupancy as course
 from sojourn.analysis.states import stays as sojourn
 from sojourn.analysis.states.drifting import Drifting, drifting
 from sojourn.analysis.states.personal import personal
+from sojourn.analysis.states.prevalence import prevalence
 from sojourn.analysis.states.relevance import relevance
 from sojourn.data.cohort import Cohort
+from sojourn.data.options import Names
 from sojourn.errors import DataError, FitWarning
 from sojourn.inference.beliefs import Kind
 from sojourn.inference.partitions import Partitions
@@ -73,14 +75,6 @@ class Fit:
                 "Pass the data to this method."
             )
         return self.estimate.model.conform(as_cohort(self.data if data is None else data))
-
-    def _visits(self, data: Cohort | None) -> Cohort:
-        if self.estimate.model.transition.times_moves:
-            raise DataError(
-                "This takes the rows' times as given, and exact times of moves are outcomes "
-                "themselves. Check the model with prevalence()."
-            )
-        return self._data(data)
 
     @cached_property
     def params(self) -> dict[str, xr.DataArray]:
@@ -187,6 +181,27 @@ class Fit:
         """The mean periods lived after entering the state `from`, in all or `within` some."""
         return course.life_expectancy(self.estimate, within, at)
 
+    def prevalence(self, data: Cohort | None = None, times: Any = None) -> pd.DataFrame:
+        """The `observed` and `expected` share of patients in each state, by `time` since entry."""
+        return prevalence(self.estimate, self._data(data), times)
+
+    def by_state(self, outcomes: Names | None = None, data: Cohort | None = None) -> pd.DataFrame:
+        """Columns outside the model, or events, by state: a mean, a share, or a rate a period.
+
+        By default, each of the data's events.
+        """
+        rows = self._data(data)
+        return other_outcomes.by_state(self.estimate, rows, other_outcomes.named(rows, outcomes))
+
+    def time_until(
+        self, outcome: str, within: Any = None, data: Cohort | None = None
+    ) -> pd.DataFrame:
+        """From a visit in each state: the chance of an event `within` some periods, and its median.
+
+        The `outcome` is one of the data's events, or a column that is 0 until it first happens.
+        """
+        return other_outcomes.time_until(self.estimate, self._data(data), outcome, within)
+
     def likelihood_ratio(self, other: Fit) -> pd.DataFrame:
         """The test of the smaller of two nested models: `statistic`, `df` and `p_value`.
 
@@ -262,11 +277,11 @@ class Fit:
 
         The p-values are Bayesian for a posterior, and otherwise from a parametric bootstrap.
         """
-        return check(self.estimate, self._visits(data), seed)
+        return check(self.estimate, self._data(data), seed)
 
     def residuals(self, data: Cohort | None = None, *, seed: int = 0) -> pd.DataFrame:
         """Each value's `pit` given the rows before it, and its normal score, the `residual`."""
-        return residuals(self.estimate, self._visits(data), seed)
+        return residuals(self.estimate, self._data(data), seed)
 
     def outlook(
         self,

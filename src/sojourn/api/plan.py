@@ -80,7 +80,7 @@ PHRASES = {
 # Each of these says what the states are or how outcomes depend on them, so leaves out the course.
 STATES_ALONE = (
     *("kind", "covariance", "personal", "misclassified", "by", "allowed", "first_state"),
-    *("death", "death_code", "alive_code", "subtypes"),
+    *("death", "death_code", "alive_code", "subtypes", "first_by", "weights", "fixed", "equal"),
 )
 COURSE = (
     "Each patient gets their own smooth course, and states are added where held-out patients "
@@ -116,7 +116,7 @@ class Plan:
 
 def plan_for(given: Given, data: Cohort) -> Plan:
     """A personal course, where the options and the data allow one, before any models without."""
-    given = defaultdict(lambda: None, given)
+    given = defaultdict(lambda: None, given, weights=data.weights_name)
     plan = _for_visits(given, data)
     if given["hazards"] is None:
         return plan
@@ -125,6 +125,11 @@ def plan_for(given: Given, data: Cohort) -> Plan:
 
 
 def _for_visits(given: Given, data: Cohort) -> Plan:
+    if exact := given["exact_if"] or given["exact"] or data.exact_moves:
+        given["continuous"] = True
+    given["exact"], given["advance"] = exact or None, False if given["no_advance"] else None
+    if given["kind"] is None and (exact or given["labels"] or given["misclassified"]):
+        given["kind"] = "observed"
     if irregular := data.clock.step is None and not (given["continuous"] or given["semi_markov"]):
         given["continuous"] = True
     if given["subtypes"] is not None and not (given["step"] or given["semi_markov"]):
@@ -159,6 +164,8 @@ def _without_course(given: Given, data: Cohort) -> Plan:
         "personal": " + ".join(filter(None, ("1", term))) if given["personal"] else None,
         "covariance": given["covariance"],
         "misclassified": given["misclassified"],
+        "by": given["misclassified_by"],
+        "labels": given["labels"],
     }
     moves = _transitions(given)
     notes: list[str] = []
@@ -191,7 +198,11 @@ def _without_course(given: Given, data: Cohort) -> Plan:
         shared = " + ".join(filter(None, [options["shared"], *shifts.values()]))
         adopted({"shared": shared}, Message(SHIFTED, names=list(shifts)))
     rivals: list[Given] = []
-    if given["personal"] is None and not given["plain"] and data.patients >= ENOUGH_PATIENTS:
+    if (
+        given["personal"] is None
+        and not (given["plain"] or given["weights"] or given["first_by"])
+        and data.patients >= ENOUGH_PATIENTS
+    ):
         if between := [name for name in acting if is_fixed(name, data)]:
             if not adopted({"personal": "1"}, Message(LEVELLED, names=between)):
                 notes.append(Message(UNLEVELLED, names=between))
@@ -207,7 +218,8 @@ def _without_course(given: Given, data: Cohort) -> Plan:
             adopted({"covariance": "diagonal"}, DIAGONAL)
         elif data.observations < AMPLE_ROWS * gaussian * states[-1]:
             rivals += [{"covariance": "tied"}, {"covariance": "diagonal"}]
-    models = [_model(states[0], moves, **options | changes) for changes in ({}, *rivals)]
+    held = {"fixed": _fixed(given["fixed"]), "equal": given["equal"]}
+    models = [replace(_model(states[0], moves, **options | x), **held) for x in ({}, *rivals)]
     values = dict(zip(data.outcomes, data.values.T, strict=True))
     inferred = {
         name: () if kind == "negative-binomial" else _categories(values[name], codes)
@@ -226,6 +238,13 @@ def _model(states: int, moves: Any, kinds: dict[str, str], priors: bool, **state
     }
     emission: Any = emissions[0] if len(used) == 1 else groups
     return HMM(states, emission, moves, priors=priors)
+
+
+def _fixed(texts: list[str] | None) -> dict[str, float]:
+    try:
+        return {name: float(x) for name, _, x in (text.rpartition("=") for text in texts or ())}
+    except ValueError:
+        raise DataError("{--fixed} must be such as intensity[1,2]=0.1.", code="bad-fixed") from None
 
 
 def _categories(values: FloatArray, codes: list[float]) -> tuple[float, ...]:
@@ -275,7 +294,7 @@ def _built(classes: list[Any], stated: Given, what: str) -> list[Any]:
     stated = {name: value for name, value in stated.items() if value is not None}
     taken = [{field.name for field in fields(each)} & set(stated) for each in classes]
     if spare := sorted(set(stated).difference(*taken)):
-        option = Option("dose" if spare[0] == "by_state" else spare[0])
+        option = Option({"by_state": "dose", "by": "misclassified_by"}.get(spare[0], spare[0]))
         raise DataError(
             "{option} does not apply to {what}.", code="spare-option", option=option, what=what
         )
@@ -293,7 +312,7 @@ def _transitions(given: Given) -> Any:
         )
     kind = ContinuousTime if given["continuous"] else SemiMarkov if given["semi_markov"] else Markov
     names = ("progressive", "allowed", "by", "death", "death_code", "alive_code", "first_state")
-    stated = {name: given[name] for name in names}
+    stated = {name: given[name] for name in (*names, "first_by", "exact", "advance")}
     return _built([kind], stated, Message("a model on a grid of times. Add {--continuous}"))[0]
 
 
@@ -325,8 +344,10 @@ def _states(given: Given, data: Cohort, observed: bool) -> range:
     implied = [int(number) for number in re.findall(r"\d+", given["allowed"] or "")]
     if given["death"] is not None:
         implied.append(given["death"])
-    elif observed:
-        implied.append(int(np.nanmax(data.values)))
+    elif observed and given["labels"]:
+        implied.append(len(several(given["labels"])))
+    elif observed:  # text is held as positions from 0
+        implied.append(int(np.nanmax(data.values)) + bool((data.values == 0).any()))
     if data.known_state is not None and (data.known_state >= 0).any():
         implied.append(int(data.known_state.max()) + 1)
     if implied:

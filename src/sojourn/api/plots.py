@@ -13,6 +13,7 @@ from sojourn.analysis.checks import check, residuals
 from sojourn.analysis.convergence import diagnose, diagnostics
 from sojourn.analysis.prediction import backtest
 from sojourn.analysis.states import drifting
+from sojourn.analysis.states.prevalence import prevalence
 from sojourn.arrays import FloatArray
 from sojourn.data.clock import Clock
 from sojourn.data.cohort import Cohort
@@ -22,6 +23,7 @@ from sojourn.model.estimate import Estimate
 from sojourn.report.axes import draw
 from sojourn.report.diary import diary_charts
 from sojourn.report.figures import chains, checks, patients, states, stays, subtypes, timeline
+from sojourn.report.figures.prevalence import prevalence_chart
 from sojourn.report.words import state_names
 from sojourn.wording import listed, shown
 from sojourn.workflows.cohort import states as state_tables
@@ -124,6 +126,13 @@ class Plots:
     def subtypes(self, *, ax: Axes | None = None) -> Axes:
         """Each subtype's path through the states."""
         return draw(subtypes.paths_chart(self.fit.paths(), self._unit), ax)
+
+    def prevalence(
+        self, data: Cohort | None = None, times: Any = None, *, ax: Axes | None = None
+    ) -> Axes:
+        """The observed and the expected share of patients in each state, by time since entry."""
+        table = prevalence(self.fit.estimate, self.fit._data(data), times)
+        return draw(prevalence_chart(table, self._names, self._unit), ax)
 
     def profiles(self, data: Cohort | None = None, *, ax: Axes | None = None) -> Axes:
         """A heat map of each outcome's mean in each state."""

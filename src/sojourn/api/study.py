@@ -11,6 +11,7 @@ from sojourn.api.fit import Fit, as_cohort
 from sojourn.api.model import HMM
 from sojourn.api.plan import plan_for
 from sojourn.data.cohort import Cohort
+from sojourn.data.options import Names
 from sojourn.errors import ModelError
 from sojourn.files import write_whole
 from sojourn.parallel import Client, workers
@@ -58,6 +59,7 @@ def study(
     subtypes: Iterable[int] | None = None,
     dose: str | None = None,
     paired: Cohort | None = None,
+    other_outcomes: Names | None = None,
     bootstrap: int | None = None,
     steps: int = 4,
     future: Any = None,
@@ -80,6 +82,7 @@ def study(
         subtypes: The numbers of subtypes to choose among. By default none are sought.
         dose: The covariate that is a dose. By default, a term with "dose" in its name.
         paired: The same visits examined off medication, to set beside the dose associations.
+        other_outcomes: Columns outside the model, to be given by state as any events are.
         bootstrap: How many refits of the whole cohort to make for intervals, or 0 for none.
         steps: How many periods to forecast.
         future: Coming covariates, as `Fit.forecast` takes them.
@@ -109,6 +112,7 @@ def study(
             subtypes=subtypes,
             dose=dose,
             paired=None if paired is None else as_cohort(paired),
+            other_outcomes=other_outcomes,
             bootstrap=bootstrap,
             steps=steps,
             future=future,

@@ -168,6 +168,30 @@ def fit(
     misclassified: Annotated[
         str | None, option("1-2,2-1", "How observed states may be misread.")
     ] = None,
+    misclassified_by: Annotated[
+        str | None, option("FORMULA", "Terms that act on the odds of a misreading.")
+    ] = None,
+    first_by: Annotated[str | None, option("FORMULA", "Terms that act on the first state.")] = None,
+    labels: Annotated[
+        str | None, option("A,B", "The observed states in order, such as well,ill,dead.")
+    ] = None,
+    exact: Annotated[bool, switch("--exact", "Every move has a row at its own time.")] = False,
+    exact_if: Annotated[
+        str | None, option("C", 'A 0/1 column, or such as "obstype == 2", that marks such rows.')
+    ] = None,
+    no_advance: Annotated[
+        bool, switch("--no-advance", "Hold the time or an age in --by from one visit to the next.")
+    ] = False,
+    fixed: Annotated[
+        list[str] | None, option("P=X", 'Hold a parameter, as in "intensity[1,2]=0.1". Repeatable.')
+    ] = None,
+    equal: Annotated[
+        list[str] | None, option("P=Q", "Make parameters equal, named likewise. Repeatable.")
+    ] = None,
+    weights: Annotated[str | None, option("C", "The column of patients' sampling weights.")] = None,
+    other_outcomes: Annotated[
+        str | None, option("C,C", "Columns to leave out of the model and give by state.")
+    ] = None,
     semi_markov: Annotated[
         bool, switch("--semi-markov", "Let a stay's end depend on its length so far.")
     ] = False,

@@ -16,6 +16,7 @@ from sojourn.model.chains.paths import MOST_SUBTYPES
 from sojourn.parallel import workers
 from sojourn.report.cohort_notes import priors
 from sojourn.report.cohort_words import worded
+from sojourn.terms.syntax import columns_in, tree_of
 from sojourn.terms.values import AFTER_BASELINE
 from sojourn.workflows.cohort.outcomes import measured
 from sojourn.workflows.cohort.workflow import study
@@ -64,6 +65,11 @@ def visits(given: Given) -> Cohort:
         )
     used = [*covariates_in(given["shared_terms"]), *covariates_in(given["by"], "by")]
     used += covariates_in(given.get("hazards"), "hazards")
+    used += [*covariates_in(given["first_by"]), *covariates_in(given["misclassified_by"])]
+    used += [
+        *several(given["other_outcomes"]),
+        *(columns_in(tree_of(given["exact_if"])) if given["exact_if"] else ()),
+    ]
     used = [name for name in used if name != AFTER_BASELINE]
     covariates = [*several(given["covariates"]), *filter(None, [given["dose"]]), *used]
     options: Given = keywords(read, given) | {"covariates": covariates}

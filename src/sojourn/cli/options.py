@@ -52,7 +52,7 @@ Decimal = Annotated[str | None, option(".|,", "For numbers that do not show thei
 Encoding = Annotated[str | None, option("NAME", "If the detected text encoding is wrong.")]
 Layout = Annotated[
     str | None,
-    option("NAME", "What a row is: events, counts or wide in a diary; long or wide for visits."),
+    option("NAME", "A diary's rows: events, counts or wide. Visits': long, wide or moves."),
 ]
 
 Start = Annotated[str | None, option("DATE", "The first day on which the diary was kept.")]

@@ -9,7 +9,7 @@ import pandas as pd
 
 from sojourn.data.clock import DAYS, Clock
 from sojourn.data.options import counted
-from sojourn.report import risks, structure_words, subtypes
+from sojourn.report import prognosis, risks, structure_words, subtypes
 from sojourn.report.chart import Chart
 from sojourn.report.cohort_words import Worded, worded
 from sojourn.report.figures import patients, states, stays
@@ -59,6 +59,7 @@ def cohort_page(found: CohortResult, origin: Origin = UNSTATED) -> str:
         held_out=_held_out_charts(result.held_out),
         tables=_tables(result) | structure_words.tables(result.structure),
         risks=risks.section(result),
+        prognosis=prognosis.section(result),
         subtypes=subtypes.section(result),
         checks=[(check, headed(check.table.rename(columns=EVIDENCE))) for check in result.checks],
         picker=picker(result),

@@ -205,7 +205,7 @@ def moves_text(result: CohortResult) -> str:
         text += ", for " + " and ".join(
             f"{shown(name)} at {shown(levels[0])}" for name, levels in references.items()
         )
-    if terms := [name for name in model.transition.covariates if name not in references]:
+    if terms := [name for name in model.transition.terms.variables if name not in references]:
         text += f", before the effects of {listed(dict.fromkeys(terms))}"
     return text + "."
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from sojourn.data.options import counted
 from sojourn.report import cohort_notes as notes
-from sojourn.report import risks, structure_words, subtypes
+from sojourn.report import prognosis, risks, structure_words, subtypes
 from sojourn.report.cohort_notes import WordedCheck
 from sojourn.report.diary_words import Answer
 from sojourn.report.patient_words import outlook_answers, outlying_answers, patient_answers, reasons
@@ -60,7 +60,12 @@ def worded(result: CohortResult) -> Worded:
             *risks.cautions(result),
             *subtypes.cautions(result),
         ),
-        methods=(*notes.methods(result), *risks.methods(result), *subtypes.methods(result)),
+        methods=(
+            *notes.methods(result),
+            *risks.methods(result),
+            *subtypes.methods(result),
+            *prognosis.methods(result),
+        ),
         answers=tuple(map(str, headed)),
         headed=headed,
         profile_text=notes.profile_text(result),
@@ -81,6 +86,7 @@ def _answers(result: CohortResult) -> Iterator[Answer]:
     if found is None or found.stages or found.reason in ("unclear", "fixed"):
         yield from state_answers(result)
     yield from move_answers(result)
+    yield from prognosis.answers(result)
     yield from association_answers(result)
     yield from outlook_answers(result)
     if found is not None and found.record is not None:

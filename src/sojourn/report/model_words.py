@@ -33,11 +33,18 @@ OPTIONS = {
     "progressive": "no move back",
     "allowed": "only the moves {}",
     "by": "an effect of `{}` on the moves",
+    "Observed.by": "an effect of `{}` on misreadings",
     "death": "death as state {}",
     "death_code": "a death recorded as {}",
     "subtypes": "subtypes on the paths {}",
     "first_by": "an effect of `{}` on the first state",
+    "labels": "recorded as {}",
+    "exact": "exact where `{}` holds",
     "first_state": "everyone starting in state {}",
+}
+PHRASES = {
+    ("exact", True): "every move seen at its own time",
+    ("advance", False): "terms in time held from one visit to the next",
 }
 
 
@@ -48,6 +55,9 @@ def model_text(model: Description) -> str:
         f"{listed(names) or 'the outcomes'} as {_piece(options)}" for names, options in groups
     ]
     moves = f" Its moves follow {_piece(model.transitions)}." if model.states > 1 else ""
+    held = [f"`{name}` at {_value(value)}" for name, value in model.fixed or ()]
+    held += [" equal to ".join(f"`{name}`" for name in group) for group in model.equal or ()]
+    moves += f" It holds {joined(held)}." if held else ""
     return (
         f"The model is a hidden Markov model with {counted(model.states, 'state')}. It takes "
         f"{'; '.join(outcomes)}.{moves}"
@@ -68,12 +78,15 @@ def _stated(options: Any) -> Iterator[str]:
         if _value(value) == _value(default):
             continue
         name = field.name.replace("_", " ")
-        if value is False:
+        if isinstance(value, bool) and (field.name, value) in PHRASES:
+            yield PHRASES[field.name, value]
+        elif value is False:
             yield f"no {name}"
         elif (field.name, value) == ("personal", "1"):
             yield "each patient's own level"
         else:
             template = OPTIONS.get(field.name, name if value is True else f"{name} {{}}")
+            template = OPTIONS.get(f"{type(options).__name__}.{field.name}", template)
             yield template.format(_value(value))
 
 

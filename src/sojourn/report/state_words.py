@@ -72,6 +72,8 @@ def staged(result: CohortResult) -> bool:
 
 def meaning(result: CohortResult, state: int) -> str:
     """The outcomes that the heat map shades most in this state, if they say anything."""
+    if labels := result.estimate.model.emission.state_labels[state - 1 : state]:
+        return f"{listed(result.data.outcomes)} recorded as {listed(labels)}"
     if recorded_as_states(result):
         return ""
     shades = result.profiles.pivot(index="state", columns="outcome", values="standardised")

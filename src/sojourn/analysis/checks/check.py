@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.random import Generator, SeedSequence
 
 from sojourn.analysis.checks.discrepancies import discrepancies
-from sojourn.analysis.checks.residuals import completed, marginals_at
+from sojourn.analysis.checks.residuals import completed, marginals_at, require_visits
 from sojourn.arrays import FloatArray, IntArray
 from sojourn.data.cohort import Cohort
 from sojourn.data.follow_up import before_events
@@ -75,6 +75,7 @@ def check(
 def _chosen(estimate: Estimate, copies: int, seed: int) -> tuple[Params, IntArray]:
     """A stack of parameters, and which of them each copy takes."""
     require_count("seed", seed, 0, 2**63 - 1)
+    require_visits(estimate)
     if estimate.uncertainty == "posterior":
         sets, weights = estimate.sets(copies)
         sets = estimate.model.capped(sets)

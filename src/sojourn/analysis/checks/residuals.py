@@ -11,6 +11,7 @@ from sojourn.analysis.prediction.forecast import mixtures
 from sojourn.arrays import FloatArray
 from sojourn.data.cohort import Cohort
 from sojourn.data.limits import require_count
+from sojourn.errors import DataError
 from sojourn.inference.beliefs import beliefs
 from sojourn.inference.stacked import can_stack, stacks
 from sojourn.model.estimate import Estimate
@@ -58,9 +59,19 @@ def by_outcome(data: Cohort, columns: dict[str, FloatArray]) -> pd.DataFrame:
     return pd.concat([keys.reset_index(drop=True), pd.DataFrame(named | flat)], axis=1)
 
 
+def require_visits(estimate: Estimate) -> None:
+    """Refuse a model whose rows are made by its moves."""
+    if estimate.model.transition.times_moves:
+        raise DataError(
+            "This takes the rows' times as given, and exact times of moves are outcomes "
+            "themselves. Check the model with prevalence()."
+        )
+
+
 def residuals(estimate: Estimate, data: Cohort, seed: int = 0) -> pd.DataFrame:
     """`observed`, `expected`, `pit`, and its normal score `residual`, which is standard normal."""
     require_count("seed", seed, 0, 2**63 - 1)
+    require_visits(estimate)
     expected, lower, upper = spans(estimate, data, seed)
     pit = randomised(lower, upper, seed)
     residual = special.ndtri(np.clip(pit, 1e-15, 1 - 1e-15))

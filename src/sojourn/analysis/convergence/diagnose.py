@@ -17,11 +17,11 @@ from sojourn.analysis.convergence.diagnostics import (
     raftery_lewis,
 )
 from sojourn.analysis.convergence.mixing import mixing
-from sojourn.analysis.states.summary import labels
 from sojourn.arrays import BoolArray, FloatArray
 from sojourn.errors import ModelError
 from sojourn.model.estimate import Estimate
 from sojourn.model.labelled import labelled
+from sojourn.parameters import labels
 
 # The usual limits for rank-normalised R-hat and the effective sample size.
 HIGHEST_R_HAT = 1.01

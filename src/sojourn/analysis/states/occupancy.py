@@ -9,11 +9,12 @@ import pandas as pd
 
 from sojourn.analysis.states.projection import Projection
 from sojourn.analysis.states.summary import interval, parameter_interval
-from sojourn.arrays import FloatArray
+from sojourn.arrays import BoolArray, FloatArray
 from sojourn.data.ahead import MAX_STEPS
 from sojourn.data.limits import require_count
 from sojourn.errors import DataError
 from sojourn.model.estimate import Estimate
+from sojourn.model.model import Model
 from sojourn.parameters import Params
 
 MOST_TIMES = 1000  # every draw holds a matrix for each
@@ -28,7 +29,7 @@ def occupancy(
     With `reaching`, the chance of having been in that state at any moment by then.
     """
     projection, states = Projection.of(estimate.model, at), np.arange(estimate.model.states) + 1
-    periods = _periods(times, projection.chain.continuous)
+    periods = stated_periods(times, projection.chain.continuous)
     if reaching is not None:
         require_count("state", reaching, 1, len(states))
     goal = states == reaching
@@ -66,15 +67,15 @@ def time_in(estimate: Estimate, within: float | None = None, at: At = None) -> p
 
 
 def life_expectancy(estimate: Estimate, within: float | None = None, at: At = None) -> pd.DataFrame:
-    """The mean periods lived after entering each state. With no `death`, until a final state."""
+    """The mean periods lived after entering each state. An observed final state is a death."""
     model, projection = estimate.model, Projection.of(estimate.model, at)
     horizon, living = _horizon(projection, within), np.arange(model.states) < model.living
-    if living.all():
-        living = np.isfinite(model.transition.mean_stay(model.unpack(np.zeros(model.size))))
+    if living.all() and model.emission.labels_fixed and not model.hazards:
+        living = ~final_states(model)
     if living.all() or not living.any():
         raise DataError(
-            "The model has no death, nor any other state that ends a record. Name it with "
-            "{--death}.",
+            "No state of the model is death. Name it with {--death}, or for the time until another "
+            "state use time_to().",
             code="no-death-state",
         )
     lived = for_each(lambda params: projection.time_in(params, horizon)[living][:, living].sum(1))
@@ -82,10 +83,15 @@ def life_expectancy(estimate: Estimate, within: float | None = None, at: At = No
     return pd.DataFrame({"from": np.flatnonzero(living) + 1} | columns)
 
 
+def final_states(model: Model) -> BoolArray:
+    """Those from which no move is allowed."""
+    return np.isinf(model.transition.mean_stay(model.unpack(np.zeros(model.size))))
+
+
 def _horizon(projection: Projection, within: float | None) -> float:
     if within is None:
         return np.inf
-    periods = _periods(within, projection.chain.continuous, "within")
+    periods = stated_periods(within, projection.chain.continuous, "within")
     if len(periods) > 1 or not periods[0]:
         raise DataError(f"`within` must be one positive number of periods, not {within!r}.")
     return float(periods[0])
@@ -114,7 +120,8 @@ def ratios(estimate: Estimate, readable: bool = False) -> pd.DataFrame:
     return table.assign(per=per) if readable else table
 
 
-def _periods(times: Any, continuous: bool, option: str = "times") -> FloatArray:
+def stated_periods(times: Any, continuous: bool, option: str = "times") -> FloatArray:
+    """The user's numbers of periods, checked."""
     periods = pd.to_numeric(pd.Series(np.ravel(times)), errors="coerce").to_numpy(float, copy=True)
     wrong = ~(np.isfinite(periods) & (periods >= 0))
     if not continuous:

@@ -103,7 +103,7 @@ def read(
     collisions = choice("collisions", collisions, ("first", "last", "mean"))
     table = load(source, sheet=sheet, encoding=encoding, date_order=date_order, decimal=decimal)
     layout, codes = choice("layout", layout, ("long", "wide", "moves")), several(missing)
-    unnamed = layout is None and time is None and outcomes is None
+    unnamed = layout is None and not any(map(table.matches, [*several(time), *several(outcomes)]))
     if moves := layout == "moves" or (unnamed and move_columns(table) is not None):
         id = table.optional(id, "id")
         table, time, outcomes = one_row_a_time(table, id)

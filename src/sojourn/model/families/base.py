@@ -50,6 +50,11 @@ class Emission(Piece, Generic[Rows]):
         return {}
 
     @property
+    def state_labels(self) -> tuple[str, ...]:
+        """What the outcome calls each state, if it names them other than by their numbers."""
+        return ()
+
+    @property
     def predictors(self) -> tuple[str, ...]:
         """A label for each linear predictor that a latent can move."""
         return self.outcomes

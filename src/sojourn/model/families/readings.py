@@ -76,12 +76,12 @@ class ObservedStates(Emission[ObservedRows]):
         return self.terms.variables
 
     @property
-    def _renamed(self) -> bool:
-        return self.labels != tuple(map(str, numbered(len(self.labels))))
+    def state_labels(self) -> tuple[str, ...]:
+        return () if self.labels == tuple(map(str, numbered(len(self.labels)))) else self.labels
 
     @property
     def notes(self) -> tuple[str, ...]:
-        if not self._renamed:
+        if not self.state_labels:
             return ()
         pairs = ", ".join(f"{state} is `{text}`" for state, text in enumerate(self.labels, 1))
         return (f"States are counted from 1: {pairs}.",)
@@ -138,7 +138,7 @@ class ObservedStates(Emission[ObservedRows]):
         if (bad := np.flatnonzero(~seen.any(axis=1))).size:
             found = values[bad[0], 0]
             wanted = f"a whole number from 1 to {self.states}"
-            if self._renamed:
+            if self.state_labels:
                 wanted = f"one of {', '.join(self.labels[: self.states])}"
             raise DataError(
                 f"Column `{data.outcomes[0]}` has "

@@ -24,7 +24,8 @@ def checks(
     estimate: Estimate, data: Cohort, dose: str | None, dead: BoolArray
 ) -> tuple[Check, ...]:
     """Each check that applies to this cohort."""
-    if data.patients < ENOUGH_PATIENTS:
+    # Where moves make the rows, a record's last row says nothing of who left.
+    if data.patients < ENOUGH_PATIENTS or estimate.model.transition.times_moves:
         return ()
     filtered = state_probabilities(estimate, data, "filtered", DRAWS)
     ended, why = dead, "deaths" if dead.any() else None

@@ -1,5 +1,6 @@
 """Everything that can be said about a fit and a cohort without fitting again."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -28,6 +29,7 @@ from sojourn.workflows.cohort.budget import REFITS, forecast_draws
 from sojourn.workflows.cohort.checks import checks
 from sojourn.workflows.cohort.coming import coming_states
 from sojourn.workflows.cohort.outliers import patient_table
+from sojourn.workflows.cohort.prognosis import prognosis
 from sojourn.workflows.cohort.result import CohortResult, Remark
 from sojourn.workflows.cohort.risks import risks_of
 from sojourn.workflows.cohort.subtypes import subtypes_of
@@ -45,6 +47,7 @@ def describe(
     within: float | str | None = None,
     dose: str | None = None,
     paired: Cohort | None = None,
+    others: Sequence[str] = (),
     new: bool = False,
 ) -> CohortResult:
     """The analyses of any fit, on the patients it was fitted to or on new ones.
@@ -57,6 +60,7 @@ def describe(
         within: The horizon of any risks. By default a usual one, within half the follow-up.
         dose: The covariate to check against severity. By default, a term with "dose" in its name.
         paired: The same visits examined off medication.
+        others: Columns outside the model, to be given by state.
         new: Whether the model has yet to see these data, which are then screened.
     """
     require_steps(steps)
@@ -101,7 +105,7 @@ def describe(
         survivor=states.survivor(estimate, data),
         parameters=summary(estimate),
         associations=None if individual else associations(estimate, data, probability, off),
-        ratios=ratios(estimate, readable=True) if model.transition.covariates else None,
+        ratios=ratios(estimate, readable=True) if model.transition.terms.names else None,
         patients=patients,
         outliers=outliers,
         paths=paths,
@@ -111,6 +115,7 @@ def describe(
         subtypes=subtypes_of(estimate, data),
         coming=None if outlook is None else coming_states(estimate, data, outlook, future),
         risks=risks_of(estimate, data, within),
+        prognosis=None if individual else prognosis(estimate, data, others),
         checks=checks(estimate, data, dose, dead),
     )
 

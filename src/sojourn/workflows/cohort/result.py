@@ -9,6 +9,7 @@ import pandas as pd
 from sojourn.analysis.checks.screening import Wild
 from sojourn.data.cohort import Cohort
 from sojourn.model.estimate import Estimate
+from sojourn.workflows.cohort.prognosis import Prognosis
 from sojourn.workflows.cohort.risks import Risks
 from sojourn.workflows.cohort.subtypes import Subtypes
 from sojourn.workflows.course.stages import Structure
@@ -104,6 +105,7 @@ class CohortResult:
         structure: Where a personal course was tried: whether there are stages beyond it, and the
             track record of the forecasts.
         risks: Of events, where the model has hazards.
+        prognosis: Prevalence, time in each state, and other outcomes by state.
         subtypes: Their paths, and each patient's probabilities.
     """
 
@@ -132,4 +134,5 @@ class CohortResult:
     held_out: HeldOut | None = None
     structure: Structure | None = None
     risks: Risks | None = None
+    prognosis: Prognosis | None = None
     subtypes: Subtypes | None = None

@@ -61,6 +61,7 @@ def results(result: CohortResult) -> dict[str, Any]:
         record = risks.record and risks.record._asdict()
         table = None if risks.table is None else {"file": "risks.csv"}
         parts["risks"] = vars(risks) | {"table": table, "record": record}
+    parts["prognosis"] = result.prognosis and vars(result.prognosis)
     if result.subtypes is not None:
         parts["subtypes"] = vars(result.subtypes) | {"patients": {"file": "subtypes.csv"}}
         headline["subtypes"] = result.subtypes.paths["subtype"].nunique()

@@ -1,12 +1,9 @@
 """What the states are, who is in them, and how patients move between them."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 
-from sojourn.analysis.checks.dropout import since_entry
-from sojourn.analysis.prediction.forecast import in_periods
+from sojourn.analysis.states.prevalence import elapsed_periods
 from sojourn.analysis.states.stays import durations, sojourn
 from sojourn.analysis.states.summary import interval, parameter_interval
 from sojourn.arrays import BoolArray, FloatArray, IntArray
@@ -70,18 +67,11 @@ def reading_unit(model: Model, clock: Clock) -> tuple[str, float]:
     return (name, float(size)) if size else (unit, 1.0)
 
 
-def _elapsed(model: Model, data: Cohort) -> FloatArray:
-    """Each row's time since entry, in the model's periods."""
-    if not model.transition.continuous:
-        return since_entry(data)
-    clock = in_periods(model, data).clock
-    period = (clock.days if clock.dated else clock.step) or 1.0
-    return since_entry(replace(data, clock=replace(clock, step=None))) / period
-
-
 def survivor(estimate: Estimate, data: Cohort) -> pd.DataFrame:
     """Pr(stay > step), for about as long as anyone was followed."""
-    table = sojourn(estimate, int(np.clip(_elapsed(estimate.model, data).max(), 4, LONGEST_CURVE)))
+    table = sojourn(
+        estimate, int(np.clip(elapsed_periods(estimate.model, data).max(), 4, LONGEST_CURVE))
+    )
     return table.assign(step=table["step"] * reading_unit(estimate.model, data.clock)[1])
 
 
@@ -121,7 +111,7 @@ def moves(estimate: Estimate) -> pd.DataFrame:
 
 def occupancy(model: Model, data: Cohort, probability: FloatArray) -> pd.DataFrame:
     """The share in each state of those seen at each time since entry, pooled if there are many."""
-    elapsed = _elapsed(model, data)[data.observed]
+    elapsed = elapsed_periods(model, data)[data.observed]
     if data.clock.step is None:
         width = float(f"{elapsed.max() / IRREGULAR_TIMES:.1g}") or 1.0
     else:
@@ -142,7 +132,7 @@ def _died_by(model: Model, data: Cohort, times: FloatArray) -> FloatArray:
     """(times, deaths): the Aalen-Johansen share who have died, of each cause, by these times."""
     assert model.transition.deaths is not None
     last = data.ends - 1
-    end, state = _elapsed(model, data)[last], model.transition.deaths.states(data)[last]
+    end, state = elapsed_periods(model, data)[last], model.transition.deaths.states(data)[last]
     order = np.lexsort((state < model.living, end))  # at one time, deaths come before leaving
     causes = state[order, None] == np.arange(model.living, model.states)
     hazard = causes / np.arange(len(end), 0, -1)[:, None]

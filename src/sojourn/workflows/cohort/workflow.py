@@ -10,9 +10,11 @@ from sojourn import progress
 from sojourn.analysis.checks.screening import beyond_the_rest, mended
 from sojourn.analysis.comparison.select import with_states
 from sojourn.analysis.comparison.subtypes import subtype_counts
+from sojourn.analysis.states.other_outcomes import causes, columns, named
 from sojourn.data.ahead import extend, require_steps
 from sojourn.data.cohort import Cohort
 from sojourn.data.limits import require_count
+from sojourn.data.options import Names
 from sojourn.errors import DataError
 from sojourn.inference.fit import MAX_REFITS
 from sojourn.inference.optimise.search import Search
@@ -40,6 +42,7 @@ def study(
     subtypes: Iterable[int] | None = None,
     dose: str | None = None,
     paired: Cohort | None = None,
+    other_outcomes: Names | None = None,
     bootstrap: int | None = None,
     steps: int = 4,
     future: Any = None,
@@ -57,6 +60,9 @@ def study(
     first = with_states(models[0], counts)[-1].bind(data)
     dose = dose or dose_in(first.outcome_covariates, data)
     _require_dose(data, dose, paired)
+    others = named(data, other_outcomes) if other_outcomes else []
+    for name in set(others) - set(causes(data)):
+        columns(data, name)
     if future is not None:
         extend(data, steps, future)
     require_horizon(within, data, bool(data.events and models[0].hazards))
@@ -70,7 +76,7 @@ def study(
         )
     with progress.task("Decoding, checking and forecasting"):
         asked = {"steps": steps, "future": future, "within": within}
-        result = describe(estimate, data, dose=dose, paired=paired, **asked)
+        result = describe(estimate, data, dose=dose, paired=paired, others=others, **asked)
         risks = result.risks and with_record(result.risks, estimate, data, seed)
     return replace(
         result,
