@@ -49,9 +49,8 @@ def test_uncertain_states_are_not_pulled_together():
     assert found["measure"].tolist() == ["share", "share", "mean", "mean"]
     assert found["estimate"].tolist() == pytest.approx([*CHANCE, 75, 80], rel=0.003, abs=0.012)
     spared = np.linalg.matrix_power(MATRIX * (1 - CHANCE), 3).sum(axis=1)
-    # That no fall has come yet tells a little of the state too, which the model does not use.
     assert BLURRED.time_until("fell", 3, data)["probability"].tolist() == pytest.approx(
-        1 - spared, abs=0.07
+        1 - spared, abs=0.03
     )
 
 

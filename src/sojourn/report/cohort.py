@@ -30,7 +30,7 @@ from sojourn.report.pages import (
     table,
 )
 from sojourn.report.picker import picker
-from sojourn.report.state_words import names_of, recorded_as_states, staged
+from sojourn.report.state_words import names_of, recorded_as_states, shared, staged
 from sojourn.report.term_words import contrast
 from sojourn.report.words import number, percent, sentence
 from sojourn.version import __version__
@@ -151,7 +151,7 @@ def _tables(result: CohortResult) -> dict[str, Table | None]:
 
 def _states(result: CohortResult) -> Table:
     rows, living = result.states, result.estimate.model.living
-    shares = {"share": "Share of visits", "entry": "At entry", "last": "At last visit"}
+    shares = {"share": f"Share of {shared(result)}", "entry": "At entry", "last": "At last visit"}
     if result.individual:  # a few patients' shares say nothing of the states
         shares = {}
     stay = [

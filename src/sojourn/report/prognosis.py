@@ -49,7 +49,7 @@ def answers(result: CohortResult) -> Iterator[Answer]:
         if each:
             yield Answer(
                 "Life expectancy",
-                f"On entering a state, it is in {unit}s: {joined(each)}.",
+                f"Life expectancy in {unit}s is {joined(each)}.",
                 f"Few were followed past {_periods(found.within, unit)}. This takes the model's "
                 "rates to go on after that.",
             )

@@ -44,8 +44,13 @@ def state_answers(result: CohortResult) -> Iterator[Answer]:
             length = ranged(row["stay"], row["lower"], row["upper"], f" {unit} on average")
             stay = f"A stay lasts {length}"
         marks = meaning(result, row["state"])
-        lead = f"State {row['state']} holds {percent(row['share'])} of visits"
+        lead = f"State {row['state']} holds {percent(row['share'])} of {shared(result)}"
         yield Answer(TOPIC, f"{lead}, with {marks}." if marks else f"{lead}.", f"{stay}.")
+
+
+def shared(result: CohortResult) -> str:
+    """What a state's share is of."""
+    return "the time followed" if result.estimate.model.transition.times_moves else "visits"
 
 
 def names_of(result: CohortResult) -> list[str]:

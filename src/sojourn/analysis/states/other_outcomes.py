@@ -1,42 +1,21 @@
 """Outcomes outside the model, by state: how common they are, and how soon they come."""
 
-from typing import NamedTuple
-
 import numpy as np
 import pandas as pd
 
-from sojourn.analysis.prediction.forecast import in_periods
 from sojourn.analysis.states.decode import state_probabilities
 from sojourn.analysis.states.occupancy import stated_periods
-from sojourn.analysis.states.prevalence import DRAWS, elapsed_periods, round_periods
-from sojourn.analysis.states.unmixing import Unmixing, mean_interval, rate_interval, share_interval
-from sojourn.arrays import BoolArray, FloatArray, IntArray
-from sojourn.data.cohort import UNKNOWN, Cohort
-from sojourn.data.follow_up import period_length
-from sojourn.data.limits import within as at_most
+from sojourn.analysis.states.prevalence import DRAWS, round_periods
+from sojourn.analysis.states.unmixing import Unmixing, mean_interval, share_interval
+from sojourn.analysis.states.waits import causes, columns, from_visits, rates_of, waits_for
+from sojourn.arrays import FloatArray, IntArray
+from sojourn.data.cohort import Cohort
 from sojourn.data.options import Names, several
 from sojourn.errors import DataError
 from sojourn.model.estimate import Estimate
-from sojourn.terms.values import Covariates
 
-ANSWERS = {"yes": 1.0, "y": 1.0, "true": 1.0, "no": 0.0, "n": 0.0, "false": 0.0}
-MOST_CATEGORIES = 20
 # Steps of a curve of incidence. With more times than this, each holds half a percent of the events.
 STEPS = 200
-
-
-class Waits(NamedTuple):
-    """From each of some visits: the periods until the outcome `came`, a `rival` did, or neither."""
-
-    rows: IntArray
-    length: FloatArray
-    came: BoolArray
-    rival: BoolArray
-
-
-def causes(data: Cohort) -> tuple[str, ...]:
-    """Those of the data's events."""
-    return data.events.causes if data.events else ()
 
 
 def named(data: Cohort, names: Names | None) -> list[str]:
@@ -45,26 +24,6 @@ def named(data: Cohort, names: Names | None) -> list[str]:
     if not (found := [str(names)] if whole else several(names) or list(causes(data))):
         raise DataError('These data have no events. Name a column, as in by_state("falls").')
     return found
-
-
-def columns(data: Cohort, name: str) -> dict[str, FloatArray]:
-    """A column as numbers. Yes and no are 1 and 0, and other text gives a column for each word."""
-    if name not in data.covariates:
-        raise DataError(
-            "{name:shown} is neither an event nor a column outside the model. Those here are "
-            "{known:and}.",
-            code="no-other-outcome",
-            name=name,
-            known=[*causes(data), *data.covariates] or ["none"],
-        )
-    source = Covariates(data, "other outcomes")
-    if not source.is_text(name):
-        return {name: source.numbers(name)}
-    text = pd.Series(source.categories(name))
-    if (answers := text.astype(object).str.lower().map(ANSWERS)).count() == text.count():
-        return {name: answers.to_numpy(float)}
-    at_most(len(text.cat.categories), MOST_CATEGORIES, f"categories in `{name}`", "Group them.")
-    return {f"{name}: {x}": np.where(text.isna(), np.nan, text == x) for x in text.cat.categories}
 
 
 def occurs(data: Cohort, name: str) -> bool:
@@ -87,9 +46,8 @@ def by_state(estimate: Estimate, data: Cohort, names: list[str]) -> pd.DataFrame
     )
     for name in names:
         if name in causes(data):
-            tables.append(
-                _table(name, "rate", _rates(estimate, data, _waits(estimate, data, name)))
-            )
+            waits = waits_for(estimate, data, name)
+            tables.append(_table(name, "rate", rates_of(from_visits(estimate, data, waits), waits)))
             continue
         chances = state_probabilities(estimate, data, draws=DRAWS)[:, :living]
         for label, values in columns(data, name).items():
@@ -120,49 +78,6 @@ def _unmixing(data: Cohort, rows: IntArray, chances: FloatArray, name: str) -> U
     return Unmixing(data, rows, chances[rows])
 
 
-def _from_visits(estimate: Estimate, data: Cohort, waits: Waits) -> Unmixing:
-    """By what was known of the state at each visit, so that later ones give nothing away."""
-    chances = state_probabilities(estimate, data, "filtered", DRAWS)[:, : estimate.model.living]
-    return Unmixing(data, waits.rows, chances[waits.rows])
-
-
-def _waits(estimate: Estimate, data: Cohort, name: str) -> Waits:
-    model, patient = estimate.model, data.patient
-    if data.events and name in data.events.causes:
-        events, period = data.events, period_length(in_periods(model, data).clock)
-        now, end = data.clock.numbers(data.times) / period, events.time / period
-        came = events.incident & (events.cause == events.causes.index(name))
-        rival, known = events.incident & ~came, now >= events.entry[patient] / period
-    else:
-        now, (values,) = elapsed_periods(model, data), columns(data, name).values()
-        dead = np.zeros(len(data), bool)
-        if model.transition.deaths:
-            dead = model.transition.deaths.states(data) != UNKNOWN
-        first, death = (
-            np.minimum.reduceat(np.where(x, now, np.inf), data.starts) for x in (values > 0, dead)
-        )
-        seen = np.maximum.reduceat(np.where(values == 0, now, 0.0), data.starts)
-        came, end = first < np.inf, np.minimum(first, death)
-        rival, known, end = ~came & (end < np.inf), values == 0, np.where(end < np.inf, end, seen)
-    rows = np.flatnonzero(data.observed & known & (now < end[patient]))
-    if not len(rows):
-        raise DataError(
-            "No visit comes while {name:shown} is awaited.", code="no-visits", name=name
-        )
-    # Rounded, so that waits of one length are tied wherever they start.
-    length = (end[patient] - now)[rows].round(9)
-    return Waits(rows, length, came[patient[rows]], rival[patient[rows]])
-
-
-def _rates(estimate: Estimate, data: Cohort, waits: Waits) -> dict[str, FloatArray]:
-    unmixed = _from_visits(estimate, data, waits)
-    last = np.diff(data.patient[waits.rows], append=data.patients) > 0
-    spell = waits.length - np.where(last, 0.0, np.roll(waits.length, -1))
-    events, time = (unmixed.means(x)[..., 0] for x in (waits.came * last * 1.0, spell))
-    time = np.where(time > 0, time, np.nan)
-    return rate_interval(events / time, time[0] * unmixed.visits)
-
-
 def time_until(estimate: Estimate, data: Cohort, name: str, within: object = None) -> pd.DataFrame:
     """From a visit in each state: the outcome's chance `within` some periods, and its `median`.
 
@@ -174,7 +89,7 @@ def time_until(estimate: Estimate, data: Cohort, name: str, within: object = Non
             code="no-occurrence",
             name=name,
         )
-    waits = _waits(estimate, data, name)
+    waits = waits_for(estimate, data, name)
     if within is None:
         within = round_periods(estimate.model, float(np.quantile(waits.length, 0.75)))
     horizons = stated_periods(within, True, "within")
@@ -186,7 +101,7 @@ def time_until(estimate: Estimate, data: Cohort, name: str, within: object = Non
     step = np.where(
         ending, edges.searchsorted(waits.length) + 1, edges.searchsorted(waits.length, "right")
     )
-    unmixed = _from_visits(estimate, data, waits)
+    unmixed = from_visits(estimate, data, waits)
     leaving, came, rival = (
         unmixed.means(x * 1.0, step, len(edges) + 1)[..., 1:]
         for x in (step >= 0, waits.came, waits.rival)

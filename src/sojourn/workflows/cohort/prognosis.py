@@ -8,6 +8,7 @@ import pandas as pd
 from sojourn.analysis.states import other_outcomes
 from sojourn.analysis.states.occupancy import life_expectancy, time_in
 from sojourn.analysis.states.prevalence import prevalence
+from sojourn.analysis.states.waits import causes
 from sojourn.data.cohort import Cohort
 from sojourn.errors import DataError
 from sojourn.inference.uncertainty.bootstrap import ENOUGH_PATIENTS
@@ -44,7 +45,7 @@ def prognosis(estimate: Estimate, data: Cohort, others: Sequence[str]) -> Progno
         spent = _scaled(time_in(estimate, round(within / per, 9)), LIMITS, per)
         lived = _scaled(life_expectancy(estimate), LIMITS, per)
     tables, waits = [], []
-    for name in dict.fromkeys([*others, *(other_outcomes.causes(data) if staged else ())]):
+    for name in dict.fromkeys([*others, *(causes(data) if staged else ())]):
         try:
             tables.append(other_outcomes.by_state(estimate, data, [name]))
             if other_outcomes.occurs(data, name):

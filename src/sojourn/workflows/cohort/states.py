@@ -39,10 +39,14 @@ def state_table(
     per = reading_unit(estimate.model, data.clock)[1]
     stay, lower, upper = durations(estimate)[["estimate", "lower", "upper"]].to_numpy().T * per
     outlasts = stay > followed if followed else upper > FAR**2 * lower
+    counted = np.asarray(data.observed & ~dead, float)
+    if estimate.model.transition.times_moves and len(data) > data.patients:
+        # Rows are then moves, and what a state holds is its share of the time.
+        counted = np.diff(elapsed_periods(estimate.model, data), append=0).clip(0) * ~dead
     return pd.DataFrame(
         {
             "state": np.arange(1, len(stay) + 1),
-            "share": probability[data.observed & ~dead].mean(axis=0),
+            "share": counted @ probability / counted.sum(),
             "entry": probability[first].mean(axis=0),
             "last": probability[last].mean(axis=0),
             "stay": stay,

@@ -10,7 +10,8 @@ from sojourn import progress
 from sojourn.analysis.checks.screening import beyond_the_rest, mended
 from sojourn.analysis.comparison.select import with_states
 from sojourn.analysis.comparison.subtypes import subtype_counts
-from sojourn.analysis.states.other_outcomes import causes, columns, named
+from sojourn.analysis.states.other_outcomes import named
+from sojourn.analysis.states.waits import causes, columns
 from sojourn.data.ahead import extend, require_steps
 from sojourn.data.cohort import Cohort
 from sojourn.data.limits import require_count
