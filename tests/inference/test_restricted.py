@@ -124,3 +124,14 @@ def test_intervals_with_weights_are_those_of_a_survey(frame):
         sj.HMM(1, sj.Gaussian()).sample(data)
     with pytest.raises(sj.DataError, match="changes within the patient at row 1 "):
         read(frame.assign(w=frame["time"]), "y", weights="w")
+
+
+def test_equal_variances_are_a_tied_covariance(frame):
+    tied = sj.HMM(2, sj.Gaussian(covariance="tied")).fit(read(frame, "y"), priors=False, starts=1)
+    equal = sj.HMM(2, sj.Gaussian(), equal="covariance").fit(
+        read(frame, "y"), priors=False, starts=1
+    )
+    assert [equal.log_likelihood, equal.aic] == pytest.approx(
+        [tied.log_likelihood, tied.aic], abs=1e-3
+    )
+    assert equal.params["mean"].values == pytest.approx(tied.params["mean"].values, abs=1e-3)

@@ -48,7 +48,7 @@ def stated_equal(value: Any) -> Equal:
     found = tuple(_names(x) if isinstance(x, str) else x for x in groups)
     for group in found:
         listing = isinstance(group, list | tuple) and not isinstance(value, Mapping)
-        if not listing or len(group) < 2 or not all(isinstance(name, str) for name in group):
+        if not listing or not group or not all(isinstance(name, str) for name in group):
             raise ModelError(
                 f'`equal` must be such as "intensity[1,2] = intensity[2,3]", or a list of such '
                 f"groups, not {value!r}."
@@ -82,12 +82,14 @@ class Restrictions:
         kinds = [x.constraint.scale for x in piece.parameters.values() for _ in np.ndindex(x.shape)]
         rows: list[tuple[int, int, float]] = []
         for name, values in fixed:
-            cells = _find(names, name, "fixed")
-            if len(values) not in (1, len(cells)):
-                raise ModelError(f"`fixed` gives `{name}` {len(values)} values, not {len(cells)}.")
-            rows += zip(cells, [-1] * len(cells), np.resize(values, len(cells)), strict=True)
+            own = _find(names, name, "fixed")
+            if len(values) not in (1, len(own)):
+                raise ModelError(f"`fixed` gives `{name}` {len(values)} values, not {len(own)}.")
+            rows += zip(own, [-1] * len(own), np.resize(values, len(own)), strict=True)
         for group in equal:
             first, *rest = (cell for name in group for cell in _find(names, name, "equal"))
+            if not rest:
+                raise ModelError(f"`equal` names `{group[0]}` alone. Say what it is equal to.")
             rows += [(cell, first, 0.0) for cell in rest]
         cells, others, stated = (np.array(column) for column in zip(*rows, strict=True))
         scales = np.array([kinds[a] if b < 0 or kinds[a] == kinds[b] else "" for a, b, _ in rows])
@@ -107,10 +109,11 @@ class Restrictions:
         every = replace(every, norms=np.where(free, norms, 1.0))
         triangle, order = linalg.qr(jacobian.T / every.norms, mode="r", pivoting=True)
         kept = np.sort(order[: int((np.abs(np.diag(triangle)) > NEARLY_MET).sum())])
-        fields = (x[kept] for x in (cells, others, stated, scales, every.norms))
-        independent = cls(piece, *fields)
-        first, second = every._sides(independent.nearest(anywhere))
-        if (bad := np.flatnonzero(~np.isclose(first, second, rtol=1e-5, atol=1e-12))).size:
+        independent = cls(
+            piece, cells[kept], others[kept], stated[kept], scales[kept], every.norms[kept]
+        )
+        sides = every._sides(independent.nearest(anywhere))
+        if (bad := np.flatnonzero(~np.isclose(*sides, rtol=1e-5, atol=1e-12))).size:
             raise ModelError(
                 f"`{names[cells[bad[0]]]}` cannot be as `fixed` and `equal` say, within its range "
                 "and beside the model's other options. Correct it, or leave it out."

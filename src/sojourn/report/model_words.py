@@ -56,7 +56,9 @@ def model_text(model: Description) -> str:
     ]
     moves = f" Its moves follow {_piece(model.transitions)}." if model.states > 1 else ""
     held = [f"`{name}` at {_value(value)}" for name, value in model.fixed or ()]
-    held += [" equal to ".join(f"`{name}`" for name in group) for group in model.equal or ()]
+    held += [
+        f"{joined([f'`{name}`' for name in group])} at one value" for group in model.equal or ()
+    ]
     moves += f" It holds {joined(held)}." if held else ""
     return (
         f"The model is a hidden Markov model with {counted(model.states, 'state')}. It takes "

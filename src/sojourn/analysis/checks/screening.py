@@ -62,6 +62,8 @@ def beyond_the_rest(data: Cohort) -> BoolArray:
 
 def screened(estimate: Estimate, data: Cohort) -> tuple[Cohort, list[Wild]]:
     """New data without the measurements that no state could give. A column of them is refused."""
+    if estimate.model.transition.times_moves:  # its outcome is a state, and no measurement
+        return data, []
     data, unseen = _within_inferred_kinds(estimate, data)
     blank = replace(data, values=np.full(data.values.shape, np.nan))
     parts = by_block(_state_moments, estimate, blank, "Screening")

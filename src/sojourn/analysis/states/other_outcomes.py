@@ -103,7 +103,7 @@ def time_until(estimate: Estimate, data: Cohort, name: str, within: object = Non
     )
     unmixed = from_visits(estimate, data, waits)
     leaving, came, rival = (
-        unmixed.means(x * 1.0, step, len(edges) + 1)[..., 1:]
+        unmixed.means(x.astype(float), step, len(edges) + 1)[..., 1:]
         for x in (step >= 0, waits.came, waits.rival)
     )
     at_risk = leaving[..., ::-1].cumsum(axis=-1)[..., ::-1]

@@ -8,7 +8,7 @@ import pandas as pd
 from sojourn.analysis.prediction.forecast import carried_on, in_periods
 from sojourn.analysis.states.decode import state_probabilities
 from sojourn.analysis.states.occupancy import final_states, stated_periods
-from sojourn.arrays import FloatArray
+from sojourn.arrays import BoolArray, FloatArray
 from sojourn.data.cohort import UNKNOWN, Cohort
 from sojourn.data.follow_up import period_length
 from sojourn.model.estimate import Estimate
@@ -81,7 +81,7 @@ def prevalence(estimate: Estimate, data: Cohort, times: Any = None) -> pd.DataFr
     return pd.DataFrame({name: x.ravel() for name, x in columns.items()}, keys).reset_index()
 
 
-def _kaplan_meier_mass(end: FloatArray, ended: np.ndarray, weights: FloatArray) -> FloatArray:
+def _kaplan_meier_mass(end: FloatArray, ended: BoolArray, weights: FloatArray) -> FloatArray:
     """For each patient: the survival just before their end, over the weight then at risk."""
     _, rank = np.unique(end, return_inverse=True)
     at_risk = np.bincount(rank, weights)[::-1].cumsum()[::-1]
@@ -100,5 +100,5 @@ def _expected(estimate: Estimate, first: Cohort, periods: FloatArray) -> FloatAr
         )
 
     if not estimate.model.transition.continuous:
-        return foreseen(max(int(periods.max()), 1))[periods.astype(int)]
+        return foreseen(max(int(periods.max()), 1)).take(periods.astype(int), axis=0)
     return np.array([foreseen(1, time)[int(time > 0)] for time in periods.tolist()])

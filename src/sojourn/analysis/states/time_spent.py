@@ -41,7 +41,7 @@ def stay_integrals(
 def lasting_time(rates: FloatArray, now: FloatArray) -> FloatArray:
     """(groups, from, states): all the time to come, infinite in states that are kept for good."""
     moves = rates * (1 - np.eye(rates.shape[-1]))
-    leads = np.isfinite(floyd_warshall((moves > 0).any(axis=0), unweighted=True))
+    leads = np.isfinite(floyd_warshall(np.sign(moves.max(axis=0)), unweighted=True))
     passing = (leads & ~leads.T).any(axis=1)
     # Summing the rates anew keeps a small chance of leaving that 1 - P would round away.
     leaving = np.maximum(moves[:, passing].sum(axis=2, keepdims=True), np.finfo(float).tiny)

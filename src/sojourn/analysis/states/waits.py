@@ -60,7 +60,7 @@ def columns(data: Cohort, name: str) -> dict[str, FloatArray]:
         return {name: source.numbers(name)}
     text = pd.Series(source.categories(name))
     if (answers := text.astype(object).str.lower().map(ANSWERS)).count() == text.count():
-        return {name: answers.to_numpy(float)}
+        return {name: np.asarray(answers, np.float64)}
     at_most(len(text.cat.categories), MOST_CATEGORIES, f"categories in `{name}`", "Group them.")
     return {f"{name}: {x}": np.where(text.isna(), np.nan, text == x) for x in text.cat.categories}
 
@@ -78,15 +78,14 @@ def from_visits(estimate: Estimate, data: Cohort, waits: Waits) -> Unmixing:
     initial, matrices, moves = prepared.chain(estimate.point, prepared.unforeseen)
     before[data.starts] = prepared.by_state(initial)
     likelihood = np.log(after.clip(TINY)) - np.log(before.clip(TINY))
+    owners = np.arange(model.states) if prepared.owners is None else prepared.owners
     filtered, spared = after, np.zeros(after.shape)
     for _ in range(ROUNDS):
         unspared = (filtered * np.exp(-spared))[:, : model.living]
         spared[:, : model.living] = _spared(data, waits, filtered[:, : model.living], unspared)
-        table = (likelihood + spared)[
-            :, slice(None) if prepared.owners is None else prepared.owners
-        ]
-        inputs = map(np.ascontiguousarray, (table, np.arange(len(data)), initial, matrices, moves))
-        filtered = prepared.by_state(forward(*inputs, data.ends)[2])
+        table = (likelihood + spared).take(owners, axis=1)
+        inner = forward(table, np.arange(len(data)), initial, matrices, moves, data.ends)[2]
+        filtered = prepared.by_state(inner)
     return Unmixing(data, rows, filtered[rows, : model.living])
 
 
@@ -149,6 +148,6 @@ def rates_of(unmixed: Unmixing, waits: Waits) -> dict[str, FloatArray]:
     """By the state at the latest visit, with their intervals."""
     spells = _spells(unmixed.data, waits)
     came = waits.came & (spells == waits.length)
-    events, time = (unmixed.means(x)[..., 0] for x in (came * 1.0, spells))
+    events, time = (unmixed.means(x)[..., 0] for x in (came.astype(float), spells))
     time = np.where(time > 0, time, np.nan)
     return rate_interval(events / time, time[0] * unmixed.visits)

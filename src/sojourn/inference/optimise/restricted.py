@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -47,6 +48,7 @@ def _ascend(problem: Objective, rows: int, search: Search, start: Params) -> Opt
             return np.inf, np.zeros(model.size)
         return -at.value / rows, -gradient / rows
 
+    equations: Any = {"type": "eq", "fun": restrictions.residual, "jac": restrictions.jacobian}
     least = max(GAIN_SHARE * search.tol, problem.integrator.resolution / rows, 1e-15)
     with np.errstate(all="ignore"):
         found = minimize(
@@ -54,7 +56,7 @@ def _ascend(problem: Objective, rows: int, search: Search, start: Params) -> Opt
             restrictions.nearest(model.pack(start)),
             jac=True,
             method="SLSQP",
-            constraints={"type": "eq", "fun": restrictions.residual, "jac": restrictions.jacobian},
+            constraints=equations,
             options={"maxiter": search.max_iter, "ftol": least},
         )
         point = model.unpack(restrictions.nearest(found.x))

@@ -75,7 +75,9 @@ class Neighbourhood:
         self.multipliers: FloatArray | None = None
         if self.restrictions:
             across = self.restrictions.jacobian(self.centre).T
-            self.multipliers = np.linalg.lstsq(across, self._gradient(0 * self.centre))[0]
+            self.multipliers = np.asarray(
+                np.linalg.lstsq(across, self._gradient(0 * self.centre))[0], float
+            )
 
     def point(self, displacement: FloatArray) -> Params:
         """The parameters there, or nearby where any restrictions hold. Also for a stack."""

@@ -1,7 +1,7 @@
 """Moves that are recorded at their own times: which rows those are, and how to simulate them."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -79,21 +79,17 @@ class ExactMoves:
         `gains` is what each covariate that keeps time gains in each row's interval.
         """
         marks = Covariates(data, "exact").columns_of(self.marked_by) if self.marked_by else ()
-        if not set(marks) <= set(data.covariates):  # new records, which are watched throughout
-            return replace(self, marked_by=None).recorded(
-                data, states, jumps, visits, living, gains
-            )
         exact = self._flags(data, visits)
         watched, followed = _from_next(data, exact, visits), _from_next(data, visits, visits)
         seen = watched[jumps.row] | (followed[jumps.row] & (jumps.state >= living))
-        row, share, state = (field[seen] for field in jumps)
+        row, share, state = jumps.row[seen], jumps.share[seen], jumps.state[seen]
         source = np.append(np.arange(len(data)), row - 1)
         order = np.lexsort([np.append(np.zeros(len(data)), share), source])
         longer = data.rows(source[order], np.bincount(data.patient[source]), slice(None))
         new, states = np.argsort(order)[len(data) :], np.append(states, state)[order]
         times = longer.times.astype("datetime64[ms]" if data.clock.dated else float)
         times[new] += (times[np.argsort(order)[row]] - times[new]) * share
-        columns = {"true_state": states + 1}
+        columns: dict[str, Any] = {"true_state": states + 1}
         for name in gains.keys() & set(data.covariates):
             columns[name] = Covariates(longer, "by").numbers(name).copy()
             columns[name][new] += gains[name][row] * share
@@ -145,7 +141,8 @@ def simulated_jumps(
             raise DataError(f"That would make over {MOST_JUMPS:,} moves. Simulate less.")
         reached[piece] = state
         piece, spent = piece + ~moved, np.where(moved, spent, 0.0)
-        piece, stop, state, spent = (x[piece <= stop] for x in (piece, stop, state, spent))
+        left = piece <= stop
+        piece, stop, state, spent = piece[left], stop[left], state[left], spent[left]
     return reached[lasts], Jumps(*map(np.concatenate, zip(*found, strict=True)))
 
 
