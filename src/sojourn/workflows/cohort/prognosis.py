@@ -50,7 +50,8 @@ def prognosis(estimate: Estimate, data: Cohort, others: Sequence[str]) -> Progno
             tables.append(other_outcomes.by_state(estimate, data, [name]))
             if other_outcomes.occurs(data, name):
                 wait = other_outcomes.time_until(estimate, data, name).assign(outcome=name)
-                waits.append(_scaled(wait, ["within", "median"], per))
+                if (wait["probability"] > 0).any():  # a trait, such as sex, never comes
+                    waits.append(_scaled(wait, ["within", "median"], per))
         except DataError as error:
             if error.code != "no-visits":  # such as an event that precedes every visit
                 raise
