@@ -168,6 +168,34 @@ def one_series(log_density, initial, matrix):
     return log_density, np.arange(rows), initial, matrices, np.zeros(rows, int), np.array([rows])
 
 
+@settings(max_examples=150, deadline=None, derandomize=True)
+@given(
+    st.builds(
+        random_inputs,
+        seed=st.integers(0, 10**6),
+        states=st.integers(2, 13),
+        lengths=st.lists(st.integers(1, 9), min_size=30, max_size=50),
+        spread=st.sampled_from([1.0, 30.0, 150.0, 1000.0]),
+        zeros=st.sampled_from([0.0, 0.5]),
+        tiny=st.sampled_from([0.0, 0.3]),
+    ),
+    st.sampled_from([0.0, 0.01, 0.3]),
+)
+def test_many_series_abreast_give_what_each_gives_alone(inputs, ruled_out):
+    table, codes, initial, matrices, moves, ends = inputs
+    rng = np.random.default_rng(0)
+    table[rng.random(table.shape) < ruled_out] = -np.inf
+    shares = rng.random(len(ends))
+    alone = [
+        smooth(table, own, initial, matrices, 0 * own, np.array([len(own)]), own, len(table), share)
+        for own, share in zip(np.split(codes, ends[:-1]), shares[:, None], strict=True)
+    ]
+    logs, *sums = zip(*alone, strict=True)
+    found = smooth(table, codes, initial, matrices, moves, ends, codes, len(table), shares)
+    for ours, theirs in zip(found, [np.concatenate(logs), *map(sum, sums)], strict=True):
+        np.testing.assert_allclose(ours, theirs, rtol=1e-9, atol=1e-12)
+
+
 @pytest.mark.parametrize("gap", [60.0, 2000.0])
 def test_a_zero_probability_is_not_floored(gap):
     log_likelihood, probability, _, _ = smoothed(one_series([[-gap, 0]], [1, 0], np.eye(2)))

@@ -1,12 +1,13 @@
-"""Four numbers that the processor works on at once.
+"""Several numbers that the processor works on at once.
 
 The compiler makes vector code of long loops by itself, but not of the short ones over a chain's
 states or a diary's distinct counts. In compiled code, `Lanes` takes + - * and / with its like and
-with floats. Nothing is reordered, so the accuracy of a formula is as written.
+with plain numbers. Nothing is reordered, so the accuracy of a formula is as written.
 """
 
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeAlias
 
 from llvmlite import ir
@@ -16,37 +17,47 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 
 Lanes: TypeAlias = Any
 
-# One register with AVX2, and two on ARM.
-WIDTH = 4
-
-_FLOATS, _INTEGERS = (ir.VectorType(each, WIDTH) for each in (ir.DoubleType(), ir.IntType(64)))
-_LANES = type("LanesType", (types.Type,), {})("Lanes")
-register_model(type(_LANES))(lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOATS))
+# The usual lanes are one register with AVX2, and two on ARM. The wide ones take several, whose
+# work can overlap.
+WIDTH, WIDE = 4, 16
 
 
-def _vectors(context: Any, builder: Any, signature: Any, values: Any) -> list[Any]:
-    """The arguments, with any plain number repeated in every lane."""
-    found = []
-    for value, kind in zip(values, signature.args, strict=True):
-        if kind != _LANES:
+class _Type(types.Type):  # type: ignore[misc]
+    def __init__(self, width: int) -> None:
+        super().__init__(f"Lanes{width}")
+        self.width = width
+
+
+def _vector(kind: _Type, element: Any = None) -> Any:
+    return ir.VectorType(element or ir.DoubleType(), kind.width)
+
+
+register_model(_Type)(lambda manager, kind: models.PrimitiveModel(manager, kind, _vector(kind)))
+
+
+def _common(*kinds: Any) -> Any:
+    return next((kind for kind in kinds if isinstance(kind, _Type)), None)
+
+
+def _lanewise(build: Callable[..., Any], context: Any, builder: Any, call: Any, values: Any) -> Any:
+    """`build` of the arguments, with any plain number repeated in every lane."""
+    lanes, vectors = _common(call.return_type, *call.args), []
+    for value, kind in zip(values, call.args, strict=True):
+        if kind != lanes:
             number = context.cast(builder, value, kind, types.float64)
-            first = builder.insert_element(_FLOATS(None), number, ir.IntType(32)(0))
-            value = builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), WIDTH)(None))
-        found.append(value)
-    return found
-
-
-def _result(left: Any, right: Any) -> Any:
-    return _LANES if _LANES in (left, right) else None
+            first = builder.insert_element(_vector(lanes)(None), number, ir.IntType(32)(0))
+            value = builder.shuffle_vector(first, first, _vector(lanes, ir.IntType(32))(None))
+        vectors.append(value)
+    return build(builder, *vectors)
 
 
 def _operator(function: Callable[..., Any], instruction: str) -> None:
-    def generate(context: Any, builder: Any, *call: Any) -> Any:
-        return getattr(builder, instruction)(*_vectors(context, builder, *call), flags=["contract"])
+    def build(builder: Any, left: Any, right: Any) -> Any:
+        return getattr(builder, instruction)(left, right, flags=["contract"])
 
-    type_callable(function)(lambda _: _result)
-    for kinds in ((_LANES, _LANES), (_LANES, types.Number), (types.Number, _LANES)):
-        lower_builtin(function, *kinds)(generate)
+    type_callable(function)(lambda _: lambda left, right: _common(left, right))
+    for kinds in ((_Type, _Type), (_Type, types.Number), (types.Number, _Type)):
+        lower_builtin(function, *kinds)(partial(_lanewise, build))
 
 
 for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
@@ -54,79 +65,81 @@ for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truedi
     _operator(getattr(operator, f"i{_name}"), _instruction)
 
 
-def _lanewise(signature: Any, build: Callable[..., Any]) -> Any:
-    return signature, lambda context, builder, *call: build(
-        builder, *_vectors(context, builder, *call)
-    )
-
-
-def _place(context: Any, builder: Any, kinds: Any, values: Any) -> Any:
+def _place(context: Any, builder: Any, call: Any, values: Any) -> Any:
+    kinds = call.args
     table = context.make_array(kinds[0])(context, builder, values[0])
     index = [context.cast(builder, values[at], kinds[at], types.intp) for at in (1, 2)]
     pointer = cgutils.get_item_pointer(context, builder, kinds[0], table, index)
-    return builder.bitcast(pointer, _FLOATS.as_pointer())
+    return builder.bitcast(pointer, _vector(_common(call.return_type, *kinds)).as_pointer())
 
 
-def _load(_: Any, table: Any, row: Any, column: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_place(context, builder, signature.args, values), align=8)
+def _makers(width: int) -> tuple[Any, Any]:
+    def load(_: Any, table: Any, row: Any, column: Any) -> Any:
+        """The cells of a contiguous table from one on. The row must have them all."""
 
-    return _LANES(table, row, column), generate
+        def generate(context: Any, builder: Any, *call: Any) -> Any:
+            return builder.load(_place(context, builder, *call), align=8)
+
+        return _Type(width)(table, row, column), generate
+
+    def repeat(_: Any, number: Any) -> Any:
+        """A number in every lane."""
+        return _Type(width)(number), partial(_lanewise, lambda builder, lanes: lanes)
+
+    return intrinsic(load), intrinsic(repeat)
 
 
 def _store(_: Any, table: Any, row: Any, column: Any, lanes: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        builder.store(values[3], _place(context, builder, signature.args, values), align=8)
+    """The reverse of `load`."""
+
+    def generate(context: Any, builder: Any, call: Any, values: Any) -> None:
+        builder.store(values[3], _place(context, builder, call, values), align=8)
 
     return types.none(table, row, column, lanes), generate
 
 
-def _repeat(_: Any, value: Any) -> Any:
-    return _lanewise(_LANES(value), lambda builder, lanes: lanes)
-
-
 def _if_less(_: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
+    """A choice in each lane. NaN is not less than anything."""
+
     def build(builder: Any, left: Any, right: Any, *choices: Any) -> Any:
         return builder.select(builder.fcmp_ordered("<", left, right), *choices)
 
-    return _lanewise(_LANES(left, right, then, otherwise), build)
+    return _common(left, right)(left, right, then, otherwise), partial(_lanewise, build)
 
 
 def _add_up(_: Any, lanes: Any) -> Any:
-    def build(builder: Any, lanes: Any) -> Any:
-        a, b, c, d = (builder.extract_element(lanes, ir.IntType(32)(at)) for at in range(WIDTH))
-        return builder.fadd(builder.fadd(a, c), builder.fadd(b, d))
+    """The sum of the lanes."""
 
-    return _lanewise(types.float64(lanes), build)
+    def build(builder: Any, vector: Any) -> Any:
+        terms = [builder.extract_element(vector, ir.IntType(32)(at)) for at in range(lanes.width)]
+        while (half := len(terms) // 2) > 0:
+            terms = list(map(builder.fadd, terms[:half], terms[half:]))
+        return terms[0]
 
-
-def _bits(_: Any, lanes: Any, places: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        by, whole = signature.args[1].literal_value, builder.bitcast(values[0], _INTEGERS)
-        shift = builder.shl if by > 0 else builder.lshr
-        return builder.bitcast(shift(whole, _INTEGERS([abs(by)] * WIDTH)), _FLOATS)
-
-    return _LANES(lanes, places), generate
+    return types.float64(lanes), partial(_lanewise, build)
 
 
-def _either(_: Any, lanes: Any, value: Any) -> Any:
+def _shift_bits(_: Any, lanes: Any, places: Any) -> Any:
+    """Each float's bits moved to the left by a constant, or to the right if that is below 0."""
+
+    def generate(context: Any, builder: Any, call: Any, values: Any) -> Any:
+        by, whole = places.literal_value, _vector(lanes, ir.IntType(64))
+        shift, bits = builder.shl if by > 0 else builder.lshr, builder.bitcast(values[0], whole)
+        return builder.bitcast(shift(bits, whole([abs(by)] * lanes.width)), _vector(lanes))
+
+    return lanes(lanes, places), generate
+
+
+def _or_bits(_: Any, lanes: Any, number: Any) -> Any:
+    """The bits that are set in either."""
+
     def build(builder: Any, *pair: Any) -> Any:
-        return builder.bitcast(builder.or_(*(builder.bitcast(x, _INTEGERS) for x in pair)), _FLOATS)
+        bits = (builder.bitcast(each, _vector(lanes, ir.IntType(64))) for each in pair)
+        return builder.bitcast(builder.or_(*bits), _vector(lanes))
 
-    return _lanewise(_LANES(lanes, value), build)
+    return lanes(lanes, number), partial(_lanewise, build)
 
 
-# load(table, row, column): four cells of a contiguous table, which must have them all.
-load = intrinsic(_load)
-# store(table, row, column, lanes): the reverse.
-store = intrinsic(_store)
-# repeat(number): it, in every lane.
-repeat = intrinsic(_repeat)
-# if_less(left, right, then, otherwise): a choice in each lane. NaN is not less than anything.
-if_less = intrinsic(_if_less)
-# add_up(lanes): their sum.
-add_up = intrinsic(_add_up)
-# shift_bits(lanes, places): each float's bits moved to the left by a constant, or right if below 0.
-shift_bits = intrinsic(prefer_literal=True)(_bits)
-# or_bits(lanes, number): the bits that are set in either.
-or_bits = intrinsic(_either)
+(load, repeat), (load_wide, repeat_wide) = _makers(WIDTH), _makers(WIDE)
+store, if_less, add_up, or_bits = map(intrinsic, (_store, _if_less, _add_up, _or_bits))
+shift_bits = intrinsic(prefer_literal=True)(_shift_bits)

@@ -1,9 +1,9 @@
-"""The exponential and the logarithm of four numbers at once, which libm cannot do."""
+"""The exponential and the logarithm of several numbers at once, which libm cannot do."""
 
 import math
 
 from sojourn.kernels.compile import inlined
-from sojourn.kernels.lanes import Lanes, or_bits, repeat, shift_bits
+from sojourn.kernels.lanes import Lanes, or_bits, shift_bits
 
 LOG_2 = math.log(2)
 # The bits of a float's fraction, and what its exponent is stored above.
@@ -20,8 +20,12 @@ LOG_SERIES = tuple(2 / power for power in range(19, 0, -2))
 @inlined
 def _polynomial(value: Lanes, coefficients: tuple[float, ...]) -> Lanes:
     """Odd and even powers are summed apart, so that neither waits for the other."""
-    square, odd, even = value * value, repeat(coefficients[0]), repeat(coefficients[1])
-    for place in range(2, len(coefficients), 2):
+    square = value * value
+    odd, even = (
+        square * coefficients[0] + coefficients[2],
+        square * coefficients[1] + coefficients[3],
+    )
+    for place in range(4, len(coefficients), 2):
         odd, even = odd * square + coefficients[place], even * square + coefficients[place + 1]
     return odd * value + even
 

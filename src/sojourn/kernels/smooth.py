@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from sojourn.arrays import FloatArray, IntArray
+from sojourn.kernels.abreast import grouped, smooth_abreast
 from sojourn.kernels.compile import compiled, inlined, internal
 from sojourn.kernels.lanes import WIDTH, load, repeat, store
 from sojourn.kernels.recursions import (
@@ -214,7 +215,19 @@ def smooth(
     counts for its own of the `shares`, or else in full.
     """
     shares = np.ones(len(ends)) if shares is None else shares
-    return _smooth(log_density, codes, initial, matrices, moves, ends, slots, size, shares)
+    results = (
+        np.full(len(ends), np.nan),
+        np.zeros((size, len(initial))),
+        np.zeros(len(initial)),
+        np.zeros(matrices.shape),
+    )
+    if (order := grouped(initial, matrices, ends)) is not None:
+        smooth_abreast(
+            log_density, codes, initial, matrices[0], ends, slots, shares, order, *results
+        )
+    if order is None or np.isnan(results[0]).any():
+        _smooth(log_density, codes, initial, matrices, moves, ends, slots, shares, *results)
+    return results
 
 
 @compiled
@@ -226,17 +239,18 @@ def _smooth(
     moves: IntArray,
     ends: IntArray,
     slots: IntArray,
-    size: int,
     shares: FloatArray,
-) -> tuple[FloatArray, FloatArray, FloatArray, FloatArray]:
+    log_likelihood: FloatArray,
+    weights: FloatArray,
+    first: FloatArray,
+    counts: FloatArray,
+) -> None:
+    """Add to the results those of each series whose `log_likelihood` is still NaN."""
     trellis = make_trellis(log_density, codes, initial, matrices, moves, ends)
     refresh(trellis)
-    log_likelihood = np.empty(len(ends))
-    weights, first = np.zeros((size, len(initial))), np.zeros(len(initial))
-    counts = np.zeros(matrices.shape)
     for series in range(len(ends)):
         start, end = ends[series - 1] if series else 0, ends[series]
-        log_likelihood[series] = add_smoothed(
-            trellis, start, end, shares[series], slots, weights, first, counts
-        )
-    return log_likelihood, weights, first, counts
+        if math.isnan(log_likelihood[series]):
+            log_likelihood[series] = add_smoothed(
+                trellis, start, end, shares[series], slots, weights, first, counts
+            )

@@ -1,19 +1,25 @@
-"""Densities and moments of independent outcomes. Loops run along visits, a tile at a time."""
+"""Densities and moments of independent outcomes. Loops run along visits, many at a time."""
+
+import math
 
 import numpy as np
 
 from sojourn.arrays import FloatArray
-from sojourn.kernels.compile import compiled, internal
-from sojourn.kernels.dense import ONE, add_rows, dot
+from sojourn.kernels.compile import compiled, inlined
+from sojourn.kernels.dense import dot
+from sojourn.kernels.lanes import WIDE, Lanes, add_up, if_less, load_wide, repeat_wide, store
 from sojourn.model.families.gaussian.rows import Moments, Noise, Visits
 
-TILE = 512
+# Visits whose weights and residuals stay in the nearest cache.
+TILE = 16 * WIDE
 
 
 def log_density(visits: Visits, coefficients: FloatArray, noise: Noise) -> FloatArray:
     """(visits, states), less the constant."""
     precision = noise.precision.reshape(noise.log_determinant.shape)
-    return _log_density(*visits.columns, _negated(coefficients), precision, noise.log_determinant)
+    table = np.empty((len(visits.values), len(coefficients)))
+    _log_density(*visits.columns, _negated(coefficients), precision, noise.log_determinant, table)
+    return table
 
 
 def moments(visits: Visits, coefficients: FloatArray, noise: Noise, weights: FloatArray) -> Moments:
@@ -28,14 +34,15 @@ def _negated(coefficients: FloatArray) -> FloatArray:
     return np.ascontiguousarray(-coefficients.mT)
 
 
-@internal
+@inlined
 def _residuals(
-    values: FloatArray, design: FloatArray, negated: FloatArray, start: int, out: FloatArray
-) -> None:
-    intercept, tile = negated[0], values[start:]
-    for visit in range(len(out)):
-        out[visit] = tile[visit] + intercept
-    add_rows(out, negated[1:], design, ONE, start)
+    values: FloatArray, design: FloatArray, negated: FloatArray, state: int, outcome: int, at: int
+) -> Lanes:
+    own = np.uint64(state), np.uint64(outcome)
+    miss = load_wide(values, outcome, at) + negated[own[0], own[1], 0]
+    for term in range(np.uint64(1), np.uint64(len(design))):
+        miss += negated[own[0], own[1], term] * load_wide(design, term, at)
+    return miss
 
 
 @compiled
@@ -45,23 +52,22 @@ def _log_density(
     negated: FloatArray,
     precision: FloatArray,
     log_variance: FloatArray,
-) -> FloatArray:
-    (outcomes, visits), states = values.shape, len(negated)
-    table, total, room = np.empty((visits, states)), np.empty(TILE), np.empty(TILE)
+    table: FloatArray,
+) -> None:
+    visits, states = table.shape
+    totals = np.empty((states, TILE))
     for start in range(0, visits, TILE):
-        residual = room[: min(TILE, visits - start)]
+        size = min(TILE, visits - start)
         for state in range(states):
-            for visit in range(TILE):
-                total[visit] = 0.0
-            for outcome in range(outcomes):
-                _residuals(values[outcome], design, negated[state, outcome], start, residual)
-                weight, constant = precision[state, outcome], log_variance[state, outcome]
-                for visit in range(len(residual)):
-                    miss = residual[visit]
-                    total[visit] += miss * miss * weight + constant if miss == miss else 0.0
-            for visit in range(len(residual)):
-                table[start + visit, state] = -0.5 * total[visit]
-    return table
+            for at in range(0, size, WIDE):
+                total = repeat_wide(0.0)
+                for outcome in range(len(values)):
+                    miss = _residuals(values, design, negated, state, outcome, start + at)
+                    own = miss * miss * precision[state, outcome] + log_variance[state, outcome]
+                    total += if_less(-math.inf, miss, own, 0.0)
+                store(totals, state, at, -0.5 * total)
+            for visit in range(np.uint64(size)):
+                table[np.uint64(start) + visit, state] = totals[state, visit]
 
 
 @compiled
@@ -74,25 +80,32 @@ def _moments(
 ) -> tuple[FloatArray, FloatArray, FloatArray]:
     (states, outcomes, terms), visits = negated.shape, len(weights)
     scatter, cross = np.zeros((states, outcomes)), np.zeros((states, terms, outcomes))
-    gram, weighted, room = np.zeros((states, terms, terms)), np.empty((terms, TILE)), np.empty(TILE)
+    gram, weighted = np.zeros((states, terms, terms)), np.empty((terms, TILE))
+    residual = np.empty((1, TILE))
     for start in range(0, visits, TILE):
         size = min(TILE, visits - start)
-        residual, weight = room[:size], weighted[0]
         for state in range(states):
+            store(weighted, 0, (size - 1) // WIDE * WIDE, repeat_wide(0.0))
+            for visit in range(np.uint64(size)):
+                weighted[0, visit] = weights[np.uint64(start) + visit, state]
             for term in range(terms):
-                for visit in range(size):
-                    row = np.uint64(start + visit)
-                    weighted[term, visit] = weights[row, state] * design[term, row]
+                for at in range(0, size if term else 0, WIDE):
+                    own = load_wide(weighted, 0, at) * load_wide(design, term, start + at)
+                    store(weighted, term, at, own)
                 for other in range(terms):
                     gram[state, term, other] += dot(weighted[term][:size], design[other][start:])
             for outcome in range(outcomes):
-                _residuals(values[outcome], design, negated[state, outcome], start, residual)
-                squares, unknown = 0.0, variance[state, outcome]
-                for visit in range(size):
-                    miss = residual[visit]
-                    squares += weight[visit] * (miss * miss if miss == miss else unknown)
-                    residual[visit] = miss if miss == miss else 0.0
-                scatter[state, outcome] += squares
-                for term in range(terms):
-                    cross[state, term, outcome] += dot(residual, weighted[term])
+                squares = sums = repeat_wide(0.0)
+                for at in range(0, size, WIDE):
+                    miss = _residuals(values, design, negated, state, outcome, start + at)
+                    weight, known = load_wide(weighted, 0, at), if_less(-math.inf, miss, miss, 0.0)
+                    squares += weight * if_less(
+                        -math.inf, miss, miss * miss, variance[state, outcome]
+                    )
+                    sums += weight * known
+                    store(residual, 0, at, known)
+                scatter[state, outcome] += add_up(squares)
+                cross[state, 0, outcome] += add_up(sums)
+                for term in range(1, terms):
+                    cross[state, term, outcome] += dot(weighted[term][:size], residual[0])
     return scatter, cross, gram

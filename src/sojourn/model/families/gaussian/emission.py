@@ -198,7 +198,8 @@ class GaussianEmission(Emission[GaussianRows]):
 
     def log_density(self, params: Params, rows: GaussianRows) -> FloatArray:
         table = self.table(self.standard(params), rows.visits)
-        table += rows.constant[:, None]
+        # Complete visits share one constant, which is far quicker to add.
+        table += rows.constant[: None if len(rows.visits.incomplete) else 1, None]
         return rows.at_rows(table)
 
     def statistics(self, params: Params, rows: GaussianRows, weights: FloatArray) -> Statistics:

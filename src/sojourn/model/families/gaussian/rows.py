@@ -9,6 +9,7 @@ import numpy as np
 from sojourn.arrays import BoolArray, FloatArray, IntArray
 from sojourn.data.cohort import Cohort
 from sojourn.kernels.dense import whiten
+from sojourn.kernels.lanes import WIDE
 from sojourn.model.families.gaussian.scales import Scales, checked_values
 from sojourn.model.priors import LOG_2PI
 
@@ -35,9 +36,15 @@ class Visits:
 
     @cached_property
     def columns(self) -> tuple[FloatArray, FloatArray]:
-        """The values, NaN where absent, and the design, each with visits along the last axis."""
+        """The values, NaN where absent, and the design, each with visits along the last axis.
+
+        Zeros fill them up to a whole number of wide lanes.
+        """
         values = np.where(self.absent, np.nan, self.values) if len(self.incomplete) else self.values
-        return values.T.copy(), self.design.T.copy()
+        columns = np.zeros((values.shape[1] + self.design.shape[1], -(-len(values) // WIDE) * WIDE))
+        own, design = columns[: values.shape[1]], columns[values.shape[1] :]
+        own[:, : len(values)], design[:, : len(values)] = values.T, self.design.T
+        return own, design
 
 
 @dataclass(frozen=True, eq=False)
