@@ -53,7 +53,7 @@ def source_key(package: Path) -> str:
         for module, names in imports.findall(sources[name])
         if any(map(str.isupper, re.findall(r"\w+", names)))
     }
-    own = {"kernels.compile", "kernels.cache", "kernels.pipeline"}
+    own = {"kernels.compile", "kernels.cache", "kernels.lanes", "kernels.pipeline"}
     keyed = sorted({*own, *compiled, *constants} & set(sources))
     versions = __version__, numba.__version__, np.__version__, sys.implementation.cache_tag
     return _digest(versions, [(name, sources[name]) for name in keyed])
@@ -72,6 +72,11 @@ def folder() -> Path:
             if time.time() - used > IDLE_SECONDS:
                 shutil.rmtree(key)
     return own
+
+
+def awaits(kernel: str) -> bool:
+    """Whether the cache lacks a kernel of this name, and could take it."""
+    return os.access(folder(), os.W_OK) and not any(folder().glob(f"{kernel}-*.nbc"))
 
 
 def _described(kind: Any) -> object:

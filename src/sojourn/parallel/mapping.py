@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 from sojourn import progress
 from sojourn.errors import DataError
 from sojourn.parallel.cluster import Cluster
-from sojourn.parallel.processes import Pool, on_processes
+from sojourn.parallel.processes import Pool, beside, on_processes
 from sojourn.parallel.task import checked, in_task, one_blas_thread, setting, stops
 from sojourn.parallel.threads import Item, Result, borrowed_cores, on_threads
 
@@ -91,16 +91,25 @@ def parallel_map(
         threads = min(_cores(), len(items))
         spare = _cores() - threads
         with one_blas_thread, setting(in_task, len(items) > 1):
-            # A worker of the user's own multiprocessing.Pool may have no children.
-            may_spawn = not multiprocessing.current_process().daemon
             shared = _pool.get()
             suited = whole_fits or (label and shared and shared.workers)
-            if suited and threads > 1 and rows <= LARGE_ROWS and may_spawn:
+            if suited and threads > 1 and rows <= LARGE_ROWS and _may_spawn():
                 with closing(Pool()) as own:
                     return on_processes(shared or own, function, items, advance, threads, spare)
             if threads > 1 or (label and not stops.get()):
                 return on_threads([function] * threads, items, advance, spare)
             return _counted(here, advance)
+
+
+def warm_up(here: Callable[[], None], elsewhere: Callable[[], None]) -> None:
+    """Run two jobs that only fill a cache, in two processes. Without a spare core, run neither."""
+    if _cores() > 1 and not in_task.get() and _may_spawn():
+        beside(here, elsewhere)
+
+
+def _may_spawn() -> bool:
+    """A worker of the user's own multiprocessing.Pool may have no children."""
+    return not multiprocessing.current_process().daemon
 
 
 def _counted(results: Iterable[Result], advance: Callable[[], None]) -> list[Result]:

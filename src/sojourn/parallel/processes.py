@@ -10,9 +10,11 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future
+from contextlib import closing, contextmanager
 from functools import lru_cache, partial
+from operator import call
 from typing import Any
 
 from sojourn.errors import DataError
@@ -90,6 +92,29 @@ def on_processes(
     return [result for results in done for result in results]
 
 
+def beside(here: Callable[[], None], elsewhere: Callable[[], None]) -> None:
+    """Call one function in this process, and at once the other in a new one."""
+    with closing(Pool()) as pool:
+        pool.grow(1, caller := _pickled(call))
+        future = pool.workers[0][0].submit(_run, caller, elsewhere)
+        here()
+        with _alive():
+            awaited(future)
+
+
+@contextmanager
+def _alive() -> Iterator[None]:
+    try:
+        yield
+    except BrokenExecutor as error:
+        raise DataError(
+            Message(
+                "A worker process died, which usually means that it ran out of memory. "
+                "Use fewer cores, with {--jobs}."
+            )
+        ) from error
+
+
 def _each(function: Callable[[Item], Result], batch: Sequence[Item]) -> list[Result]:
     return [checked(function, item) for item in batch]
 
@@ -110,16 +135,9 @@ class Processes:
         workers = self.pool.workers[: self.processes]
         if thread < len(workers) and workers[thread][1].done():
             executor, ready = workers[thread]
-            try:
+            with _alive():
                 ready.result()
                 return awaited(executor.submit(_run, self.pickled, item))
-            except BrokenExecutor as error:
-                raise DataError(
-                    Message(
-                        "A worker process died, which usually means that it ran out of memory. "
-                        "Use fewer cores, with {--jobs}."
-                    )
-                ) from error
         result = self.function(item)
         with self.lock:
             self.finished.append(time.monotonic())

@@ -28,6 +28,7 @@ from sojourn.workflows.diary import analyses, headline
 from sojourn.workflows.diary.candidates import Candidate, candidates
 from sojourn.workflows.diary.comparison import BORDERLINE, MARGIN, Comparison
 from sojourn.workflows.diary.findings import Findings, Record, Support
+from sojourn.workflows.diary.first_run import compile_ahead
 
 MAX_STATES, MAX_PERIODS = 6, 40_000
 REPLICATES = 5
@@ -54,6 +55,7 @@ def assess(
     diary = replace(diary, known_state=None, known_state_name=None)
     # First, so that a mistyped date is refused at once.
     verdicts = changes(diary, dates, titration, seed) if len(dates) and diary.end_known else ()
+    compile_ahead()
     stated = tuple(each.row for each in verdicts)
     drugs, rhythm = drugs_of(diary, background, seed), Rhythm.of(diary)
     steps, to_and_fro = _steps(verdicts, drugs, diary)
