@@ -8,9 +8,10 @@ import sys
 import time
 from pathlib import Path
 
-SCALABLE = ("features", "large", "cluster", "decoding")
-WITH_PEERS = ("decoding", "em", "samplers")
-PARTS = (*SCALABLE, "em", "samplers", "reading", "msm")
+SCALABLE = ("features", "large", "cluster", "decoding", "states")
+WITH_PEERS = ("decoding", "em", "samplers", "states")
+BESIDE = ("waits",)
+PARTS = ("waits", *SCALABLE, "em", "samplers", "reading", "msm")
 
 
 def main():
@@ -23,6 +24,9 @@ def main():
     parser.add_argument(
         "--peers", default=sys.executable, metavar="PYTHON", help="a Python that has the peers"
     )
+    parser.add_argument(
+        "--against", type=os.path.abspath, metavar="FOLDER", help="another checkout to run beside"
+    )
     given, passed = parser.parse_known_args()
     if unknown := set(given.parts) - set(PARTS):
         parser.error(f"no part is called {unknown.pop()}")
@@ -32,7 +36,9 @@ def main():
     for part in given.parts or PARTS:
         print(f"\n== {part} ==", flush=True)
         python, start = given.peers if part in WITH_PEERS else sys.executable, time.monotonic()
-        command = [python, "-m", f"benchmarks.{part}", *(passed if part in SCALABLE else ())]
+        words = passed if part in SCALABLE or given.parts == [part] else ()
+        against = ("--against", given.against) if given.against and part in BESIDE else ()
+        command = [python, "-m", f"benchmarks.{part}", *words, *against]
         if subprocess.run(command, cwd=Path(__file__).parents[1]).returncode:
             failed.append(part)
         print(f"({time.monotonic() - start:.0f} s)", flush=True)

@@ -6,17 +6,11 @@ import numpy as np
 
 from benchmarks import peer_models
 from benchmarks.jobs import JOBS, personalized
-from benchmarks.timing import least_seconds, pin_to_one_core, show
+from benchmarks.timing import iteration_ms, least_seconds, pin_to_one_core, show
 from sojourn.inference.uncertainty.bootstrap import REFIT_TOL
 
 PEERS = (peer_models.hmmlearn, peer_models.dynamax, peer_models.pomegranate)
 REFITS = 1000
-
-
-def iteration_ms(prepare, extra, repeats):
-    """The cost of `extra` more iterations, so that start-up and compilation cancel."""
-    short, long = (least_seconds(prepare(count), repeats) for count in (2, 2 + extra))
-    return (long - short) / extra * 1e3
 
 
 def compare_iterations(job, seed):
@@ -36,12 +30,7 @@ def compare_iterations(job, seed):
         times[peer.__name__] = iteration_ms(peer(job, values, start), extra, 9 if tiny else 2)
     own = iteration_ms(ours, 1000 if tiny else 20, 9 if tiny else 3)
     ratio = min(times.values()) / own
-    return {
-        "ms an iteration": job.name,
-        "sojourn": own,
-        "ratio": ratio,
-        "target": job.target,
-    } | times
+    return {"ms an iteration": job.name, "sojourn": own, "ratio": ratio} | times
 
 
 def compare_personalized(plain, seed):
@@ -54,7 +43,7 @@ def compare_personalized(plain, seed):
 
     own, peer = iteration_ms(ours, 20, 3), plain["sojourn"] * plain["ratio"]
     name = f"D with personal effects, {data.observations / data.patients:.0f} visits seen"
-    return {"ms an iteration": name, "sojourn": own, "ratio": peer / own, "target": 1}
+    return {"ms an iteration": name, "sojourn": own, "ratio": peer / own}
 
 
 def compare_whole_fits(seed):
@@ -82,24 +71,21 @@ def compare_whole_fits(seed):
             "1,000 refits, hmmlearn at our tolerance",
             bootstrap,
             lambda: hmmlearn_bootstrap(**same),
-            50,
         ),
         (
             "1,000 refits, hmmlearn at its default of 10 iterations",
             bootstrap,
             hmmlearn_bootstrap,
-            50,
         ),
         (
             "Default fit of A, a plain dynamax call",
             least_seconds(lambda: model.fit(data), 20),
             dynamax_call,
-            100,
         ),
     )
-    for name, own, run, target in cases:
+    for name, own, run in cases:
         peer = least_seconds(run, 1)
-        yield {"seconds": name, "sojourn": own, "peer": peer, "ratio": peer / own, "target": target}
+        yield {"seconds": name, "sojourn": own, "peer": peer, "ratio": peer / own}
 
 
 def main(names=(), seed=1):

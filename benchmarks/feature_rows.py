@@ -1,11 +1,12 @@
 """Every public feature. A row is its usual size, its unit, and `prepare(rng, size) -> run`."""
 
-import os
 import subprocess
 import sys
 from functools import partial
 from pathlib import Path
 from uuid import uuid4
+
+import pandas as pd
 
 import sojourn as sj
 from benchmarks import records
@@ -88,11 +89,26 @@ def diary_report(rng, size):
     return lambda: assessment.report(f"{uuid4()}.html")
 
 
+def by_day(rng, size):
+    return sj.read_diary(records.diary(rng, size, "D"), period="day")
+
+
+def with_drugs(rng, size):
+    table = records.diary(rng, size)
+    starts = table["date"][[size // 3, 2 * size // 3]]
+    drugs = pd.DataFrame({"drug": ["A", "B"], "dose": 100, "start": starts, "stop": ""})
+    return partial(sj.assess, sj.read_diary(table), medication=drugs)
+
+
+def clinic(rng, size):
+    return sj.read_diary(pd.concat(records.diary(rng, 52).assign(id=k) for k in range(size)))
+
+
 def halfway(data):
     return sj.change(data, at=data.times[len(data) // 2])
 
 
-def command(words, spacing="7D", first_run=False):
+def command(words, spacing="7D"):
     """Gives the finished process, whose last output is its /proc status."""
 
     def prepare(rng, size):
@@ -104,8 +120,7 @@ def command(words, spacing="7D", first_run=False):
             Path("model.nc").unlink(missing_ok=True)
             sj.HMM(3, sj.Gaussian()).fit(cohort(rng, 50), starts=1).save("model.nc")
         line = [sys.executable, "-c", COMMAND, *words.format(size=size, out=uuid4()).split()]
-        env = os.environ | {"NUMBA_CACHE_DIR": str(uuid4())} if first_run else None
-        return partial(subprocess.run, line, env=env, capture_output=True, text=True, check=True)
+        return partial(subprocess.run, line, capture_output=True, text=True, check=True)
 
     return prepare
 
@@ -170,12 +185,14 @@ ROWS = {
     "backtest": of_diary(partial(sj.backtest, COUNTS)),
     "change": of_diary(halfway),
     "assess": of_diary(sj.assess),
+    "assess, by day": (365, "days", on(by_day, sj.assess)),
+    "assess, drugs": (104, "weeks", with_drugs),
+    "population": (20, "diaries", on(clinic, sj.population)),
     "report, diary": (53, "weeks", diary_report),
     "study": (50, "patients", on(cohort, partial(sj.study, PLAIN, bootstrap=20))),
     "command --help": (None, "", command("--help")),
     "command diary": (53, "weeks", command("diary diary.csv --out {out}")),
-    "command diary, by day": (365, "days", command("diary diary.csv --out {out}", "D")),
-    "command diary, first run": (None, "", command("diary diary.csv --out {out}", first_run=True)),
+    "command diary, by day": (730, "days", command("diary diary.csv --out {out}", "D")),
     "command fit": (50, "patients", command(FIT + " --states 2-4 --bootstrap 20 --out {out}")),
     "command predict": (300, "patients", command("predict model.nc visits.csv --out {out}")),
     "command simulate": (

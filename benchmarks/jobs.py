@@ -17,7 +17,6 @@ class Job:
     steps: int
     states: int
     outcomes: int = 1
-    target: float = 2
 
     def model(self):
         emission = sj.Poisson() if self.kind == "poisson" else sj.Gaussian(covariance=self.kind)
@@ -47,10 +46,10 @@ class Job:
 
 JOBS = {
     "A": Job("A. Poisson, 53 steps, 2 states", "poisson", 1, 53, 2),
-    "B": Job("B. Poisson, 1,000,000 steps, 3 states", "poisson", 1, 1_000_000, 3, target=5),
-    "C": Job("C. Poisson, 10,000 series of 52, 3 states", "poisson", 10_000, 52, 3, target=5),
-    "D": Job("D. Full Gaussian, 333 x 31, 59 outcomes, 8 states", "full", 333, 31, 8, 59, 3),
-    "E": Job("E. Diagonal, 10,000 x 20, 10 outcomes, 5 states", "diagonal", 10_000, 20, 5, 10, 5),
+    "B": Job("B. Poisson, 1,000,000 steps, 3 states", "poisson", 1, 1_000_000, 3),
+    "C": Job("C. Poisson, 10,000 series of 52, 3 states", "poisson", 10_000, 52, 3),
+    "D": Job("D. Full Gaussian, 333 x 31, 59 outcomes, 8 states", "full", 333, 31, 8, 59),
+    "E": Job("E. Diagonal, 10,000 x 20, 10 outcomes, 5 states", "diagonal", 10_000, 20, 5, 10),
     "F": Job("F. Diagonal, 1,000 x 50, 10 outcomes, 20 states", "diagonal", 1000, 50, 20, 10),
 }
 

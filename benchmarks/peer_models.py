@@ -4,6 +4,8 @@ import logging
 
 import numpy as np
 
+from benchmarks.timing import least_seconds
+
 
 def hmmlearn_model(job, start, **options):
     from hmmlearn import hmm
@@ -62,6 +64,11 @@ def dynamax(job, values, start):
         return lambda: jax.block_until_ready(fit(params, values))
 
     return prepare
+
+
+def dynamax_ms(job, values, start, iterations=10):
+    """The milliseconds of an iteration. A compiled call has no start-up, so one length will do."""
+    return least_seconds(dynamax(job, values, start)(iterations), 1) / iterations * 1e3
 
 
 def pomegranate_model(job, start, **options):

@@ -27,6 +27,12 @@ def least_seconds(function, repeats=3):
     return min(times)
 
 
+def iteration_ms(prepare, extra, repeats):
+    """The cost of `extra` more iterations, so that start-up and compilation cancel."""
+    short, long = (least_seconds(prepare(count), repeats) for count in (2, 2 + extra))
+    return (long - short) / extra * 1e3
+
+
 def show(rows):
     """Print a list of dicts as a table."""
     print(pd.DataFrame(rows).to_string(index=False, na_rep="", float_format="{:.4g}".format), "\n")
