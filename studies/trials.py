@@ -7,6 +7,7 @@ The parts are null, dropout, power, sizing, spells, cohorts, second and cohort_s
 
 import argparse
 from functools import cache, partial
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ import sojourn as sj
 from sojourn.analysis.trial.arms import Arms
 from sojourn.analysis.trial.diaries import Diaries, Phase
 from sojourn.analysis.trial.power import patients_needed, power_table
+from sojourn.analysis.trial.visits import Visits
 from sojourn.data.clock import Clock
 from sojourn.parallel import workers
 from studies.realistic import realistic
@@ -170,24 +172,31 @@ def visits(seed, second=None, **design):
     )
 
 
+def contrasts(seed, **design):
+    """What `sj.trial` finds, without the cost of reading a table. Patients alternate by arm."""
+    wide = simulated.visits(seed, **design).pivot(index="id", columns="month", values="score")
+    arms = Arms(("placebo", "drug"), wide.index.to_numpy() % 2, np.empty((len(wide), 0)))
+    values, times = wide.to_numpy(), wide.columns.to_numpy(float)[1:]
+    return dict(Visits(arms, values[:, 0], values[:, 1:], times, len(times)).contrasts(1))
+
+
 def cohorts(trials):
-    for kind in ("smooth", "curved", "staged"):
-        for pace, dropout in ((1.0, 0.0), (1.0, 0.25), (0.7, 0.0), (0.7, 0.25)):
-            if dropout and kind == "curved":
-                continue
-            design = {"kind": kind, "pace": pace, "dropout": dropout, "patients": 150}
-            found = pd.concat(visits(seed, shift=3, **design).effect for seed in range(trials // 2))
-            own = dict(list(found.groupby("estimand")))
-            share = own["share of time gained"].dropna(subset="estimate")
-            held = (share["lower"] <= 1 - pace) & (1 - pace <= share["upper"])
-            print(
-                f"{design}: diverge {(own['divergence']['p_value'] < 0.05).mean():.1%}, "
-                f"usual {(own['difference at last visit']['p_value'] < 0.05).mean():.1%}, "
-                f"shift {own['shift at start']['estimate'].mean():.2f}, "
-                f"share {share['estimate'].mean():.3f} ({share['estimate'].sem():.3f}) "
-                f"in {len(share)}, covered {held.mean():.1%}",
-                flush=True,
-            )
+    designs = [(kind, 0.0, 150) for kind in ("smooth", "curved", "staged")]
+    designs += [(kind, 0.25, 50) for kind in ("smooth", "staged")]
+    for (kind, dropout, patients), pace in product(designs, (1.0, 0.7)):
+        design = {"kind": kind, "pace": pace, "dropout": dropout, "patients": patients}
+        found = [contrasts(seed, shift=3, **design) for seed in range(trials)]
+        own = {name: pd.DataFrame([each[name] for each in found]) for name in found[0]}
+        share = own["share of time gained"].dropna(subset="estimate")
+        held = (share["lower"] <= 1 - pace) & (1 - pace <= share["upper"])
+        print(
+            f"{design}: diverge {(own['divergence']['p_value'] < 0.05).mean():.1%}, "
+            f"usual {(own['difference at last visit']['p_value'] < 0.05).mean():.1%}, "
+            f"shift {own['shift at start']['estimate'].mean():.2f}, "
+            f"share {share['estimate'].mean():.3f} ({share['estimate'].sem():.3f}), "
+            f"median {share['estimate'].median():.3f} in {len(share)}, covered {held.mean():.1%}",
+            flush=True,
+        )
 
 
 def second(trials):
@@ -200,8 +209,8 @@ def second(trials):
 
 def cohort_sizing(trials):
     for kind in ("smooth", "staged"):
-        found = [visits(seed, kind=kind, patients=60, pace=0.7) for seed in range(trials // 2)]
-        truth = np.mean([each.effect["p_value"][0] < 0.05 for each in found])
+        found = [contrasts(seed, kind=kind, patients=60, pace=0.7) for seed in range(trials)]
+        truth = np.mean([each["divergence"].p_value < 0.05 for each in found])
         pilots = (visits(seed, kind=kind, patients=50) for seed in range(trials // 50))
         predicted = np.array([each.power(60, 0.7, trials=200)["power"][0] for each in pilots])
         error = np.abs(predicted - truth).mean()

@@ -19,6 +19,7 @@ from benchmarks.loopback import loopback, per_iteration, traffic
 from sojourn.cli import main
 from sojourn.inference.held import Held
 from sojourn.parallel import cluster, parallel_map, workers
+from tests import trials
 from tests.catalogue import CASES
 from tests.inference import test_orders as orders
 from tests.partitioned import assert_same, partitioned
@@ -95,6 +96,13 @@ def test_chains_and_folds_equal_the_local_ones(client, tmp_path):
     plan = {"draws": 50, "thin": 1, "warmup": 50}
     assert_same(*(model.sample(data.take(0), client=site, **plan) for site in sites))
     assert sj.select(model, data, [1, 2], client=client).equals(sj.select(model, data, [1, 2]))
+
+
+@slow
+def test_simulated_trials_equal_the_local_ones(client):
+    pilot = sj.trial(trials.diaries(0, patients=20), arm="arm", control="placebo", start=9)
+    there, here = (pilot.power([10, 20], trials=30, client=site) for site in (client, None))
+    assert there.equals(here)
 
 
 @slow

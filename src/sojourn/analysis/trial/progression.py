@@ -52,25 +52,19 @@ def schedule(pilot: Visits, length: float) -> FloatArray:
 
 @dataclass(frozen=True, eq=False)
 class NextVisits:
-    """A trial to be simulated.
+    """A trial to be simulated. Each arm's pool has entrants' values at 0 and at the `times`."""
 
-    Attributes:
-        pool: Entrants' departures from the means, at the baseline and at each of the `times`.
-        means: Each arm's at those times.
-    """
-
-    pool: FloatArray
-    means: FloatArray
+    pools: tuple[FloatArray, ...]
     times: FloatArray
     dropout: float
 
     def draw(self, rng: Generator, patients: int) -> Visits:
         """One trial, with so many patients an arm."""
-        arms, own = Arms.balanced(patients), rng.choice(self.pool, 2 * patients)
+        own = np.vstack([rng.choice(pool, patients) for pool in self.pools])
         leaves = rng.random(2 * patients) < self.dropout
         until = np.where(leaves, rng.uniform(0, self.times[-1], 2 * patients), np.inf)
-        values = np.where(self.times <= until[:, None], own[:, 1:] + self.means[arms.arm], np.nan)
-        return Visits(arms, own[:, 0], values, self.times, len(self.times))
+        values = np.where(self.times <= until[:, None], own[:, 1:], np.nan)
+        return Visits(Arms.balanced(patients), own[:, 0], values, self.times, len(self.times))
 
     def __call__(self, rng: Generator, patients: int) -> dict[str, float]:
         """The p-values of one trial. It fails if an arm has nobody left."""
@@ -89,17 +83,22 @@ def next_visits(
     dropout: float,
     seed: int,
 ) -> NextVisits:
-    """A trial whose treated arm goes along the control's mean course at `effect` times the pace.
+    """A trial whose treated patients each go along their own course at `effect` times the pace.
 
-    Its patients are those whose recorded baseline, noise and all, lies within `entry`.
+    They are those whose recorded baseline, noise and all, lies within `entry`.
     """
     times, known = schedule(pilot, length), pilot.times[: pilot.parallel]
-    blank = _as_cohort(np.zeros((POOL, 1 + len(times))), np.append(0, times))
-    pool = simulate(departures, blank, seed, gaps=False).values.reshape(POOL, -1)
-    pool = pool - pool.mean(axis=0)
-    baseline = pool[:, 0] + np.nanmean(pilot.baseline)
-    pool = pool[(entry[0] <= baseline) & (baseline <= entry[1])]
-    if len(pool) < FEWEST_ENTRANTS:
+    course = np.linalg.lstsq(course_basis(known, known), pilot.fit.means[0])[0]
+
+    def entrants(clock: FloatArray) -> FloatArray:
+        blank = _as_cohort(np.zeros((POOL, 1 + len(clock))), np.append(0, clock))
+        pool = simulate(departures, blank, seed, gaps=False).values.reshape(POOL, -1)
+        means = np.append(np.nanmean(pilot.baseline), course_basis(known, clock) @ course)
+        pool = pool - pool.mean(axis=0) + means
+        return np.asarray(pool[(entry[0] <= pool[:, 0]) & (pool[:, 0] <= entry[1])])
+
+    pools = entrants(times), entrants(effect * times)
+    if min(map(len, pools)) < FEWEST_ENTRANTS:
         raise DataError(
             "Hardly any patient like this trial's would have a baseline from {low:g} to {high:g}. "
             "Widen the entry criterion.",
@@ -107,6 +106,4 @@ def next_visits(
             low=entry[0],
             high=entry[1],
         )
-    course = np.linalg.lstsq(course_basis(known, known), pilot.fit.means[0])[0]
-    means = course_basis(known, np.outer([1, effect], times)) @ course
-    return NextVisits(pool, means, times, dropout)
+    return NextVisits(pools, times, dropout)

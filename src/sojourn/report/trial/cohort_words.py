@@ -154,6 +154,6 @@ def _scenario(trial: CohortTrial, stated: dict[str, Any]) -> str:
     bounds = [f"at {end} {at:g}" for end, at in (("least", low), ("most", high)) if np.isfinite(at)]
     who = f"with a baseline of {joined(bounds)}" if bounds else "like this trial's"
     return (
-        f"a mean course of {stated['outcome']} at {stated['effect']:.0%} of the control's pace "
+        f"a course of {stated['outcome']} at {stated['effect']:.0%} of the control's pace "
         f"over {lasting(trial, stated['length'])}, in patients {who}"
     )

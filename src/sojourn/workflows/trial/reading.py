@@ -37,8 +37,9 @@ def read_trial(source: Source, roles: Sequence[str], **options: Any) -> Cohort:
         return source
     table = load(source, **_taken_by(load, options))
     aside = [name for role in roles for name in table.matches(role)]
-    id = table.optional(options.get("id"), "id") or find_id(table, aside)
-    time = options.get("time") or find_time(table, aside, id)
+    taken = [*aside, table.optional(options.get("exposure"), "exposure")]
+    id = table.optional(options.get("id"), "id") or find_id(table, taken)
+    time = options.get("time") or find_time(table, taken, id)
     if id is None:
         raise DataError(
             "Name the column of patients with {option}.",
@@ -48,7 +49,7 @@ def read_trial(source: Source, roles: Sequence[str], **options: Any) -> Cohort:
     options |= {"id": id, "time": time}
     if "outcomes" not in options and "count" not in options:
         timed = table.matches(time) if time else []
-        count, plain = find_count(table, [id, *timed, *aside], named_only=True)
+        count, plain = find_count(table, [id, *timed, *taken], named_only=True)
         if count and plain and not _fractional(table, count):
             options["count"] = count
     reader = read_diary if "count" in options else read
