@@ -15,10 +15,8 @@ from sojourn.report.words import joined, number
 from sojourn.workflows.trial.cohort import CohortTrial
 from sojourn.workflows.trial.sizing import entry_range
 
-SYMPTOMS = (
-    "An effect on symptoms that builds up, or grows with severity, would do this too. Only a "
-    "washout or a delayed start can tell it from an effect on the disease."
-)
+SYMPTOMS = " An effect on symptoms that builds up, or grows with severity, would do this too."
+UNTESTED = " Only a washout or a delayed start can tell it from an effect on the disease."
 
 
 def lasting(trial: CohortTrial, length: float) -> str:
@@ -94,7 +92,8 @@ def _answers(trial: CohortTrial, verdict: Any) -> Iterator[Answer]:
         if verdict.diverge:
             closing = row.estimate * found[endpoints.LAST_VISIT].estimate < 0
             lead = f"In {outcome}, {pair} {'draw together' if closing else 'diverge'} over time."
-            detail += "" if endpoints.LASTING in found or closing else f" {SYMPTOMS}"
+            if not (closing or verdict.slows):
+                detail += SYMPTOMS if endpoints.LASTING in found else SYMPTOMS + UNTESTED
         else:
             lead = f"In {outcome}, the gap between {pair} is not shown to change over time."
         yield Answer("Primary result", lead, detail)
@@ -123,7 +122,7 @@ def _time_gained(
     end = lasting(trial, trial.visits[outcome].length)
     detail = (
         f"Along the course of {control}, and apart from the shift, the gain is {ranged(time)} in "
-        f"{end}, or {ranged(share, 100)} percent of the time."
+        f"{end}: a share of {ranged(share)}."
     )
     if not (verdict.diverge and share.p_adjusted < ALPHA):
         return Answer("Time gained", f"No gain of time on {arm} is shown in {outcome}.", detail)

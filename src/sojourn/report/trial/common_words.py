@@ -10,7 +10,7 @@ from sojourn.analysis.trial.power import patients_needed
 from sojourn.data.options import counted
 from sojourn.report.diary_words import Answer
 from sojourn.report.pages import NOT_DETERMINED, Ranged
-from sojourn.report.words import estimated, joined, number, percent, plain
+from sojourn.report.words import estimated, joined, number, percent
 from sojourn.workflows.trial.allocation import Protocol
 
 # Robust intervals were measured down to this many patients an arm.
@@ -69,7 +69,7 @@ def ratio(row: Any) -> str:
 def lasting(length: float, unit: str | None, column: str) -> str:
     """A length of time: "12 weeks", or "4 units of 'period'"."""
     noun = f"{unit or 'unit'}{'' if length == 1 else 's'}"
-    return f"{plain(round(length, 6))} {noun}" + ("" if unit else f" of '{column}'")
+    return f"{float(f'{length:.4g}'):g} {noun}" + ("" if unit else f" of '{column}'")
 
 
 def by_arm(arms: pd.DataFrame, texts: Iterable[str]) -> str:

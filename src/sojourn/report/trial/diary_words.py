@@ -213,6 +213,6 @@ def _spells(trial: DiaryTrial, control: str) -> Answer:
 def _scenario(trial: DiaryTrial, stated: dict[str, Any]) -> str:
     return (
         f"a rate {_change(stated['effect'])} than the control's over "
-        f"{lasting(trial, stated['length'])}, in patients with at least {plain(stated['entry'])} "
-        f"{events(trial.data)} in a baseline of {lasting(trial, stated['baseline_length'])}"
+        f"{lasting(trial, stated['length'])}, in patients who count {plain(stated['entry'])} or "
+        f"more in a baseline of {lasting(trial, stated['baseline_length'])}"
     )
