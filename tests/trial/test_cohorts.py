@@ -38,6 +38,7 @@ def test_a_slower_course_is_time_gained_whatever_its_shape(kind):
     share = found.effect.set_index("estimand")["estimate"]["share of time gained"]
     assert share == pytest.approx(0.3, abs=0.04)
     assert holds(found, "time gained", 0.3 * 18)
+    assert holds(found, "shift at start", -2)
     assert "drug and placebo diverge" in str(found)
     assert "slows" not in str(found)
 
@@ -83,6 +84,19 @@ def test_dated_visits_off_their_schedule_fall_into_windows():
     assert found.effect["p_value"][0] == pytest.approx(
         analysed(table).effect["p_value"][0], rel=0.2
     )
+
+
+def test_a_whole_score_called_y_is_no_count():
+    table = trials.visits(0).round().rename(columns={"score": "y"})
+    assert analysed(table).effect["estimand"][0] == "divergence"
+
+
+def test_a_real_trial_with_uneven_visits_and_many_deaths(shared):
+    """D-penicillamine did nothing for primary biliary cirrhosis."""
+    file, columns = shared / "data/cohorts/pbcseq.csv", {"time": "day", "arm": "trt"}
+    found = analysed(file, **columns, control=0, start=1, outcomes="albumin")
+    assert holds(found, "divergence", 0)
+    assert "Many left early" in str(found)
 
 
 def test_one_visit_gives_the_difference_alone(tmp_path):

@@ -55,6 +55,11 @@ def dated(table):
     return table.drop(columns="week").assign(date=date, first_dose=dosed)
 
 
+def wide(table):
+    columns = table.pivot(index=["id", "arm"], columns="week", values="seizures")
+    return columns.add_prefix("seizures_week_").reset_index()
+
+
 def daily(table):
     days = table.loc[table.index.repeat(7)]
     weekday = np.tile(np.arange(7), len(table))
@@ -75,6 +80,9 @@ def daily(table):
         (lambda table: table.rename(columns={"arm": "Arm name"}), {"arm": "arm_name"}),
         (lambda table: table.assign(arm=table["arm"].mask(table["week"] == 1)), {}),
         (lambda table: table.assign(days=7), {"exposure": "days"}),
+        (lambda table: sj.read_diary(table.rename(columns={"seizures": "value"})), {}),
+        (lambda table: table.rename(columns={"seizures": "y"}), {}),
+        (wide, {"id": "id"}),
         (dated, {}),
         (dated, {"start": "first_dose", "time": "date"}),
     ],
@@ -106,13 +114,36 @@ def test_a_column_of_totals_is_a_baseline():
     assert "baseline_length" in str(unknown)
 
 
+def test_one_row_may_be_the_baseline_s_total(table, result):
+    first = table[table["week"] < 9].groupby(["id", "arm"], as_index=False)["seizures"].sum()
+    short = pd.concat([first.assign(week=8), table[table["week"] >= 9]])
+    assert_same(analysed(short, baseline_length=8), result)
+    assert "50% responders" not in set(analysed(short).effect["estimand"])
+
+
+def test_a_patient_who_decides_the_ratio_is_named(table, result):
+    wild = table["seizures"].mask((table["id"] == 2) & (table["week"] == 9), 5000)
+    without = analysed(table[table["id"] != 2]).effect["estimate"][0]
+    said = str(analysed(table.assign(seizures=wild)))
+    assert "One patient, '2'," in said
+    assert f"Without them the rate ratio is {without:.2f}" in said
+    assert "One patient" not in str(result)
+
+
+@pytest.mark.parametrize("count", [0, 3])
+def test_counts_that_never_vary_show_no_effect(count):
+    found = analysed(trials.diaries(0, patients=8).assign(seizures=count))
+    assert not (found.effect["p_value"] < 0.05).any()
+    assert "lowered" not in str(found)
+
+
 def test_a_part_kept_period_is_not_a_quiet_one():
     table = trials.diaries(2, patients=150, ratios=(1, 1))
     part = (table["arm"] == "drug") & (table["week"] >= 9)
     fewer = np.random.default_rng(0).binomial(table["seizures"].astype(int), 3 / 7)
+    whole = analysed(table).effect["estimate"][0]
     table = table.assign(seizures=table["seizures"].mask(part, fewer), days=np.where(part, 3, 7))
-    primary = analysed(table, exposure="days").effect.iloc[0]
-    assert 0.75 < primary["lower"] < 1 < primary["upper"]
+    assert analysed(table, exposure="days").effect["estimate"][0] == pytest.approx(whole, rel=0.08)
 
 
 def test_drop_out_is_counted_by_arm_though_one_diary_runs_on(table, result):

@@ -48,6 +48,7 @@ class Cohort:
             counted. None if there are none.
         daily: For a diary that was kept by day or as a log, what it says of single days. Choosing
             rows leaves it whole, so read it through `diary.days`.
+        is_diary: Whether it was read as a diary, so that its one outcome is a count of events.
         exact_moves: Whether the table had a row for each move, whose times are then exact.
         weights_name: The covariate that holds each patient's sampling weight, if any does.
         events: How each patient's follow-up ended, if that was given.
@@ -77,6 +78,7 @@ class Cohort:
     types: pd.DataFrame | None = None
     types_left_out: pd.DataFrame | None = None
     daily: Daily | None = None
+    is_diary: bool = False
     exact_moves: bool = False
     weights_name: str | None = None
     events: Events | None = None

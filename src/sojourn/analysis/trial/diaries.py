@@ -79,6 +79,18 @@ class Diaries:
             return self.regression.ratio(arm)
         return Contrast(0.0 if control else np.inf if treated else np.nan)
 
+    def decisive(self, arm: int) -> tuple[int, Contrast] | None:
+        """A patient without whom the log ratio moves by over a standard error, and that ratio."""
+        fit, total = self.regression, self.after.total
+        patient = int(np.abs(fit.influence[:, arm] - fit.influence[:, 0]).argmax())
+        others = np.arange(len(total)) != patient
+        if not self.arms.totals(total * others)[[0, arm]].all():
+            return None
+        without = negative_binomial(total, self.after.time * others, self.design)
+        estimate, variance = fit.difference(arm)
+        moved = (without.difference(arm)[0] - estimate) ** 2 > variance
+        return (patient, without.ratio(arm)) if moved else None
+
     @cached_property
     def assessable(self) -> BoolArray:
         """Who had a seizure in the baseline, and so has a count to be compared with."""

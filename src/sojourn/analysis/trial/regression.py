@@ -18,12 +18,17 @@ MOST_LEVERAGE = 0.999
 
 
 class Regression(NamedTuple):
-    """Coefficients on the log rate, their HC3 covariance, and the negative binomial's size."""
+    """Coefficients on the log rate, each patient's `influence` on them, and the size."""
 
     coefficients: FloatArray
-    covariance: FloatArray
+    influence: FloatArray
     size: float
     df: int
+
+    @property
+    def covariance(self) -> FloatArray:
+        """The HC3 covariance of the coefficients."""
+        return self.influence.T @ self.influence
 
     def difference(self, arm: int) -> tuple[float, float]:
         """The coefficient of an arm less that of the control, and its variance."""
@@ -58,8 +63,9 @@ def negative_binomial(counts: FloatArray, exposure: FloatArray, design: FloatArr
     weights = mean * damping
     spread = design @ np.linalg.inv((design.T * weights) @ design + ridge)
     leverage = np.minimum(weights * (spread * design).sum(axis=1), MOST_LEVERAGE)
-    influence = spread * ((counts - mean) * damping / (1 - leverage))[:, None]
-    return Regression(coefficients, influence.T @ influence, size, len(counts) - len(coefficients))
+    influence = np.zeros((len(seen), len(coefficients)))
+    influence[seen] = spread * ((counts - mean) * damping / (1 - leverage))[:, None]
+    return Regression(coefficients, influence, size, len(counts) - len(coefficients))
 
 
 def _next_log_size(counts: FloatArray, mean: FloatArray, log_size: float) -> float:

@@ -31,10 +31,18 @@ class Means(NamedTuple):
         arms, visits = map(np.eye, self.means.shape)
         return np.asarray(np.kron(arms[arm] - arms[0], visits), dtype=float)
 
-    def contrast(self, weights: FloatArray) -> Contrast:
+    def inflation(self, spare: int) -> float:
+        """Rao's factor on a variance, for a curve with `spare` fewer parameters than means.
+
+        Its weights come from an estimated covariance, which both adds error and hides some.
+        """
+        left = self.df - spare
+        return self.df * (self.df - 1) / (left * (left - 1)) if left > 1 else np.nan
+
+    def contrast(self, weights: FloatArray, spare: int = 0) -> Contrast:
         """A weighted sum of the means."""
-        variance = float(weights @ self.robust @ weights)
-        return Contrast.wald(float(weights @ self.means.ravel()), variance, self.df)
+        variance = float(weights @ self.robust @ weights) * self.inflation(spare)
+        return Contrast.wald(float(weights @ self.means.ravel()), variance, self.df - spare)
 
 
 def repeated_measures(values: FloatArray, design: FloatArray, arms: int) -> Means:
@@ -64,7 +72,8 @@ def repeated_measures(values: FloatArray, design: FloatArray, arms: int) -> Mean
         weighted = np.matvec(own, scaled - design @ coefficients)
         change = weighted.T @ weighted - np.tensordot(sizes, precision, 1)
         change = covariance @ change @ covariance / patients
-        covariance = covariance + change + RIDGE * np.eye(visits)
+        # Rounding would otherwise leave an asymmetry that grows with each iteration.
+        covariance = covariance + (change + change.T) / 2 + RIDGE * np.eye(visits)
         if np.abs(change).max() < TOLERANCE:
             break
     spread = np.tensordot(design, inverse.reshape(terms, visits, terms, visits), 1)

@@ -14,31 +14,32 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
-from scipy import optimize, special
+from scipy import optimize, special, stats
 
 from sojourn.analysis.trial.arms import Arms
 from sojourn.analysis.trial.diaries import Diaries, Phase
 from sojourn.arrays import FloatArray
-from sojourn.errors import DataError
 
 # Nodes around a patient's own log rate: 0.02 apart there, for sharp likelihoods, and reaching 5.
 _STEPS = np.linspace(-4.6, 4.6, 41)
 OFFSETS, WIDTHS = 0.1 * np.sinh(_STEPS), np.cosh(_STEPS)
 NORMAL = np.linspace(-7, 7, 141)
+SHARES = special.softmax(-(NORMAL**2) / 2)
 # Weak normal priors, with the baseline as the unit of time: on the mean log rate (centred on the
 # trial's own), the logs of its sd and of the three variances, and each arm's log multiplier.
 PRIOR_CENTRES, PRIOR_SDS, ARM_SD = (0.0, -0.5, -3.0, -3.0), (1.5, 1.0, 2.0, 2.0, 2.0), 3.0
 # Entrants to draw trials from: enough that the pool's own chance adds little to a power's error.
-POOL, MOST_ROUNDS, FEWEST_ENTRANTS = 100_000, 50, 2_000
+POOL = 20_000
 # A simulated time on treatment has so many periods, after any of which a patient may leave.
 PERIODS = 12
 
 
 class Entrants(NamedTuple):
-    """Simulated patients' true `rate`, and their `baseline` count."""
+    """Simulated patients' true `rate` and `baseline` count, and their `share` of those screened."""
 
     rate: FloatArray
     baseline: FloatArray
+    share: float
 
 
 @dataclass(frozen=True)
@@ -72,23 +73,22 @@ class Variation:
         size = self.size(rate, time)
         return np.asarray(rng.poisson(rng.gamma(size, rate * time / size)), dtype=float)
 
+    def admitted(self, entry: float, times: FloatArray) -> FloatArray:
+        """The chance that a screened patient is at each `NORMAL` node and gets in, in each time."""
+        rate = np.exp(self.mean + self.sd * NORMAL)[:, None]
+        size, mean = self.size(rate, times), rate * times
+        tail = special.betainc(max(np.ceil(entry), 1), size, mean / (size + mean))
+        return np.asarray(SHARES[:, None] * np.maximum(tail, 1e-200 if entry > 0 else 1))
+
     def entrants(self, rng: Generator, entry: float, baseline: float) -> Entrants:
         """Patients with at least `entry` seizures in a baseline of this length."""
-        kept = np.empty((2, 0))
-        for _ in range(MOST_ROUNDS):
-            rate = rng.lognormal(self.mean, self.sd, POOL)
-            counts = self.totals(rng, rate, baseline / self.length)
-            kept = np.hstack([kept, np.stack([rate, counts])[:, counts >= entry]])
-            if kept.shape[1] >= POOL:
-                break
-        if kept.shape[1] < FEWEST_ENTRANTS:
-            raise DataError(
-                "Hardly any patient like this trial's would have {entry:g} seizures in the "
-                "baseline. Give a lower entry criterion.",
-                code="no-entrants",
-                entry=entry,
-            )
-        return Entrants(*kept[:, :POOL])
+        time = baseline / self.length
+        chances = self.admitted(entry, np.array([time]))[:, 0]
+        node = rng.choice(len(NORMAL), POOL, p=chances / chances.sum())
+        rate = np.exp(self.mean + self.sd * NORMAL[node])
+        size, tail = self.size(rate, time), (chances / SHARES)[node] * (1 - rng.random(POOL))
+        counts = stats.nbinom.isf(tail, size, size / (size + rate * time))
+        return Entrants(rate, np.maximum(counts, np.ceil(entry)), float(chances.sum()))
 
 
 def fit_variation(diaries: Diaries, entry: float) -> Variation:
@@ -113,7 +113,9 @@ def fit_variation(diaries: Diaries, entry: float) -> Variation:
         joint = np.log(WIDTHS / at.sd) - ((nodes - at.mean) / at.sd) ** 2 / 2
         joint += _log_density(at, np.exp(nodes), phases[0])
         joint += _log_density(at, np.exp(nodes + point[5:][arm]), phases[1])
-        value = special.logsumexp(joint, axis=1) - np.log(_admitted(at, entry, times))[which]
+        value = (
+            special.logsumexp(joint, axis=1) - np.log(at.admitted(entry, times).sum(axis=0))[which]
+        )
         return float((((point - centres) / sds) ** 2).sum() / 2 - value.sum()) / len(value)
 
     # Five prior sds bound the search, which keeps every rate and size finite.
@@ -141,20 +143,10 @@ def _log_density(model: Variation, rate: FloatArray, halves: FloatArray) -> Floa
     return np.asarray(value + rising(split * times, counts).sum(0) - rising(split * time, total))
 
 
-def _admitted(model: Variation, entry: float, times: FloatArray) -> FloatArray:
-    """The chance that a screened patient has `entry` seizures or more in each of these times."""
-    if entry <= 0:
-        return np.ones(len(times))
-    rate = np.exp(model.mean + model.sd * NORMAL)[:, None]
-    size, mean = model.size(rate, times), rate * times
-    tail = special.betainc(np.ceil(entry), size, mean / (size + mean))
-    return np.asarray(np.maximum(special.softmax(-(NORMAL**2) / 2) @ tail, 1e-300))
-
-
 def natural_responders(diaries: Diaries, model: Variation, entry: float, seed: int) -> float:
     """The share whose recorded rate would halve if nobody's true rate changed."""
     rng = np.random.default_rng(seed)
-    rate, baseline = model.entrants(rng, max(entry, 1), model.length)
+    rate, baseline, _ = model.entrants(rng, max(entry, 1), model.length)
     time = rng.choice(diaries.after.time[diaries.assessable], len(rate)) / model.length
     later = model.totals(rng, rate, np.maximum(time, 1e-12))
     return float(np.mean((time > 0) & (2 * later <= baseline * time * (1 + 1e-9))))

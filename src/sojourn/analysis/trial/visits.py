@@ -72,16 +72,17 @@ class Visits:
         """The time of the last parallel visit."""
         return float(self.times[self.parallel - 1])
 
-    def _line(self, fit: Means, differences: FloatArray) -> FloatArray:
-        """The weights that give the intercept and slope of a line through the differences."""
+    def _trend(self, fit: Means, differences: FloatArray, degree: int = 1) -> FloatArray:
+        """The weights that give the coefficients of a polynomial through the differences."""
         own = differences[: self.parallel]
-        line = np.column_stack([np.ones(self.parallel), self.times[: self.parallel]])
+        line = np.vander(self.times[: self.parallel] / self.length, degree + 1, increasing=True)
         weighted = np.linalg.solve(own @ fit.modelled @ own.T, line).T
-        return np.asarray(np.linalg.solve(weighted @ line, weighted) @ own)
+        units = self.length ** np.arange(degree + 1)[:, None]
+        return np.asarray(np.linalg.solve(weighted @ line, weighted) @ own / units)
 
     def control_slope(self) -> Contrast:
         """The slope of the control arm's own means."""
-        return self.fit.contrast(self._line(self.fit, np.eye(self.fit.means.size))[1])
+        return self.fit.contrast(self._trend(self.fit, np.eye(self.fit.means.size))[1])
 
     def share_gained(self, arm: int) -> Contrast:
         """1 - pace, where the arm's mean at t is the control's at pace * t, plus a shift.
@@ -92,9 +93,11 @@ class Visits:
         fit, times = self.fit, self.times[: self.parallel]
         pair = np.arange(fit.means.size).reshape(fit.means.shape)[[0, arm]].ravel()
         variances, axes = np.linalg.eigh(fit.robust[np.ix_(pair, pair)])
-        if fit.df < 1 or variances[0] <= 1e-12 * variances[-1]:
+        spare = len(pair) - min(len(times), MOST_KNOTS) - 2
+        df = fit.df - spare
+        if df < 2 or variances[0] <= 1e-12 * variances[-1]:
             return Contrast()
-        whiten = (axes / np.sqrt(variances)).T
+        whiten = (axes / np.sqrt(variances * fit.inflation(spare))).T
         at = np.hstack([np.broadcast_to(times, (len(PACES), len(times))), np.outer(PACES, times)])
         shift = np.broadcast_to(np.repeat([0.0, 1.0], len(times)), at.shape)[..., None]
         design = whiten @ np.concatenate([course_basis(times, at), shift], axis=-1)
@@ -102,8 +105,8 @@ class Visits:
         target = whiten @ (means - means.mean())
         misfit = -((target @ np.linalg.qr(design)[0]) ** 2).sum(axis=1)
         misfit -= misfit.min()
-        held = np.flatnonzero(misfit <= special.stdtrit(fit.df, ALPHA / 2) ** 2)
-        p_value = 2 * special.stdtr(fit.df, -np.sqrt(np.interp(1.0, PACES, misfit)))
+        held = np.flatnonzero(misfit <= special.stdtrit(df, ALPHA / 2) ** 2)
+        p_value = 2 * special.stdtr(df, -np.sqrt(np.interp(1.0, PACES, misfit)))
         if held[0] == 0 or held[-1] == len(PACES) - 1:
             return Contrast(p_value=p_value)
         # The ends are the first paces to be rejected, so that the grid never narrows the interval.
@@ -112,11 +115,14 @@ class Visits:
 
     def contrasts(self, arm: int) -> Iterator[tuple[str, Contrast]]:
         """Each comparison of an arm with the control that the visits allow."""
-        differences = self.fit.against_control(arm)
+        differences, spare = self.fit.against_control(arm), self.parallel - 2
         if self.parallel > 1:
-            shift, slope = self._line(self.fit, differences)
-            yield DIVERGENCE, self.fit.contrast(slope)
-            yield SHIFT, self.fit.contrast(shift)
+            slope = self._trend(self.fit, differences)[1]
+            # A line through a gap that opens along a curve would show a shift that is not there.
+            degree = 1 if self.parallel < 4 else 2
+            shift = self._trend(self.fit, differences, degree)[0]
+            yield DIVERGENCE, self.fit.contrast(slope, spare)
+            yield SHIFT, self.fit.contrast(shift, spare + 1 - degree)
             yield SHARE_GAINED, (share := self.share_gained(arm))
             yield TIME_GAINED, share.times(self.length)
         yield LAST_VISIT, self.fit.contrast(differences[-1])
@@ -124,5 +130,5 @@ class Visits:
             differences = self.whole.against_control(arm)
             yield LASTING, self.whole.contrast(differences[-1])
             if self.parallel > 1:
-                gap = self.length * self._line(self.whole, differences)[1]
-                yield RETAINED, self.whole.contrast(differences[-1] - MARGIN * gap)
+                gap = self.length * self._trend(self.whole, differences)[1]
+                yield RETAINED, self.whole.contrast(differences[-1] - MARGIN * gap, spare)

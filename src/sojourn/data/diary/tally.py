@@ -131,6 +131,7 @@ class Tally:
             exposure=exposure,
             covariates=pd.DataFrame(covariates, index=pd.RangeIndex(len(self))),
             clock=periods.clock,
+            is_diary=True,
             id_name=records.id_name,
             exposure_name=roles.exposure,
             source_rows=None if periods.pooled else spread(records.table.rows, self.source, -1),

@@ -15,7 +15,7 @@ from sojourn.report.pages import NOT_DETERMINED
 from sojourn.report.trial import common_words as common
 from sojourn.report.trial.common_words import Told, by_arm, p_text, ranged, ratio, rows, with_names
 from sojourn.report.words import joined, number, percent, plain
-from sojourn.wording import Message
+from sojourn.wording import Message, shown
 from sojourn.workflows.trial.diary import MONTH, DiaryTrial
 
 PARTS = {
@@ -63,16 +63,23 @@ def told(trial: DiaryTrial, power: pd.DataFrame | None) -> Told:
 def _cautions(trial: DiaryTrial, arms: pd.DataFrame) -> list[str]:
     before = trial.diaries.before
     cautions = common.size_cautions(arms, int((before.time == 0).sum()))
+    for arm in trial.diaries.arms.active:
+        if decisive := trial.diaries.decisive(arm):
+            cautions.append(
+                f"One patient, {shown(trial.data.ids[decisive[0]])}, weighs so heavily that the "
+                f"interval for {arms['arm'][arm]} may be too narrow. Without them the rate ratio "
+                f"is {ratio(decisive[1])}. Check their counts."
+            )
     if trial.assumed:
         consequence = (
-            "Percent changes and responders take it to be that of the treatment, {length}."
+            "Percent changes and responders take it to be {length}."
             if trial.comparable
-            else "The control arm's totals do not fit one of {length}, like the treatment's, so "
+            else "The control arm's totals do not fit one of {length}, so "
             "percent changes and responders are left out."
         )
         text = "The baseline's length is not known. " + consequence
         text += " The rate ratio does not depend on it. State it with {--baseline-length}."
-        cautions.append(Message(text, length=lasting(trial, trial.length)))
+        cautions.append(Message(text, length=lasting(trial, trial.baseline_length)))
     if empty := int(((before.time > 0) & (before.total == 0)).sum()):
         cautions.append(
             f"With a baseline count of 0, {counted(empty, 'patient')} cannot be in the percent "
@@ -120,7 +127,7 @@ def _supportive(trial: DiaryTrial, arms: pd.DataFrame, effect: pd.DataFrame) -> 
     def in_points(row: Any) -> str:
         return f"{ranged(row, 1 if row.estimand == endpoints.PERCENT_CHANGE else 100)} points"
 
-    if trial.comparable:
+    if trial.comparable and trial.diaries.assessable.any():
         changes = (_signed(value) for value in arms["percent_change"])
         yield Answer(
             "Percent change",

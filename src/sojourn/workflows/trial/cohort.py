@@ -15,7 +15,7 @@ from sojourn.arrays import BoolArray, FloatArray, IntArray
 from sojourn.data.cohort import Cohort
 from sojourn.errors import DataError
 from sojourn.model.estimate import Estimate
-from sojourn.wording import Message, Option
+from sojourn.wording import Option, shown
 from sojourn.workflows.trial import allocation
 from sojourn.workflows.trial.allocation import FEWEST_PATIENTS, Protocol
 from sojourn.workflows.trial.sizing import Sizing, entry_range, option
@@ -162,8 +162,7 @@ def cohort_trial(data: Cohort, protocol: Protocol, notes: list[str]) -> CohortTr
         table, times = (np.concatenate([part[at] for part in parts], axis=-1) for at in (0, 1))
         visits[name] = Visits(arms, baseline, table, times, len(parts[0][1]))
         if len(times) < len(np.unique(time[treated & known].round(6))):
-            text = "Visits on treatment are pooled into windows, at the mean times {times}."
-            notes.append(Message(text, times=", ".join(f"{each:.3g}" for each in times)))
+            notes.append("Visits on treatment are pooled into windows, each at its mean time.")
     if np.bincount(data.patient, data.observed & (elapsed < 0)).max() > 1:
         notes.append("Each patient's baseline is their last value before the start.")
     return CohortTrial(protocol, data, visits, tuple(dict.fromkeys(notes)))
@@ -182,7 +181,8 @@ def _on_scale(data: Cohort, name: str) -> list[str]:
             column=name,
             levels=levels,
         )
-    return [Message("{name:shown} is scored from 0 for {levels:and}.", name=name, levels=levels)]
+    scores = ", ".join(f"{score} for {shown(level)}" for score, level in enumerate(levels))
+    return [f"{shown(name)} is scored {scores}."]
 
 
 def _last(data: Cohort, values: FloatArray, rows: BoolArray) -> FloatArray:

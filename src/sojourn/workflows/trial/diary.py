@@ -33,6 +33,8 @@ from sojourn.workflows.trial.sizing import Sizing, option, require_range
 MONTH = 28
 # A last visit may come some days early, so a daily diary that ends within a week of it is whole.
 GRACE_DAYS = 6
+# No trial screens so many for each entrant, and the pilot says nothing of such patients.
+FEWEST_ADMITTED = 1e-4
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +46,8 @@ class DiaryTrial:
             exposures, or else of times.
         period: The usual length of one period.
         length: The planned time on treatment.
-        assumed: Whether a baseline of totals was taken to last as long, for want of its length.
+        assumed: Whether the baseline is one total of unstated length. A column is then taken
+            to last as long as the treatment, and a row for one period.
     """
 
     protocol: Protocol
@@ -85,7 +88,7 @@ class DiaryTrial:
         They cannot if the baseline's length was assumed, and the control arm's counts belie it.
         """
         change = median(self.diaries.changes(0))
-        return not self.assumed or change.lower <= 0 <= change.upper
+        return not self.assumed or bool(change.lower <= 0 <= change.upper)
 
     @cached_property
     def effect(self) -> pd.DataFrame:
@@ -136,7 +139,7 @@ class DiaryTrial:
     @cached_property
     def natural_responders(self) -> float:
         """The share of responders that natural variation alone would give."""
-        if not self.comparable:
+        if not self.comparable or not self.diaries.assessable.any():
             return np.nan
         return natural_responders(self.diaries, self.variation, self.entry, self.protocol.seed)
 
@@ -174,6 +177,14 @@ class DiaryTrial:
         left = float(np.mean(self.diaries.remaining > 0))
         dropout = left if sizing.dropout is None else sizing.dropout
         pool = self.variation.entrants(np.random.default_rng(sizing.seed), entry, baseline)
+        if sizing.entry is not None and pool.share < FEWEST_ADMITTED:
+            raise DataError(
+                "Hardly any patient like this trial's would count {entry:g} in the baseline. "
+                "Lower {option}.",
+                code="no-entrants",
+                entry=entry,
+                option=option("entry"),
+            )
         reference = baseline if self.unit is None or self.assumed else self.diaries.reference
         return (
             NextDiaries(self.variation, pool, sizing.effect, baseline, length, dropout, reference),
@@ -185,6 +196,9 @@ def diary_trial(data: Cohort, protocol: Protocol, notes: list[str]) -> DiaryTria
     """Lay out a table with one outcome, of counts."""
     protocol.refuse("diaries", "washout", "delayed_start")
     allocation.require_start(protocol, "period")
+    require_range(
+        Option("baseline_length"), protocol.baseline_length, ROUNDING, 1e9, "a length of time"
+    )
     name, clock, counts = data.outcomes[0], data.clock, data.values[:, 0]
     _require_counts(data, counts, name, np.arange(len(data)))
     elapsed, treated, more = allocation.treated_rows(data, protocol)
@@ -213,13 +227,18 @@ def diary_trial(data: Cohort, protocol: Protocol, notes: list[str]) -> DiaryTria
     period = float(np.median(exposure[treated & seen]))
     length, remaining = _planned(after, round(GRACE_DAYS // (clock.days or 7)))
     if protocol.baseline is not None:
-        before = _totals(data, protocol, length)
+        before, total = _totals(data, protocol, length), True
         if earlier.any():
             notes.append(Message("The baseline is {--baseline}, so earlier rows are not used."))
     elif earlier.any():
-        protocol.refuse("diaries whose baseline is in their own rows", "baseline_length")
         before = _phase(data, earlier, exposure, -elapsed)
         before = Phase(before.counts[:, ::-1], before.exposure[:, ::-1])
+        # One numbered row before the start is as often a total for a longer run-in.
+        total = before.counts.shape[1] == 1 and data.exposure_name is None and not clock.dated
+        if not total:
+            protocol.refuse("diaries whose rows give the baseline's length", "baseline_length")
+        elif protocol.baseline_length is not None:
+            before = Phase(before.counts, (before.exposure > 0) * protocol.baseline_length)
     else:
         raise allocation.no_baseline(data, "period")
     require_range(
@@ -229,7 +248,7 @@ def diary_trial(data: Cohort, protocol: Protocol, notes: list[str]) -> DiaryTria
         np.median(before.total),
         "at most the median baseline",
     )
-    assumed = protocol.baseline is not None and protocol.baseline_length is None
+    assumed = total and protocol.baseline_length is None
     usual = float(np.median(before.time[before.time > 0]))
     reference = usual if unit is None or assumed else MONTH / DAYS[unit]
     diaries = Diaries(arms, before, after, remaining, reference)
@@ -283,8 +302,5 @@ def _totals(data: Cohort, protocol: Protocol, length: float) -> Phase:
     """A baseline that is one column of totals."""
     totals = allocation.baselines(data, str(protocol.baseline))
     _require_counts(data, totals, str(protocol.baseline), data.starts)
-    require_range(
-        Option("baseline_length"), protocol.baseline_length, ROUNDING, 1e9, "a length of time"
-    )
     time = np.where(np.isnan(totals), 0.0, protocol.baseline_length or length)
     return Phase(np.nan_to_num(totals)[:, None], time[:, None])

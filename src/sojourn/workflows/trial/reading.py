@@ -11,17 +11,21 @@ import pandas as pd
 from sojourn.data.cells.names import mentions
 from sojourn.data.cells.table import Table
 from sojourn.data.cohort import Cohort
-from sojourn.data.diary.discover import find_count, find_id, find_time
+from sojourn.data.diary.discover import EVENT, find_count, find_id, find_time
 from sojourn.data.diary.read import read_diary
 from sojourn.data.formats.sources import Source, load
 from sojourn.data.options import Names, several
 from sojourn.data.visits import columns
 from sojourn.data.visits.read import read
+from sojourn.data.visits.wide import find_timeline
 from sojourn.errors import DataError
 from sojourn.wording import Message, Option
 from sojourn.workflows.cohort.outcomes import COUNTS, QUALITIES, inferred_kind, measured
 
 READING = frozenset(signature(read).parameters) | frozenset(signature(read_diary).parameters)
+# Names that a count or a score may have. From one period to the next, counts vary at least as a
+# Poisson's do, and a score that varies under half as much is none.
+VAGUE, LEAST_DISPERSION = ("y", "n"), 0.5
 
 
 def read_trial(source: Source, roles: Sequence[str], **options: Any) -> Cohort:
@@ -47,22 +51,41 @@ def read_trial(source: Source, roles: Sequence[str], **options: Any) -> Cohort:
             option=Option("id", choices=tuple(table.names)),
         )
     options |= {"id": id, "time": time}
-    if "outcomes" not in options and "count" not in options:
-        timed = table.matches(time) if time else []
-        count, plain = find_count(table, [id, *timed, *taken], named_only=True)
-        if count and plain and not _fractional(table, count):
-            options["count"] = count
-    reader = read_diary if "count" in options else read
+    stated = diary = "count" in options
+    if not stated and "outcomes" not in options:
+        diary, count = _counts_in(table, time, [*taken, id])
+        options |= {"count": count} if count else {}
+    reader = read_diary if diary else read
     if spare := sorted(set(options) - set(_taken_by(reader, options))):
         raise DataError(
             "{option} does not apply to {kind}.",
             code="spare-option",
             option=Option(spare[0]),
-            kind="a diary" if "count" in options else "a table of visits",
+            kind="a diary" if diary else "a table of visits",
         )
     if reader is read:
         return read(source, **options | {"covariates": aside})
-    return _with_columns(read_diary(source, **options), table, id, aside)
+    found = _with_columns(read_diary(source, **options), table, id, aside)
+    return replace(found, is_diary=stated)
+
+
+def _counts_in(table: Table, time: str | None, taken: list[str | None]) -> tuple[bool, str | None]:
+    """Whether the table's names say that it holds counts, and their column if they have one."""
+    if not table.matches(time) and (timeline := find_timeline(table)):
+        last = timeline.names[-1]
+        return _names_counts(last.rstrip("0123456789_ ")) and not _fractional(table, last), None
+    taken = [*taken, *table.matches(time)]
+    count, plain = find_count(table, taken, named_only=True)
+    if count and plain and not _fractional(table, count):
+        return True, count
+    if all(name in taken or table.holds(name) != "number" for name in table.names):
+        raise DataError(
+            "No column holds counts or scores. A trial needs a row for each patient and period, "
+            "with a 0 where there was no seizure: a log of seizures does not show who left when. "
+            "If the outcome is text, name it with {--outcomes}.",
+            code="no-outcome",
+        )
+    return False, None
 
 
 def _taken_by(function: Any, options: dict[str, Any]) -> dict[str, Any]:
@@ -137,6 +160,8 @@ def chosen_outcomes(
 
 def with_outcomes(data: Cohort, names: list[str]) -> Cohort:
     """These outcomes alone. The others become covariates, as the arm may be among them."""
+    if data.weights_name is not None:
+        raise DataError("A trial takes no sampling weights. Read the table without them.")
     for name in filter(data.codes.get, names):
         row = np.isin(data.values[:, data.outcomes.index(name)], data.codes[name]).argmax()
         raise DataError(
@@ -153,8 +178,9 @@ def with_outcomes(data: Cohort, names: list[str]) -> Cohort:
 
 
 def _names_counts(name: str) -> bool:
-    plain = name.lower() in ("y", "n", "sz", "fits")
-    return plain or (mentions(name, COUNTS) and not mentions(name, QUALITIES))
+    return name.lower() in VAGUE or (
+        mentions(name, COUNTS | EVENT) and not mentions(name, QUALITIES)
+    )
 
 
 def _whole(data: Cohort, name: str) -> bool:
@@ -163,6 +189,11 @@ def _whole(data: Cohort, name: str) -> bool:
 
 
 def _is_count(data: Cohort, name: str) -> bool:
-    exposed = data.exposure_name is not None or data.daily is not None
-    looks = exposed or _names_counts(name) or inferred_kind(data, name) == "negative-binomial"
-    return looks and _whole(data, name)
+    if not _whole(data, name):
+        return False
+    if name.lower() in VAGUE and not data.is_diary:
+        values = data.values[:, data.outcomes.index(name)]
+        steps = pd.Series(values).groupby(data.patient).diff()
+        return bool((steps**2).mean() / 2 > LEAST_DISPERSION * np.nanmean(values))
+    stated = data.is_diary or data.exposure_name is not None or _names_counts(name)
+    return stated or inferred_kind(data, name) == "negative-binomial"
