@@ -19,6 +19,7 @@ from sojourn.report.cohort import cohort_page
 from sojourn.report.diary import diary_charts, diary_page
 from sojourn.report.inline import inline
 from sojourn.report.pages import parameter_table
+from sojourn.report.patient_words import horizons
 from sojourn.report.readings import rounded
 from sojourn.report.words import lapse, moment
 from tests.cli.conftest import sojourn  # noqa: F401
@@ -140,6 +141,25 @@ def test_a_prediction_gives_the_last_value_the_states_meaning_and_the_chance_of_
         "after 6 months, and about 5 in 10 after 2 years."
     )
     assert re.search(r"month 18.*'gait' should be about 4.00 .*last recorded as 0.7", forecast.lead)
+
+
+@pytest.mark.parametrize("dated", [False, True])
+def test_visits_months_apart_are_not_forecast_by_the_day(dated, tmp_path):
+    rng = np.random.default_rng(0)
+    day = rng.integers(160, 200, (30, 6)).cumsum(axis=1).ravel()
+    frame = pd.DataFrame({"id": np.arange(180) // 6, "day": day, "age": 60 + day / 365.25})
+    frame["y"] = rng.normal(4 * (day > rng.uniform(0, 1500, 30).repeat(6)) + frame["age"] / 2)
+    frame["day"] = pd.to_datetime(day, unit="D") if dated else day
+    data = sj.read(frame, id="id", time="day", outcomes="y")
+    model = sj.HMM(2, sj.Gaussian(shared="age"), sj.ContinuousTime(progressive=True))
+    fit = model.fit(data, starts=1, intervals="none")
+    result = describe(fit.estimate, data)
+    assert horizons(result) == ["6 months", "1 year", "18 months", "2 years"]
+    stated = fit.forecast(times=[183, 366, 549, 732])
+    np.testing.assert_allclose(result.forecast["mean"], stated["mean"], rtol=1e-6)
+    sj.Fit(result.estimate).save(tmp_path / "model.nc")
+    alone = describe(sj.load(tmp_path / "model.nc").estimate, data.take(0), new=True)
+    np.testing.assert_allclose(alone.forecast["mean"], result.forecast["mean"][:4], rtol=1e-6)
 
 
 def test_the_report_holds_no_column_that_the_model_does_not_use():

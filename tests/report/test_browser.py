@@ -16,6 +16,7 @@ from sojourn.report.cohort import cohort_page
 from sojourn.report.diary import diary_page
 from sojourn.report.index import Entry, index_page, summarised
 from sojourn.report.palette import STATES
+from studies import event_cohorts
 from tests.browsers import chromium
 from tests.report.records import MARKUP, PRICE, describe
 
@@ -177,13 +178,32 @@ def test_a_patients_view_holds_their_own_numbers(show, cohort, odd_names):
     expect(page.locator("#reading")).to_contain_text(f"Dose: {record['dose'].iloc[-1]:g}")
 
 
+def test_a_patients_view_and_the_list_hold_their_risks(show):
+    visits, events = event_cohorts.staged(40, 2)
+    data = sj.read(visits, id="id", time="year", events=events)
+    model = sj.HMM(2, sj.Gaussian(), sj.ContinuousTime())
+    fit = model.fit(data, starts=1, max_iter=5, tol=0, intervals="none")
+    who, ended = (events["id"][events["event"].isna() == free].iloc[-1] for free in (True, False))
+    page = show(cohort_page(describe(fit.estimate, data, within=2)), f"#patient={who}")
+    risks = fit.risk(within=2)
+    own = pd.read_csv(saved(page, f"Save CSV: Id {who}: Risks, from the last visit"))
+    shown = own["Chance"][own["Within"] == "2 years"].str.removesuffix("%").astype(float)
+    expected = 100 * risks["probability"][risks["id"].astype(str) == str(who)].to_numpy()
+    np.testing.assert_allclose(shown, expected, atol=0.06)
+    everyone = pd.read_csv(saved(page, "Save CSV: All patients"), index_col=0)
+    listed = everyone.filter(like="Risk of")
+    assert listed.loc[who].tolist() == [f"{each:g}%" for each in shown]
+    assert listed.loc[ended].isna().all()
+    assert everyone["Had"].notna().tolist() == events["event"].notna().tolist()
+
+
 def test_a_patient_is_reached_from_each_mention_stepped_from_and_returned_to(show, odd_names):
     values = odd_names.data.values.copy()
     values[odd_names.data.starts[4] + 2, 0] += 25
     result = describe(odd_names.estimate, replace(odd_names.data, values=values))
     page, who = show(cohort_page(result)), odd_names.data.ids
     name = page.locator("#chosen > h3")
-    for mention in (".answers a", "#s-outlying-patients ~ .scroll a"):
+    for mention in (".answers a", "#s-outlying-patients + p + div a"):
         page.locator(mention).first.press("Enter")
         expect(name).to_have_text(f"Patient {who[4]}")
         expect(name).to_be_in_viewport()

@@ -14,7 +14,7 @@ from sojourn.data.visits.read import read
 from sojourn.errors import DataError
 from sojourn.model.chains.paths import MOST_SUBTYPES
 from sojourn.parallel import workers
-from sojourn.report.cohort_notes import priors
+from sojourn.report.cohort_notes import effect_priors
 from sojourn.report.cohort_words import worded
 from sojourn.terms.syntax import columns_in, tree_of
 from sojourn.terms.values import AFTER_BASELINE
@@ -43,7 +43,7 @@ def run(given: Given) -> None:
     findings = worded(plan.noted(found))
     with progress.task("Writing the report"), folder.writing() as draft:
         output.write_cohort(draft, findings, origin(given))
-    section("Priors", priors(findings))
+    section("Priors", effect_priors(findings))
     output.tell_cohort(findings)
     output.tell_where(folder.path / "report.html")
 

@@ -219,6 +219,16 @@ def priors(result: CohortResult) -> tuple[str, ...]:
     return sentences or ("The fit is by maximum likelihood, with no priors.",)
 
 
+def effect_priors(result: CohortResult) -> tuple[str, ...]:
+    """Those that bear on a term's effect, which is what a reader of the answers should know."""
+    model, every = result.estimate.model, priors(result)
+    if not (every and model.stated_priors):
+        return every
+    pairs = zip(model.stated_priors, every, strict=True)
+    kept = [sentence for name, sentence in pairs if "term" in model.layout[name]]
+    return (*kept, "The report's Methods list every prior.") if len(kept) < len(every) else every
+
+
 def methods(result: CohortResult) -> tuple[str, ...]:
     """The model, its engine, the source of its intervals, and any short cuts."""
     estimate = result.estimate

@@ -14,6 +14,7 @@ from sojourn.report import palette
 from sojourn.report.figures.timeline import recorded, time_column
 from sojourn.report.patient_words import coming_states, horizons, likeliest, owners
 from sojourn.report.readings import Patients, Shares, packed
+from sojourn.report.risks import at_horizon, event_name, length
 from sojourn.report.state_words import meaning, names_of, recorded_as_states, staged
 from sojourn.report.term_words import contrast
 from sojourn.report.words import sentence, time_name
@@ -36,6 +37,7 @@ def picker(result: CohortResult) -> dict[str, Any]:
     numbers = len(data) * (len(data.outcomes) + len(terms) + 2)
     numbers += sum(3 * len(table) for table in (forecast, result.personal) if table is not None)
     numbers += 0 if result.coming is None else result.coming.size
+    numbers += 0 if result.risks is None or result.risks.table is None else result.risks.table.size
     room = int(MOST_NUMBERS / (NUMBERS_A_PATIENT + numbers / data.patients))
     kept = _kept(result.patients["outlying"].to_numpy(bool), max(room, 1))
     living = range(1, model.living + 1)
@@ -55,6 +57,7 @@ def picker(result: CohortResult) -> dict[str, Any]:
         "visits": _visits(result, terms, kept),
         "forecast": None if forecast is None else _forecast(result, forecast, kept),
         "coming": None if result.coming is None else _coming(result, result.coming, kept),
+        "risks": _risks(result, kept),
         "effects": None if result.personal is None else _effects(result, result.personal, kept),
     }
 
@@ -110,6 +113,14 @@ def _index(result: CohortResult, kept: IntArray) -> dict[str, Any]:
         dying = coming_states(result, final)[:, model.living :].sum(axis=1)
         chance = Shares(pd.Series(dying, final.index).reindex(kept))
         columns["dying"] = f"Death within {horizons(result)[-1]}", chance
+    if result.risks is not None and (risks := at_horizon(result.risks)) is not None:
+        within = length(result.risks, result.risks.within)
+        for cause, risk in _among(result, risks, kept).groupby("event", sort=False):
+            heading = f"Risk of {event_name(result, str(cause))} within {within}"
+            columns[f"risk of {cause}"] = heading, Shares(risk["probability"].reindex(kept))
+    if (events := data.events) is not None and result.estimate.with_hazards is not None:
+        had = np.array([*(event_name(result, cause) for cause in events.causes), ""])
+        columns["event"] = "Had", had[events.cause[kept]]
     if rows["outlying"].any():
         columns["outlying"] = "To check", np.where(rows["outlying"], "outlying", "")
     return {key: packed(*column) for key, column in columns.items()}
@@ -171,6 +182,20 @@ def _coming(result: CohortResult, table: pd.DataFrame, kept: IntArray) -> Part:
     chances = zip(names_of(result), map(Shares, coming_states(result, table).T), strict=True)
     columns = {"After": np.array(horizons(result))[table["step"] - 1]} | dict(chances)
     return {"counts": _counts(table.index.to_numpy(), kept), "columns": _packed(columns)}
+
+
+def _risks(result: CohortResult, kept: IntArray) -> Part | None:
+    if (found := result.risks) is None or found.table is None:
+        return None
+    table = _among(result, found.table, kept)
+    events = {cause: sentence(event_name(result, cause)) for cause in table["event"].unique()}
+    lengths = {size: length(found, size) for size in table["within"].unique()}
+    names = {"probability": "Chance", "lower": "95% interval, from", "upper": "To"}
+    columns = {"Event": table["event"].map(events), "Within": table["within"].map(lengths)}
+    chances = {
+        text: Shares(table[name]) for name, text in names.items() if table[name].notna().any()
+    }
+    return {"counts": _counts(table.index.to_numpy(), kept), "columns": _packed(columns | chances)}
 
 
 def _effects(result: CohortResult, table: pd.DataFrame, kept: IntArray) -> list[dict[str, Any]]:

@@ -12,6 +12,8 @@ from sojourn.data.clock import DAYS, Clock
 SPELL_NAMES = {2: ("quiet", "bad"), 3: ("quiet", "middling", "bad")}
 # An interval's lower end is written as 0 if it is tiny, and under this share of the upper one.
 NEGLIGIBLE = 1e-3
+# The share by which 30 days fall short of a month.
+WHOLE_DAYS = 0.015
 
 
 def number(value: float, digits: int = 2) -> str:
@@ -129,8 +131,10 @@ def lapse(gap: float, clock: Clock) -> str:
         return f"{steps:.3g} {'period' if clock.step else 'time unit'}{'' if steps == 1 else 's'}"
     for name, days in reversed(DAYS.items()):
         size = gap * DAYS[unit] / days
-        # A calendar's months and years stray from their mean lengths by a few days.
+        # Months and years stray from their mean lengths, on a calendar or in whole days or weeks.
         slack = 3 / days if clock.dated and clock.unit in ("month", "year") else 1e-3
+        if clock.step is None and name in ("month", "year") and unit in ("day", "week"):
+            slack = WHOLE_DAYS * size
         if round(size) and abs(size - round(size)) <= slack:
             return f"{round(size):,} {name}{'' if round(size) == 1 else 's'}"
     return f"{gap:.3g} {unit}s"

@@ -97,13 +97,24 @@ def in_periods(model: Model, data: Cohort) -> Cohort:
 
 
 def carried_on(
-    model: Model, data: Cohort, steps: int, future: Any = None, until: float | None = None
+    model: Model,
+    data: Cohort,
+    steps: int,
+    future: Any = None,
+    until: float | None = None,
+    stride: float = 1,
 ) -> Ahead:
     """The records with the model's coming periods, through which an age or the like advances.
 
-    The last of them ends after `until` periods, if that is given.
+    The last of them ends after `until` periods, if that is given. In continuous time, each may be
+    `stride` of the model's own periods long.
     """
-    longer, coming = extend(in_periods(model, data), steps, future)
+    spaced = in_periods(model, data)
+    if stride != 1:
+        spaced = replace(
+            spaced, clock=replace(spaced.clock, step=stride * (spaced.clock.step or 1))
+        )
+    longer, coming = extend(spaced, steps, future)
     periods, clock = np.append(np.arange(1, steps), until or steps), longer.clock
     if periods[-1] != steps:
         times = longer.times.astype("datetime64[s]" if clock.dated else float)
@@ -115,7 +126,7 @@ def carried_on(
     covariates = longer.covariates.copy()
     for name, pace in _advancing(model, data, future).items():
         values = covariates[name].to_numpy(float, copy=True)
-        values[coming] += pace * periods
+        values[coming] += pace * periods * stride
         covariates[name] = values
     return Ahead(replace(longer, covariates=covariates), coming)
 
@@ -161,10 +172,11 @@ def forecast(
     future: Any = None,
     draws: int = FORECAST_DRAWS,
     until: float | None = None,
+    stride: float = 1,
 ) -> pd.DataFrame:
     """The next `steps` periods. `attrs["notes"]` says what the forecast assumes."""
     data = still_living(estimate.model, data)
-    longer = with_baseline(carried_on(estimate.model, data, steps, future, until).data)
+    longer = with_baseline(carried_on(estimate.model, data, steps, future, until, stride).data)
     draws = min(draws, PERSONAL_DRAWS) if estimate.model.course else draws
     width = len(data.outcomes) + estimate.model.states
     components = len(estimate.sets(max(draws, 1))[1])

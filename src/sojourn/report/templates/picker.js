@@ -111,7 +111,7 @@ function pathOf({ time, state }) {
 const varies = ({ kind, values }) => kind === "number" && new Set(values.filter((value) => value !== null)).size > 1;
 
 function opening(record, place) {
-  const { visits, last, state, sure, subtype, placed } = held.index;
+  const { visits, last, state, sure, subtype, placed, event } = held.index;
   const [count, then] = [visits.values[place], when(said(last, place))];
   const number = state ? held.states.indexOf(state.values[place]) + 1 : 0;
   const sentences = [number > held.living ? `Died ${then}.` : `${count} visit${count === 1 ? "" : "s"}, the last ${then}.`];
@@ -120,6 +120,7 @@ function opening(record, place) {
     sentences.push(`Then in state ${number} (probability ${said(sure, place)})${marks && `, which has ${marks}`}.`);
   }
   if (held.staged && record.time.values.length) sentences.push(pathOf(record));
+  if (event?.values[place]) sentences.push(`Event: ${said(event, place)}.`);
   if (subtype) sentences.push(`The likeliest subtype is ${said(subtype, place)} (probability ${said(placed, place)}).`);
   for (const term of record.terms.filter((each) => !varies(each))) {
     const row = term.values.findLastIndex((value) => value !== null);

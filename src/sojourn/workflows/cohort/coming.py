@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from sojourn.analysis.prediction.forecast import carried_on, unfounded
-from sojourn.analysis.prediction.mortality import still_living
 from sojourn.analysis.states.decode import state_probabilities
 from sojourn.data.cohort import Cohort
 from sojourn.model.estimate import Estimate
 from sojourn.terms.values import with_baseline
+from sojourn.workflows.cohort.stride import stride_of
 
 
 def coming_states(
@@ -21,7 +21,9 @@ def coming_states(
     if model.states == 1:
         return None
     rows = forecast.iloc[:: len(data.outcomes)]
-    ahead = carried_on(model, still_living(model, data), int(rows["step"].max()), future)
+    if data.id_name is not None:  # those who have died or had an event have no forecast
+        data = data.take(np.flatnonzero(pd.Index(data.ids).isin(rows[data.id_name])))
+    ahead = carried_on(model, data, int(rows["step"].max()), future, stride=stride_of(estimate))
     chances = state_probabilities(estimate, with_baseline(ahead.data), "filtered")
     chances = chances[ahead.coming.ravel()]
     if model.living < model.states:

@@ -32,6 +32,7 @@ from sojourn.workflows.cohort.outliers import patient_table
 from sojourn.workflows.cohort.prognosis import prognosis
 from sojourn.workflows.cohort.result import CohortResult, Remark
 from sojourn.workflows.cohort.risks import risks_of
+from sojourn.workflows.cohort.stride import stride_of, with_stride
 from sojourn.workflows.cohort.subtypes import subtypes_of
 
 # Below this mean overlap across refits, a cluster is usually held not to be a finding.
@@ -66,6 +67,7 @@ def describe(
     require_steps(steps)
     model = estimate.model
     data = model.conform(data)
+    estimate = estimate if new else with_stride(estimate, data)
     dose = dose or dose_in(model.covariates, data)
     remarks: list[Remark] = []
     if new:
@@ -135,7 +137,7 @@ def _forecast(
             return None, ("Every patient has had an event, so there is nothing to forecast.",)
         data = data.take(free)
     weighed = Ensemble.saved_in(estimate, data)
-    alone = partial(forecast, estimate, draws=draws)
+    alone = partial(forecast, estimate, draws=draws, stride=stride_of(estimate))
     try:
         table = (weighed.forecast if weighed else alone)(data, steps, future)
     except DataError as error:
