@@ -116,11 +116,13 @@ def test_a_personal_level_reaches_the_hazard_by_either_route():
         sj.HMM(2, sj.Poisson(), sj.Markov(personal="1")),
         sj.HMM(2, sj.Course(), sj.ContinuousTime()),
         sj.HMM(1, sj.Course(), hazards=sj.Hazards(level=False)),
+        sj.HMM(2, sj.Poisson(personal="1"), hazards=sj.Hazards(by="age + dose")),
+        sj.HMM(2, sj.Course(), hazards=sj.Hazards(by="age + dose")),
     ],
 )
 def test_the_gradient_is_that_of_the_objective(model):
     visits, events = event_cohorts.smooth(15, 3, jitter=0)
-    data = read(visits.assign(score=visits["score"].clip(0).round()), events)
+    data = read(visits.assign(score=visits["score"].clip(0).round(), dose=visits.index % 3), events)
     bound, rng = model.bind(data), np.random.default_rng(0)
     objective = Objective(bound, data)
     at = bound.pack(bound.start(data, rng, 0)) + rng.normal(0, 0.2, bound.size)
@@ -190,3 +192,28 @@ def test_what_cannot_give_a_risk_says_so():
     for within in (None, 0, -1, "soon", 1e8):
         with pytest.raises(sj.DataError, match=r"within|ahead"):
             fit.risk(within=within)
+
+
+def started_treatment(patients, seed):
+    """Yearly visits, at one of which a treatment that does nothing may start."""
+    rng = np.random.default_rng(seed)
+    ends, begun = rng.exponential(2, patients), rng.geometric(0.5, patients)
+    rows = [(at, year) for at, end in enumerate(ends) for year in range(int(min(end, 4)) + 1)]
+    visits = pd.DataFrame(rows, columns=["id", "year"]).assign(score=rng.normal(size=len(rows)))
+    visits["treated"] = (visits["year"] >= begun[visits["id"]]).astype(int)
+    events = pd.DataFrame({"id": range(patients), "time": ends.clip(max=4), "event": ends < 4})
+    return visits, events, begun
+
+
+@pytest.mark.parametrize("moves", [sj.Markov(), sj.ContinuousTime()])
+def test_a_covariate_counts_from_its_visit_and_gains_no_immortal_time(moves):
+    visits, events, begun = started_treatment(300, 0)
+    model = sj.HMM(1, sj.Gaussian(), moves, hazards=sj.Hazards(by="treated", trend=False))
+    fit = model.fit(read(visits, events), priors=False)
+    on = (events["time"] - begun).clip(lower=0)
+    counts = np.array([(events["event"] & ((on > 0) == x)).sum() for x in (False, True)])
+    rates = counts / [(events["time"] - on).sum(), on.sum()]
+    assert np.exp(fit.params["hazard_by"].item()) == pytest.approx(rates[1] / rates[0], rel=1e-3)
+    treated = visits.groupby("id")["treated"].last()
+    risks = fit.risk(within=1)["probability"].to_numpy()
+    assert risks == pytest.approx(-np.expm1(-rates[treated]), rel=1e-3)

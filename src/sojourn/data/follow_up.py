@@ -3,7 +3,7 @@
 Each row stands for the time that is nearer to it than to any other, as in the trapezoid rule.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -53,6 +53,25 @@ def with_spells(data: Cohort, events: Events) -> Cohort:
     rows = np.flatnonzero(own.incident & (begins <= time) & (time < ends))
     spells[rows, 1 + own.cause[rows]] = 1
     return replace(data, events=events, spells=spells)
+
+
+def share_before(data: Cohort) -> FloatArray:
+    """Of each row's spell, the share that lies before the row's own time."""
+    assert data.events is not None
+    assert data.spells is not None
+    ends = np.minimum(windows(data)[1], data.events.time[data.patient])
+    after, whole = ends - data.clock.numbers(data.times), data.spells[:, 0]
+    return np.asarray(1 - np.clip(after, 0, whole) / np.where(whole > 0, whole, 1))
+
+
+def held_before(data: Cohort, names: Sequence[str]) -> Cohort:
+    """The data with these covariates as they stood just before each row, where that is known."""
+    rows, columns = np.arange(len(data)), {}
+    for name in (name for name in names if name in data.covariates):
+        column = data.covariates[name]
+        known = (data.position > 0) & np.roll(column.notna().to_numpy(), 1)
+        columns[name] = column.take(rows - known).reset_index(drop=True)
+    return replace(data, covariates=data.covariates.assign(**columns))
 
 
 def followed(

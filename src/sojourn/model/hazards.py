@@ -11,6 +11,7 @@ from sojourn.arrays import FloatArray, IntArray
 from sojourn.data.clock import DAYS, Clock
 from sojourn.data.cohort import Cohort
 from sojourn.data.events import CENSORED, Events
+from sojourn.data.follow_up import held_before, share_before
 from sojourn.data.options import words
 from sojourn.errors import DataError
 from sojourn.model.constraints import POSITIVE, REAL
@@ -22,6 +23,7 @@ from sojourn.model.priors import Normal
 from sojourn.parameters import Params, Statistics, numbered
 from sojourn.registry import register
 from sojourn.terms.design import Terms
+from sojourn.terms.used import paces_in
 from sojourn.wording import shown
 
 # On the log hazard, and weak: a state may have a hundred times the crude rate, and a standard
@@ -98,24 +100,21 @@ def _age(data: Cohort) -> str | None:
 
 
 class Spells(NamedTuple):
-    """By row: the time at risk, each cause's count, and the standardised terms and levels."""
+    """By row: the time at risk, each cause's count, and the standardised terms and levels.
+
+    A share of that time is `before` the row's own, when its terms still differed by `earlier`.
+    """
 
     exposure: FloatArray
     counts: FloatArray
     design: FloatArray
+    before: FloatArray
+    earlier: FloatArray
     levels: FloatArray
 
     def shifted(self, index: IntArray, levels: FloatArray) -> "Spells":
         """The rows at `index`, at these levels."""
-        return Spells(self.exposure[index], self.counts[index], self.design[index], levels)
-
-    def expected(self, log_hazards: FloatArray) -> FloatArray:
-        """(rows, states, causes): the cumulative hazards, kept finite."""
-        return np.asarray(np.exp(np.minimum(log_hazards, 200)) * self.exposure[:, None, None])
-
-    def log_density(self, log_hazards: FloatArray) -> FloatArray:
-        """(rows, states): of what happened in each spell."""
-        return np.asarray((self.counts[:, None] * log_hazards - self.expected(log_hazards)).sum(2))
+        return self._make([*(x[index] for x in self[:-1]), levels])
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -202,14 +201,24 @@ class CauseHazards(Piece):
             return None
         pace, counts = self.pace(data.clock), data.spells[:, 1:]
         exposure = np.maximum(data.spells[:, 0] * pace, counts.sum(1) * INSTANT * self.resolution)
-        design = (self.terms.matrix(data, exposure > 0) - self.terms.centre) / self.terms.scale
+        design, before = self.terms.matrix(data, exposure > 0), share_before(data)
+        # A value counts from the visit that recorded it. From any sooner, the time that a patient
+        # had to survive to show it would make it look protective.
+        clocks = paces_in(self.terms)
+        held = held_before(data, [x for x in self.terms.variables if x not in clocks])
+        earlier = self.terms.matrix(held, exposure > 0) - design
+        sooner = (counts.any(axis=1) & (before == 1))[:, None]
+        design = (design + earlier * sooner - self.terms.centre) / self.terms.scale
+        earlier = earlier * ~sooner / self.terms.scale
         if self.trend:
             times = data.clock.numbers(data.times)
             times = times - times[data.starts][data.patient] * (data.clock.dated | self.clock.dated)
             # A trend is not carried far past the follow-up that showed it.
             time = np.clip((times * pace - self.trend[0]) / self.trend[1], -3.0, 3.0)
             design = np.column_stack([design, time, np.maximum(time, 0)])
-        return Spells(exposure, counts, design, np.zeros((len(data), len(self.predictors))))
+        levels = np.zeros((len(data), len(self.predictors)))
+        earlier = earlier if earlier.any() else earlier[:, :0]
+        return Spells(exposure, counts, design, before, earlier, levels)
 
     @cached_property
     def _places(self) -> IntArray:
@@ -228,16 +237,40 @@ class CauseHazards(Piece):
         linear = np.hstack([rows.design, rows.levels]) @ slopes.T
         return np.asarray(np.log(params["hazard"]) + linear[:, None])
 
+    def exposures(self, params: Params, rows: Spells) -> tuple[FloatArray, FloatArray]:
+        """(rows, causes) or (rows, 1): the time at the row's own hazard that its spell is worth,
+        and the share of that which lies before the row.
+        """
+        exposure, before = rows.exposure[:, None], rows.before[:, None]
+        if not rows.earlier.size:
+            return exposure, before
+        slopes = params["hazard_by"] * self.terms.scale
+        part = before * np.exp(np.clip(rows.earlier @ slopes.T, -30, 30))
+        whole = part + (1 - before)
+        return exposure * whole, part / whole
+
+    def _expected(self, params: Params, rows: Spells, log_hazards: FloatArray) -> FloatArray:
+        """(rows, states, causes): the cumulative hazards, kept finite."""
+        exposure = self.exposures(params, rows)[0]
+        return np.asarray(np.exp(np.minimum(log_hazards, 200)) * exposure[:, None])
+
+    def log_density(self, params: Params, rows: Spells, log_hazards: FloatArray) -> FloatArray:
+        """(rows, states): of what happened in each spell."""
+        expected = self._expected(params, rows, log_hazards)
+        return np.asarray((rows.counts[:, None] * log_hazards - expected).sum(axis=2))
+
     def _derivatives(
         self, params: Params, rows: Spells, weights: FloatArray
     ) -> tuple[FloatArray, FloatArray]:
-        expected = rows.expected(self.log_hazards(params, rows)) * weights[..., None]
+        expected = self._expected(params, rows, self.log_hazards(params, rows)) * weights[..., None]
         return rows.counts[:, None] * weights[..., None] - expected, expected
 
-    def row_scores(self, rows: Spells, by_log_hazard: FloatArray) -> FloatArray:
+    def row_scores(self, params: Params, rows: Spells, by_log_hazard: FloatArray) -> FloatArray:
         """(rows, size), from the derivatives in each row's `log_hazards`."""
         terms = np.hstack([rows.design, rows.levels])
         by_term = by_log_hazard.sum(axis=1)[..., None] * terms[:, None]
+        early = (rows.counts - by_log_hazard.sum(axis=1)) * self.exposures(params, rows)[1]
+        by_term[..., : rows.earlier.shape[1]] -= early[..., None] * rows.earlier[:, None]
         scores = np.empty((len(terms), self.size))
         scores[:, self._places] = np.concatenate([by_log_hazard.mT, by_term], axis=2)
         return scores
@@ -249,9 +282,11 @@ class CauseHazards(Piece):
         surplus, expected = self._derivatives(params, rows, weights)
         terms = np.hstack([rows.design, rows.levels])
         score, information = np.empty(self.size), np.zeros((self.size, self.size))
+        early = (expected.sum(axis=1) * self.exposures(params, rows)[1]).T @ rows.earlier
         for at, places in enumerate(self._places):
             own, mean = surplus[..., at], expected[..., at]
             score[places] = np.append(own.sum(axis=0), own.sum(axis=1) @ terms)
+            score[places[self.states :][: early.shape[1]]] -= early[at]
             cross, square = mean.T @ terms, (terms.T * mean.sum(axis=1)) @ terms
             blocks = [[np.diag(mean.sum(axis=0)), cross], [cross.T, square]]
             information[np.ix_(places, places)] = np.block(blocks)

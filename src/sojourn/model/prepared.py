@@ -195,7 +195,9 @@ class Prepared:
         table = self._stratified(lambda x: self.model.emission.log_density(params, x.rows))
         if self.spells and (hazards := self.model.hazards):
             survival = self._stratified(
-                lambda x: x.spells.log_density(hazards.log_hazards(params, x.spells))
+                lambda x: hazards.log_density(
+                    params, x.spells, hazards.log_hazards(params, x.spells)
+                )
             )
             return np.asarray(table[self._lines] + survival)
         return table

@@ -101,12 +101,13 @@ def _as_followed(prepared: Prepared, sets: list[Params], rng: Generator) -> Floa
     model, data = prepared.model, prepared.data
     joint = Prepared(model, model.followed(data))
     assert joint.spells is not None
+    assert model.hazards is not None
     visits, logs, rows = joint.data.observed, [], np.arange(len(joint.data))
     pool = np.full((max(len(sets), POOL), *data.values.shape), np.nan)
     for params, values in zip(cycle(sets), pool, strict=False):
         path, params = joint.simulate_path(params, rng)
         values[data.observed] = joint.draw(params, path, rng)[visits]
-        own = joint.spells.log_density(joint.log_hazards(params))[rows, path]
+        own = model.hazards.log_density(params, joint.spells, joint.log_hazards(params))[rows, path]
         logs.append(np.add.reduceat(own, joint.data.starts))
     chosen = [(logs + rng.gumbel(size=np.shape(logs))).argmax(axis=0) for _ in sets]
     return np.asarray(pool[np.array(chosen)[:, data.patient], np.arange(len(data))])

@@ -72,8 +72,9 @@ def _with_spells(
     hazards, spells = block.model.hazards, block.spells
     assert hazards is not None
     assert spells is not None
-    log_exposure = np.log(np.where(spells.exposure > 0, spells.exposure, np.nan))
-    residual = -hazards.log_hazards(params, spells) - log_exposure[:, None, None]
+    exposure = hazards.exposures(params, spells)[0]
+    log_exposure = np.log(np.where(exposure > 0, exposure, np.nan))
+    residual = -hazards.log_hazards(params, spells) - log_exposure[:, None]
     causes, side = len(hazards.causes), np.hstack([records.side, AT_RISK + spells.counts])
     loadings = np.vstack([on.loadings, _association(block.model, params) @ on.loadings])
     padded = (np.pad(x, [(0, causes), (0, 0)]) for x in noise[1:])
@@ -81,7 +82,7 @@ def _with_spells(
         records._replace(residual=np.concatenate([records.residual, residual], 2), side=side),
         on._replace(loadings=loadings),
         Noise(np.pad(noise.variance, [(0, 0), (0, causes)]), *padded),
-        jacobian - spells.counts.sum(axis=1) * np.nan_to_num(log_exposure),
+        jacobian - (spells.counts * np.nan_to_num(log_exposure)).sum(axis=1),
     )
 
 
@@ -92,7 +93,7 @@ def _without_spells(
     hazards, count = block.model.hazards, len(block.model.emission.outcomes)
     if not (hazards and block.spells):
         raise DataError("These data have no events, and the model needs them. Give events=.")
-    by_row = hazards.row_scores(block.spells, -by.residual[..., count:])
+    by_row = hazards.row_scores(params, block.spells, -by.residual[..., count:])
     scores, by_loadings = np.add.reduceat(by_row, block.data.starts), by.loadings[:, count:]
     if hazards.predictors:
         by_level = by_loadings @ on.loadings[:count].T
