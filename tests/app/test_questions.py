@@ -85,6 +85,13 @@ CASES = {
         [("Yes",)],
         "--exposure hours",
     ),
+    "events": (
+        order_of("id,year,gait\n1,0,1\n1,1,2\n2,0,4\n2,1,3\n", "fit").with_file(
+            "events", Upload("ends.csv", b"id,a,b,event\n1,2,7,death\n2,3,8,\n")
+        ),
+        [("b",)],
+        "--events ends.csv --event-time b",
+    ),
     "trial": (
         replace(example("trial"), command=None, choices={}),
         [("trial",), ("arm",), ("First treated", "9"), ("placebo",)],

@@ -41,10 +41,20 @@ READING = (
     *("collisions", "missing", "patient", "layout", "same_within", "exposure", "known_state"),
     *("covariates", "carry_forward", "sheet", "decimal", "encoding"),
 )
-SIZING = (
-    *("patients", "effect", "length", "next_baseline", "next_entry", "next_dropout", "alpha"),
-    "trials",
-)
+EVENT_COLUMNS = ("event", "event_time", "entry")
+FOLDED: dict[str, dict[str, tuple[str, ...]]] = {
+    "fit": {
+        "Risks of events, such as death or dementia": (
+            *("events", *EVENT_COLUMNS, "censored", "within", "hazards", "dropout"),
+        )
+    },
+    "trial": {
+        "Size the next trial": (
+            *("patients", "effect", "length", "next_baseline", "next_entry", "next_dropout"),
+            *("alpha", "trials"),
+        )
+    },
+}
 # These mean the same to every command, and so outlast a change of command.
 OPENING = ("sheet", "encoding", "date_order", "decimal")
 # Where the terminal's help would not do. Otherwise a field's hint is that help.
@@ -53,6 +63,8 @@ HINTS = {
     "change": "Such as a new drug, a diet or surgery. The rates before and after are compared.",
     "death": "Its number, which must be the last. It needs continuous time.",
     "end": "A list of seizures needs it for a forecast.",
+    "events": "A row for each patient: their identifier, a time, and the event or a blank. If the "
+    "events stand beside the visits, choose their columns instead.",
     "label": "Such as the patient's, or the study's.",
     "layout": "",
     "medication": "A row for each drug at each dose. Leave the stop blank if it is still taken.",
@@ -106,7 +118,7 @@ def sections(order: Order, columns: list[str]) -> list[Section]:
     fields = {name: _field(name, own, order, columns) for name, own in order.parameters.items()}
     plain = SECTIONS[order.command] if order.command else {}
     groups = plain | {"How the file is read": READING if order.command else OPENING}
-    groups["Size the next trial"] = SIZING if order.command == "trial" else ()
+    groups |= FOLDED.get(order.command or "", {})
     groups["More choices"] = tuple(fields) if order.command else ()
     found = [
         Section(
@@ -121,6 +133,8 @@ def _field(name: str, own: Parameter, order: Order, columns: list[str]) -> Field
     values = list(order.choices.get(name, ()))
     choices: dict[str, str] = {}
     widget = widget_of(name, order.command) or ("lines" if own.repeatable else TEXT)
+    if name in EVENT_COLUMNS and "events" not in order.files:  # or they are that file's columns
+        widget = COLUMN
     if widget in (COLUMNS, DATES) and not own.repeatable and not set(values) <= set(columns):
         values = several(values[0])
     if own.type is Path:
