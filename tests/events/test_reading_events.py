@@ -87,3 +87,61 @@ def test_what_is_ambiguous_is_refused(table, message):
 
 def test_the_stated_code_for_no_event():
     assert said(read(events=EVENTS.assign(event=[1, 2, 2]), censored=1))[2] == ["2", "2", None]
+
+
+@pytest.mark.parametrize(
+    ("column", "options"),
+    [
+        ({"alive": [1, 0, 0]}, {"censored": 1.0}),
+        ({"censored": ["Yes", "No", "No"]}, {"censored": "yes"}),
+        ({"event_free": [True, False, False]}, {"censored": True}),
+        ({"status": [1, 2, 3]}, {"censored": 1}),
+    ],
+)
+def test_a_code_that_may_mean_no_event_is_asked_for(column, options):
+    table = EVENTS.drop(columns="event").assign(**column)
+    with pytest.raises(sj.DataError, match="might mean no event"):
+        read(events=table)
+    assert read(events=table, **options).events.incident.tolist() == [True, True, False]
+
+
+def test_a_stated_code_that_is_not_there_does_not_make_the_living_a_cause():
+    with pytest.raises(sj.DataError, match="names none of them"):
+        read(events=EVENTS.assign(event=["alive", "dead", "dead"]), censored=0)
+    assert said(read(events=EVENTS.assign(event=["Completed", "death", "fall"]))) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("name", "times"),
+    [("time", [608, 426, 274]), ("time", [0.6, 1.2, 0.8]), ("age_in_years", [70, 81, 64])],
+)
+def test_times_on_another_scale_are_refused(name, times):
+    table = EVENTS.drop(columns="time").assign(**{name: times})
+    with pytest.raises(sj.DataError, match="different scales"):
+        read(events=table)
+    with pytest.raises(sj.DataError, match="different scales"):
+        read(VISITS.merge(table), event="event", event_time=name)
+
+
+def test_long_follow_up_in_a_stated_unit_is_believed():
+    table = EVENTS.drop(columns="time").assign(years=[20, 14, 9])
+    assert said(read(events=table))[1] == pytest.approx([168, 108, 240])
+    assert not any("scales" in note for note in read(events=table).notes)
+    assert any("scales" in note for note in read(events=EVENTS.assign(time=[60, 70, 80])).notes)
+
+
+def test_rounding_does_not_put_a_visit_after_its_event():
+    visits = VISITS.assign(month=[0, 6, 13, 0, 6, 0, 6])
+    data = read(visits, events=EVENTS.drop(columns="time").assign(years=[2, 1.0833, 0.75]))
+    assert (data.events.time[0], data.events.last_row[0]) == (13, 13)
+
+
+def test_an_event_found_at_the_first_visit_came_before_the_time_at_risk():
+    data = read(VISITS.assign(fell=[0, 0, 1, 1, 1, 0, 0]), event="fell")
+    assert data.events.counts.tolist() == [1]
+    assert "1 patient already had their event at entry, so it is not counted." in data.notes
+
+
+def test_copies_of_the_events_beside_the_visits_are_no_outcomes():
+    table = EVENTS.assign(event=[0, 1, 2]).rename(columns={"time": "futime"})
+    assert read(VISITS.merge(table), events=table).outcomes == ("score",)

@@ -45,8 +45,19 @@ class Events:
 
     @property
     def incident(self) -> BoolArray:
-        """Whether each patient had an event while at risk."""
-        return np.asarray((self.cause != CENSORED) & (self.time >= self.entry))
+        """Whether each patient had an event while at risk. One found at entry was there before."""
+        return np.asarray((self.cause != CENSORED) & (self.time > self.entry))
+
+    def until(self, limit: FloatArray) -> Self:
+        """As they were known at these times."""
+        later = self.time > limit
+        return replace(
+            self,
+            time=np.minimum(self.time, limit),
+            cause=np.where(later, CENSORED, self.cause),
+            last_visit=np.where(later, np.inf, self.last_visit),
+            last_row=np.where(later, np.inf, self.last_row),
+        )
 
     @property
     def counts(self) -> IntArray:

@@ -5,43 +5,31 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from sojourn.arrays import FloatArray, IntArray
-from sojourn.data.cells.appearance import MISSING, as_identifier
+from sojourn.arrays import BoolArray, FloatArray, IntArray
+from sojourn.data.cells.appearance import as_identifier
 from sojourn.data.cells.dates import dates
 from sojourn.data.cells.names import mentions, names_patients, vocabulary
 from sojourn.data.cells.numerals import numbers
-from sojourn.data.cells.table import Table, labels
+from sojourn.data.cells.table import Table
 from sojourn.data.cells.times import is_dated, unit_in
 from sojourn.data.clock import DAYS, Clock
 from sojourn.data.events import CENSORED, Events
-from sojourn.data.limits import within
-from sojourn.data.options import counted, several
+from sojourn.data.options import counted
 from sojourn.data.visits import columns
-from sojourn.data.visits.grid import Grid
+from sojourn.data.visits.causes import causes_in
+from sojourn.data.visits.grid import CLOSE, Grid
 from sojourn.data.visits.records import Records
 from sojourn.errors import DataError
-from sojourn.wording import Option, listed, shown
+from sojourn.wording import Message, Option, listed, shown
 
-MOST_CAUSES = 12
-NO_EVENT = (
-    "0",
-    "no",
-    "n",
-    "false",
-    "none",
-    "censored",
-    "censor",
-    "alive",
-    "no event",
-    "event-free",
-)
 CAUSE = vocabulary("event status cause outcome endpoint reason")
 TIME = vocabulary("time futime date day week month year age exit")
 ENTRY = vocabulary("entry entered enter")
-# ADaM's flag is 1 where there was no event.
-INVERTED = vocabulary("cnsr censor censored censoring")
 # A few patients may have had the event before they were seen. Half cannot be so by design.
 MOST_PREVALENT = 0.5
+# How many times the visits' length follow-up may be. Weeks and months differ by 4.3, but a registry
+# can outlast the visits by that much. It hardly can by the 30 that part days from months.
+OTHER_UNIT, SURELY_OTHER = 4.0, 25.0
 
 
 @dataclass(frozen=True)
@@ -61,7 +49,7 @@ def beside_visits(records: Records, grid: Grid, named: EventColumns) -> Events:
         raise DataError(
             "{--event-time} needs {--event}, the column that says what happened.", code="no-event"
         )
-    cause, causes = _causes(table, named.event, named.censored)
+    cause, causes = causes_in(table, named.event, named.censored)
     if named.time is None:
         times = pd.Series(np.where(cause != CENSORED, records.numbers, np.inf))
         first = times.groupby(patient).idxmin().to_numpy()
@@ -82,14 +70,17 @@ def beside_visits(records: Records, grid: Grid, named: EventColumns) -> Events:
         cause = np.nan_to_num(stated, nan=CENSORED).astype(np.int64)
         time = _one_each(table, named.time, _times(table, named.time, records.clock), patient)
         _require_times(table, named.time, (cause[patient] != CENSORED) & np.isnan(time[patient]))
+        _require_same_scale(records, named.time, cause, time)
     entry = np.full(count, np.nan)
     if named.entry is not None:
         entry = _one_each(table, named.entry, _times(table, named.entry, records.clock), patient)
     return _events(records, grid, named.event, causes, cause, time, entry)
 
 
-def from_table(table: Table, records: Records, grid: Grid, named: EventColumns) -> Events:
-    """From a table with a row for each patient."""
+def from_table(
+    table: Table, records: Records, grid: Grid, named: EventColumns
+) -> tuple[Events, list[str]]:
+    """From a table with a row for each patient, and the names of the columns that held them."""
     table = table.without_empty_rows()
     id = _patients_column(table, records.id_name)
     free = [name for name in table.names if name != id]
@@ -112,12 +103,14 @@ def from_table(table: Table, records: Records, grid: Grid, named: EventColumns) 
     if free:
         notes.append(f"Of the events' columns, {listed(free)} went unused.")
     row = _rows_of_patients(table, id, records)
-    cause, causes = _causes(table, event, named.censored)
+    cause, causes = causes_in(table, event, named.censored)
     times = _times(table, time, records.clock)
     _require_times(table, time, (cause != CENSORED) & np.isnan(times))
     entries = np.full(len(table), np.nan) if entry is None else _times(table, entry, records.clock)
     notes += table.notes
-    return _events(records, grid, event, causes, cause[row], times[row], entries[row])
+    _require_same_scale(records, time, cause[row], times[row])
+    events = _events(records, grid, event, causes, cause[row], times[row], entries[row])
+    return events, list(filter(None, [event, time, entry]))
 
 
 def dropouts(records: Records, grid: Grid, planned: float) -> Events:
@@ -187,28 +180,6 @@ def _rows_of_patients(table: Table, id: str, records: Records) -> IntArray:
     return np.asarray(np.argsort(patient)[place])
 
 
-def _causes(table: Table, name: str, censored: object) -> tuple[IntArray, tuple[str, ...]]:
-    """Each row's place among the causes, which are told apart whatever their case."""
-    codes, texts = labels(table, name, blank=MISSING, spell=as_identifier)
-    plain, stated = texts.str.casefold().str.removesuffix(".0"), several(censored)
-    inverted = mentions(name, INVERTED) and set(plain) <= {"0", "1"}
-    if not stated and (inverted or (set(plain) == {"1", "2"} and codes.min() >= 0)):
-        raise DataError(
-            "Column {column:shown} holds {values:and}, and either might mean no event. Give the "
-            "one that does with {option}.",
-            code="which-censored",
-            column=name,
-            values=sorted(plain),
-            option=Option.among("censored", ["1", *sorted(set(plain) - {"1"})]),
-        )
-    nothing = plain.isin([each.casefold() for each in stated] or NO_EVENT)
-    kinds = plain[~nothing].unique()
-    kinds = kinds[columns.natural_order(kinds)]
-    within(len(kinds), MOST_CAUSES, f"causes in {shown(name)}", "Group them, or name another.")
-    spelled = dict(zip(plain[::-1], texts.str.removesuffix(".0")[::-1], strict=True))
-    return np.append(kinds.get_indexer(plain), CENSORED)[codes], tuple(spelled[x] for x in kinds)
-
-
 def _times(table: Table, name: str, clock: Clock) -> FloatArray:
     """In the numbers of the visits' clock, NaN where blank."""
     if table.holds(name) == "blank":
@@ -228,6 +199,39 @@ def _times(table: Table, name: str, clock: Clock) -> FloatArray:
 
 def _require_times(table: Table, name: str, lacking: np.ndarray) -> None:
     table.refuse(name, lacking, "but that patient has an event. Give the time at which it came.")
+
+
+def _require_same_scale(records: Records, name: str, cause: IntArray, time: FloatArray) -> None:
+    """Doubt times that seem to be ages or in another unit, unless both headings name theirs."""
+    clock, (aged, ages) = records.clock, (mentions(x, ["age"]) for x in (name, records.clock.name))
+    if clock.dated or (aged == ages and (aged or (clock.unit and unit_in(name)))):
+        return
+    seen = pd.Series(records.numbers).groupby(records.patient)
+    spans, lasted = (seen.max() - seen.min()).to_numpy(), time - seen.min().to_numpy()
+    if not (known := (spans > 0) & (lasted > 0)).any():
+        return
+    ratios, free = lasted[known] / spans[known], cause[known] == CENSORED
+    # Visits may go on long after an event, but not after the last contact.
+    longer, shorter = np.median(ratios), 1 / np.median(ratios[free]) if free.any() else 1.0
+    doubt = (
+        "Follow-up in {column:shown} typically lasts {lasted:.3g}, and the visits in {time:shown} "
+        "{span:.3g}, so they may be on different scales. Count both from the same moment, and put "
+        "each one's unit in its heading, as in 'days' and 'month'."
+    )
+    typical = {"lasted": np.median(lasted[known]), "span": np.median(spans[known])}
+    if shorter > OTHER_UNIT or longer > (OTHER_UNIT if aged else SURELY_OTHER):
+        raise DataError(doubt, code="other-scale", column=name, time=clock.name, **typical)
+    if longer > OTHER_UNIT:
+        records.table.notes.append(Message(doubt, column=name, time=clock.name, **typical))
+
+
+def _at_visits(records: Records, time: FloatArray) -> FloatArray:
+    """Each time, or that of a visit from which only rounding parts it."""
+    gaps = (ordered := records.sorted()).gaps(ordered.numbers)
+    apart = pd.Series(np.abs(records.numbers - time[records.patient]))
+    nearest = records.numbers[apart.groupby(records.patient).idxmin().to_numpy()]
+    close = np.abs(nearest - time) <= CLOSE * (np.median(gaps) if len(gaps) else 0)
+    return np.where(close, nearest, time)
 
 
 def _one_each(table: Table, name: str, values: FloatArray, patient: IntArray) -> FloatArray:
@@ -251,7 +255,7 @@ def _events(
 ) -> Events:
     seen = pd.Series(records.numbers).groupby(records.patient)
     first, last, notes = seen.min().to_numpy(), seen.max().to_numpy(), records.table.notes
-    time, happened = np.where(np.isnan(time), last, time), cause != CENSORED
+    time, happened = _at_visits(records, np.where(np.isnan(time), last, time)), cause != CENSORED
     early = time < first
     if early.mean() > MOST_PREVALENT:
         at = early.argmax()
@@ -273,7 +277,7 @@ def _events(
         for before in (recorded < time[patient], recorded <= time[patient])
     )
     # A first visit that snapped to a later step is still the start of follow-up.
-    begins = np.fmax(entry, np.where(early, first, np.minimum(times[starts], first)))
+    begins = np.fmax(entry, np.where(time <= first, first, np.minimum(times[starts], first)))
     events = Events(
         name=name,
         causes=causes,
@@ -283,17 +287,20 @@ def _events(
         last_visit=last_visit,
         last_row=last_row,
     )
-    notes += _summary(events, int((happened & (last > time)).sum()))
-    return replace(events, entry=np.where(time < begins, np.nextafter(time, np.inf), begins))
+    notes += _summary(events, last > time)
+    return replace(events, entry=np.minimum(begins, np.nextafter(time, np.inf)))
 
 
-def _summary(events: Events, seen_after: int) -> list[str]:
+def _summary(events: Events, seen_after: BoolArray) -> list[str]:
     pairs = zip(events.counts, events.causes, strict=True)
     counts = ", ".join(f"{count:,} of {shown(cause)}" for count, cause in pairs) or "none"
     free = counted((events.cause == CENSORED).sum(), "patient")
     notes = [f"Events in {shown(events.name)}: {counts}. {free} had none."]
-    if never := int((events.time < events.entry).sum()):
-        notes.append(f"For {counted(never, 'patient')}, follow-up ends before it begins.")
-    if seen_after:
-        notes.append(f"{counted(seen_after, 'patient')} had visits after their event.")
-    return notes
+    happened = events.cause != CENSORED
+    groups = {
+        "already had their event at entry, so it is not counted": happened & ~events.incident,
+        "had visits after their event": happened & seen_after,
+        "had visits after their last contact, which add no time at risk": ~happened & seen_after,
+    }
+    told = (f"{counted(x.sum(), 'patient')} {said}." for said, x in groups.items() if x.any())
+    return [*notes, *told]

@@ -126,9 +126,6 @@ def read(
         roles |= {role: table.optional(name, role) for role, name in beside.items()}
         named = EventColumns(roles["event"], roles["event_time"], roles["entry"], censored)
     taken = columns.distinct_roles(**roles, outcomes=names, carry_forward=carried, weights=weights)
-    names = names or _numeric(table, [*taken, *table.find_all(covariates, "covariates")], codes)
-    within(len(names), MAX_OUTCOMES, "outcomes", Message("Choose some with {--outcomes}."))
-    others = [name for name in table.names if name not in {*roles.values(), *names}]
 
     if id is None and (likely := [n for n in table.names if names_patients(n) or names_people(n)]):
         table.notes.append(
@@ -142,6 +139,27 @@ def read(
     records.refuse_strays(STRAY_YEARS)
     grid = lay_out(ordered := records.sorted(), step, collisions, irregular=moves)
     within(len(grid.source) * len(table.names), MAX_CELLS, "cells", "Give a longer step.")
+    ended = None
+    if dropout is not None:
+        if events is not None or event or event_time or entry:
+            raise DataError(
+                "With other events or late entry, list each drop-out among the events, not by "
+                "{--dropout}."
+            )
+        ended = dropouts(records, grid, duration(dropout, grid.clock, "dropout"))
+    elif events is not None:
+        try:
+            listing = load(events, encoding=encoding, date_order=date_order, decimal=decimal)
+            ended, used = from_table(listing, records, grid, named)
+        except DataError as error:
+            raise error.within(events if isinstance(events, str | PathLike) else "events") from None
+        # Copies of them beside the visits would give the future away.
+        taken += [copy for name in used for copy in table.matches(name)]
+    elif event or event_time or entry:
+        ended = beside_visits(records, grid, named)
+    names = names or _numeric(table, [*taken, *table.find_all(covariates, "covariates")], codes)
+    within(len(names), MAX_OUTCOMES, "outcomes", Message("Choose some with {--outcomes}."))
+    others = [name for name in table.names if name not in {*roles.values(), *names}]
     in_place = len(grid.source) == len(table) and (grid.source == records.index).all()
     source_of = None if in_place else grid.source
     values, levels, suspects = _outcomes(table, names, codes)
@@ -170,19 +188,6 @@ def read(
             )
         numeric = np.array([collisions == "mean" and name not in levels for name in names])
         values, states = pooled(values, states, grid.pooled, ordered.index, deaths, numeric)
-    ended = None
-    if dropout is not None:
-        if events is not None or event is not None:
-            raise DataError("With other events, list each drop-out among them, not by {--dropout}.")
-        ended = dropouts(records, grid, duration(dropout, grid.clock, "dropout"))
-    elif events is not None:
-        try:
-            listing = load(events, encoding=encoding, date_order=date_order, decimal=decimal)
-            ended = from_table(listing, records, grid, named)
-        except DataError as error:
-            raise error.within(events if isinstance(events, str | PathLike) else "events") from None
-    elif event or event_time or entry:
-        ended = beside_visits(records, grid, named)
     extra = {name: spread(columns.covariate(table, name, codes), source_of) for name in others}
     cohort = Cohort(
         values=spread(values, source_of),
