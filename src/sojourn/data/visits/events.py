@@ -14,10 +14,11 @@ from sojourn.data.cells.table import Table
 from sojourn.data.cells.times import is_dated, unit_in
 from sojourn.data.clock import DAYS, Clock
 from sojourn.data.events import CENSORED, Events
+from sojourn.data.follow_up import SAME
 from sojourn.data.options import counted
 from sojourn.data.visits import columns
 from sojourn.data.visits.causes import causes_in
-from sojourn.data.visits.grid import CLOSE, Grid
+from sojourn.data.visits.grid import Grid
 from sojourn.data.visits.records import Records
 from sojourn.errors import DataError
 from sojourn.wording import Message, Option, listed, shown
@@ -230,7 +231,7 @@ def _at_visits(records: Records, time: FloatArray) -> FloatArray:
     gaps = (ordered := records.sorted()).gaps(ordered.numbers)
     apart = pd.Series(np.abs(records.numbers - time[records.patient]))
     nearest = records.numbers[apart.groupby(records.patient).idxmin().to_numpy()]
-    close = np.abs(nearest - time) <= CLOSE * (np.median(gaps) if len(gaps) else 0)
+    close = np.abs(nearest - time) <= SAME * (np.median(gaps) if len(gaps) else 0)
     return np.where(close, nearest, time)
 
 
