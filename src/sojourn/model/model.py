@@ -281,7 +281,7 @@ class Model(Joint):
         """What its likelihood takes as given or as a density. Only like ones can be compared."""
         chain = self.transition
         timed = (self.living, getattr(chain, "exact", None)) if chain.continuous else ()
-        return *timed, getattr(self.emission, "entry", None) is not None
+        return *timed, getattr(self.emission, "entry", None) is not None, bool(self.hazards)
 
     @property
     def free_parameters(self) -> int:
@@ -326,8 +326,16 @@ class Model(Joint):
         return replace(self, hazards=hazards if self.priors else hazards.without_priors())
 
     def without_events(self) -> Self:
-        """The model of the visits alone."""
-        return replace(self, description=replace(self.description, hazards=False), hazards=None)
+        """The model of the visits alone, less what `fixed` and `equal` say of the hazards."""
+        own, stated = self.hazards.layout if self.hazards else {}, self.description
+
+        def kept(name: str) -> bool:
+            return name.partition("[")[0].strip() not in own
+
+        fixed = [pair for pair in stated.fixed or () if kept(pair[0])]
+        equal = [group for group in stated.equal or () if all(map(kept, group))]
+        description = replace(stated, hazards=False, fixed=fixed, equal=equal)
+        return replace(self, description=description, hazards=None)
 
     def followed(
         self, data: Cohort, events: Events | None = None, knots: FloatArray | None = None

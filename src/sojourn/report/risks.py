@@ -58,8 +58,9 @@ def answers(result: CohortResult) -> Iterator[Answer]:
                 yield Answer(topic, lead, f"It is {_ranged(row)}. {_competing(rows)}".strip())
             continue
         low, middle, high = map(percent, chances.quantile([0.1, 0.5, 0.9]))
+        free = " who have had no event" if result.data.events else ", if none has had an event"
         lead = (
-            f"Among the {counted(len(own), 'patient')} who have had no event, the chance of {name} "
+            f"Among the {counted(len(own), 'patient')}{free}, the chance of {name} "
             f"{within} is typically {middle}, and for 8 in 10 of them from {low} to {high}."
         )
         parts = [] if result.individual else [_drivers(found, cause), _record(found, cause)]

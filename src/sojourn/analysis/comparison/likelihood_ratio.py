@@ -60,8 +60,8 @@ def _require_comparable(
     if small.model.conditions != large.model.conditions:
         raise ModelError(
             "The two likelihoods are of different things: the models differ in which times are "
-            "exact, in whether time is continuous, or in whether first states are taken as given. "
-            "Make the smaller from the larger with `fixed`."
+            "exact, in whether time is continuous, in whether events count, or in whether first "
+            "states are taken as given. Make the smaller from the larger with `fixed`."
         )
 
 

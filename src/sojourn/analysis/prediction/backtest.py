@@ -1,6 +1,7 @@
 """How a model would have forecast each period from the ones before it alone."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -96,6 +97,10 @@ def forecast_stage(
 ) -> list[Forecasts]:
     """Each outcome's forecasts in a stage: by sampling for a diary of counts, otherwise by EM."""
     past, longer = data.head(stage.start), data.head(stage.end)
+    if past.events:
+        last = past.clock.numbers(past.times)[past.ends - 1]
+        known = past.events.until(np.where(past.lengths == stage.start, last, np.inf))
+        past = replace(past, events=known)
     rows = np.flatnonzero((data.position >= stage.start) & (data.position < stage.end))
     model = description.bind(past)  # so that even the priors' scales come from the past alone
     if can_filter(model, data):

@@ -17,8 +17,10 @@ def last_values(data: Cohort, terms: Terms) -> FloatArray:
     """(patients, columns), standardised: each outcome's last value, and the terms at the last row.
 
     An outcome is logged if that makes it less skewed, and one never recorded is at the median.
+    The time of the first visit follows, as it may be the age, which the hazards' trend knows.
     """
-    values = pd.DataFrame(np.column_stack([data.values, terms.matrix(data)]))
+    entered = data.clock.numbers(data.times)[data.starts][data.patient] * (not data.clock.dated)
+    values = pd.DataFrame(np.column_stack([data.values, terms.matrix(data), entered]))
     last = values.groupby(data.patient).last()
     table = np.nan_to_num(last.fillna(last.median()).to_numpy(float))
     for column in table.T[: len(data.outcomes)]:

@@ -30,6 +30,8 @@ from sojourn.wording import Message
 
 # The interval's width is then right to 9%, or with personal effects, which cost far more, to 16%.
 DRAWS, PERSONAL_DRAWS = 60, 20
+# Standard deviations from the fitted times at risk, beyond which no fitted patient was at risk.
+FAR = 4.0
 NODES, WEIGHTS = special.roots_hermitenorm(12)
 
 
@@ -59,13 +61,17 @@ def landmark(data: Cohort, at: float | None = None) -> Landmark:
     chosen = np.arange(data.patients)
     if events:
         usable &= times <= events.last_visit[data.patient]
+        chosen = np.flatnonzero(events.incident | (events.cause == CENSORED))
     if at is not None:
         usable &= times <= (first + at * (1 + 1e-9))[data.patient]
         if events:
             chosen = np.flatnonzero((events.entry <= first + at) & (events.time > first + at))
     lengths = np.maximum.reduceat(np.where(usable, data.position, 0), data.starts) + 1
     if not len(chosen):
-        raise DataError("No patient was still at risk at that time. Give an earlier one.")
+        raise DataError(
+            "No patient was still free of events at that time. Give an earlier one, or read the "
+            "visits without their events."
+        )
     start = times[data.starts + lengths - 1] if at is None else first + at
     return Landmark(data.take(chosen, lengths[chosen]), start[chosen])
 
@@ -77,7 +83,11 @@ def risk(estimate: Estimate, data: Cohort, within: Any, at: Any = None) -> pd.Da
         raise DataError('Say how far ahead with within=, as in within="5 years".')
     lengths = np.array([duration(each, data.clock, "within") for each in asked])
     records = landmark(data, at and duration(at, data.clock, "at"))
-    return tabulated(estimate, records, lengths, asked)
+    table = tabulated(estimate, records, lengths, asked)
+    if absent := data.patients - records.data.patients:
+        why = "had their event by entry" if at is None else "were not at risk then"
+        table.attrs["notes"] += (f"Left out, as they {why}: {counted(absent, 'patient')}.",)
+    return table
 
 
 def tabulated(
@@ -85,6 +95,7 @@ def tabulated(
 ) -> pd.DataFrame:
     """The `incidence` as a table, with these labels for the lengths."""
     (data, start), hazards = records, hazards_of(estimate.model)
+    _require_same_origin(hazards, records, lengths.max())
     found = incidence(estimate, records, lengths)
     patient, cause, length = np.indices(found.shape[1:]).reshape(3, -1)
     table = pd.DataFrame(
@@ -95,6 +106,27 @@ def tabulated(
     reach = start + lengths.max() - data.clock.numbers(data.times)[data.starts]
     table.attrs["notes"] = _notes(estimate, reach * hazards.pace(data.clock))
     return table
+
+
+def _require_same_origin(hazards: CauseHazards, records: Landmark, length: float) -> None:
+    """Refuse ages for a trend in the time since entry, and the like."""
+    data, start = records
+    if not hazards.trend or hazards.clock.dated:
+        return
+    (centre, spread), first = hazards.trend, data.clock.numbers(data.times)[data.starts]
+    origin = first * data.clock.dated
+    first, last = ((x - origin) * hazards.pace(data.clock) for x in (first, start + length))
+    if (np.maximum(first - centre, centre - last) > FAR * spread).all():
+        raise DataError(
+            "The hazards were fitted where {fitted:shown} is about {centre:.3g}, and these records "
+            "begin at {first:.4g}, far from any fitted patient's. Count {new:shown} from the same "
+            "moment as the model does.",
+            code="other-origin",
+            fitted=hazards.clock.name,
+            centre=centre,
+            first=first[0],
+            new=data.clock.name,
+        )
 
 
 def _notes(estimate: Estimate, reach: FloatArray) -> tuple[str, ...]:
