@@ -186,7 +186,7 @@ def test_a_patients_view_and_the_list_hold_their_risks(show):
     who, ended = (events["id"][events["event"].isna() == free].iloc[-1] for free in (True, False))
     page = show(cohort_page(describe(fit.estimate, data, within=2)), f"#patient={who}")
     risks = fit.risk(within=2)
-    own = pd.read_csv(saved(page, f"Save CSV: Id {who}: Risks, from the last visit"))
+    own = pd.read_csv(saved(page, f"Save CSV: Patient {who}: Risks, from the last visit"))
     shown = own["Chance"][own["Within"] == "2 years"].str.removesuffix("%").astype(float)
     expected = 100 * risks["probability"][risks["id"].astype(str) == str(who)].to_numpy()
     np.testing.assert_allclose(shown, expected, atol=0.06)

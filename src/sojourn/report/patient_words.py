@@ -41,7 +41,7 @@ def patient_answers(result: CohortResult) -> Iterator[Answer]:
             lead = (
                 f"{name} was last seen in state {row['state']} ({when}), with probability {sure}."
             )
-            marks = meaning(result, row["state"])
+            marks = "" if result.estimate.model.course else meaning(result, row["state"])
             said = [f"That is the state with {marks}."] if marks else []
             yield Answer(topic, lead, " ".join([*said, *_moving_on(result, place, row["state"])]))
         if result.individual:

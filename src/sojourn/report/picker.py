@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from sojourn.arrays import BoolArray, IntArray
+from sojourn.data.cohort import Cohort
 from sojourn.data.options import words
 from sojourn.report import palette
 from sojourn.report.figures.timeline import recorded, time_column
@@ -42,12 +43,14 @@ def picker(result: CohortResult) -> dict[str, Any]:
     kept = _kept(result.patients["outlying"].to_numpy(bool), max(room, 1))
     living = range(1, model.living + 1)
     return {
-        "noun": sentence(data.id_name or "patient"),
+        "noun": _noun(data),
+        "column": data.id_name or "patient",
         "clock": "" if data.clock.dated else f"{time_name(data.clock)} ",
         "staged": model.states > 1 and staged(result),
         "living": model.living,
         "states": names_of(result),
-        "meanings": [meaning(result, state) for state in living],
+        # Under a course, a patient's own values need be nothing like their state's.
+        "meanings": ["" if model.course else meaning(result, state) for state in living],
         "colours": [palette.state_colour(state + 1) for state in range(model.states)],
         "inks": {"plain": palette.NEUTRAL, "range": palette.LIKELY, "expected": palette.INK},
         "levels": {sentence(name): levels for name, levels in data.levels.items()},
@@ -60,6 +63,10 @@ def picker(result: CohortResult) -> dict[str, Any]:
         "risks": _risks(result, kept),
         "effects": None if result.personal is None else _effects(result, result.personal, kept),
     }
+
+
+def _noun(data: Cohort) -> str:
+    return "Patient" if (data.id_name or "id").lower() == "id" else sentence(str(data.id_name))
 
 
 def _kept(outlying: BoolArray, room: int) -> IntArray:
@@ -97,7 +104,7 @@ def _index(result: CohortResult, kept: IntArray) -> dict[str, Any]:
     last = np.where(died, data.ends[kept] - 1, first_and_last(data)[1][kept])
     ((heading, times),) = time_column(data.clock, data.times[last]).items()
     columns = {
-        "who": (sentence(data.id_name or "patient"), Patients(rows.index.astype(str))),
+        "who": (_noun(data), Patients(rows.index.astype(str))),
         "visits": ("Visits", rows["visits"]),
         "last": ("Last seen" if data.clock.dated else f"Last seen ({heading.lower()})", times),
     }

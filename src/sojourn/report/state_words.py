@@ -81,9 +81,12 @@ def meaning(result: CohortResult, state: int) -> str:
         return f"{listed(result.data.outcomes)} recorded as {listed(labels)}"
     if recorded_as_states(result):
         return ""
+    model = result.estimate.model
     shades = result.profiles.pivot(index="state", columns="outcome", values="standardised")
     # A common state is near the average by definition, so it is set against the other states.
     marks = _marks(shades.loc[[state]].iloc[0]) or _marks((shades - shades.mean()).iloc[state - 1])
+    if marks and (model.course or model.personal):
+        return f"{marks}, against each patient's own {'course' if model.course else 'level'}"
     return marks or "outcomes near the average"
 
 
@@ -94,4 +97,4 @@ def _marks(profile: pd.Series) -> str:
     parts = (
         f"{side} {listed(names, most=MOST_MARKS)}" for side, names in sides.items() if len(names)
     )
-    return ", and ".join(parts)
+    return (", and " if len(marked) > 2 else " and ").join(parts)

@@ -66,7 +66,7 @@ def track_record(record: pd.DataFrame, given: str) -> Answer:
     said = []
     for horizon, own in record.groupby("horizon"):
         mixed, last = ((own["crps"] / own[f"{name}_crps"]).mean() for name in ("mixed", "last"))
-        when = "At the next visit," if horizon == 1 else f"{horizon} visits ahead,"
+        when = "At the next visit," if horizon == 1 else f"Looking {horizon} visits ahead,"
         said += [
             f"{when} the forecasts' error is {_against(mixed)} a standard mixed model's, and "
             f"{_against(last)} that of repeating the last value.",

@@ -205,7 +205,7 @@ function matches() {
 
 // Sentences name patients in quotation marks, or after their column's name where they give a row.
 function linkMentions(node) {
-  const noun = held.noun.replace(/[^\p{L}\p{N}]/gu, ".");
+  const noun = held.column.replace(/[^\p{L}\p{N}]/gu, ".");
   const mention = new RegExp(`(?<=patients? (?:'[^']*'(?:, | and ))*')[^']+(?=')|(?<=\\b${noun} )[^,']+(?=, )`, "giu");
   for (const { 0: id, index } of [...node.data.matchAll(mention)].reverse().filter(([id]) => places.has(id))) {
     const named = node.splitText(index);
