@@ -287,7 +287,7 @@ CASES = [
 ELSEWHERE = {
     *("bad-choice", "bad-date-option", "bad-period-option", "bad-seconds", "bad-step"),
     *("bad-stretch", "far-span", "no-such-column", "two-roles", "encoding", "which-sheet"),
-    *("no-end", "other-exposure", "other-step"),
+    *("no-end", "other-exposure", "other-step", "moves-step"),
 }
 
 
