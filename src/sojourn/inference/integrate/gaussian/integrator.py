@@ -6,6 +6,7 @@ import numpy as np
 
 from sojourn.arrays import FloatArray, IntArray
 from sojourn.data.cohort import Cohort
+from sojourn.inference.blocks import split
 from sojourn.inference.integrate.base import Belief, Effects, Integrator, Kind, Sums, census
 from sojourn.inference.integrate.gaussian import expansion, marginal
 from sojourn.inference.integrate.gaussian.filtering import FILTERED, PREDICTED, Components
@@ -79,6 +80,8 @@ def _parts(prepared: Prepared, params: Params) -> Iterator[Setting]:
     model = prepared.model
     # Most patients use few of their slots, and memory that is not written is not spent.
     parts = split_to_fit(model, prepared.data, model.living * per_state(model.living) // 8)
+    # The draws of a part's effects take a few times the room that its rows do.
+    parts = [piece for part in parts for piece in split(part, 4 * model.cells_per_row)]
     for part in parts:
         yield Setting(prepared if len(parts) == 1 else Prepared(model, part), params)
 

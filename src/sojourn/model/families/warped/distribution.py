@@ -28,7 +28,9 @@ def scale_mixture(df: FloatArray) -> tuple[FloatArray, FloatArray]:
 def _flat(array: FloatArray, cells: tuple[int, ...]) -> FloatArray:
     """A line for each cell, as the kernels take it."""
     tail = array.shape[len(cells) :]
-    return np.require(np.broadcast_to(array, cells + tail).reshape(-1, *tail), float, ["C", "W"])
+    # A broadcast view is read-only, and so would be copied even where nothing is repeated.
+    whole = array if array.shape == cells + tail else np.broadcast_to(array, cells + tail)
+    return np.require(whole.reshape(-1, *tail), float, ["C", "W"])
 
 
 class Warped(NamedTuple):

@@ -1,4 +1,4 @@
-# The peer's side of lme4.py: Rscript lme4.R FILE FORMULA FAMILY REPEATS
+# The peer's side of mixed.py: Rscript mixed.R FILE FORMULA FAMILY REPEATS
 suppressMessages(library(lme4))
 given <- commandArgs(trailingOnly = TRUE)
 rows <- read.csv(given[1])
