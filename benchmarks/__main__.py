@@ -10,8 +10,8 @@ from pathlib import Path
 
 SCALABLE = ("features", "large", "cluster", "decoding", "states")
 WITH_PEERS = ("decoding", "em", "samplers", "states")
-BESIDE = ("waits",)
-PARTS = ("waits", *SCALABLE, "em", "samplers", "reading", "msm")
+BESIDE = ("waits", "cohorts")
+PARTS = (*BESIDE, *SCALABLE, "em", "samplers", "reading", "msm", "mixed")
 
 
 def main():

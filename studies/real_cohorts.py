@@ -1,4 +1,4 @@
-"""The command on pbcseq and paquid, with a yearly step and Gaussian outcomes."""
+"""The default command on pbcseq and paquid: with the outcomes that it picks, and with three."""
 
 import argparse
 import json
@@ -10,33 +10,34 @@ from pathlib import Path
 
 import pandas as pd
 
+from benchmarks.cohorts import real_jobs
 from sojourn.cli.commands import app
 
-DATA = Path(__file__).parents[2] / "shared" / "data" / "cohorts"
-COLUMNS = {"pbcseq": ("id", "day"), "paquid": ("ID", "age")}
 
-
-def run(name, extra):
-    patient, clock = COLUMNS[name]
-    options = f"--id {patient} --time {clock} --step year --collisions last --kind gaussian"
+def run(path, options):
     with tempfile.TemporaryDirectory() as folder, redirect_stdout(StringIO()):
-        arguments = ["fit", str(DATA / f"{name}.csv"), *options.split(), *extra, "--out", folder]
-        app(arguments, standalone_mode=False)
+        app(["fit", str(path), *options, "--out", folder], standalone_mode=False)
         return json.loads(Path(folder, "results.json").read_bytes())
 
 
+def tell(results):
+    print(results["data"]["outcomes"], results["fit"], sep="\n")
+    structure = results["structure"] or {}
+    for table in (results["selection"], structure.get("candidates"), structure.get("record")):
+        if table:
+            print(pd.DataFrame(table).round(3).to_string(index=False))
+    print("Stability:", [state["stability"] for state in results["states"]])
+    print(*results["cautions"], *results["answers"], *results["methods"][1:3], sep="\n")
+
+
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--personal", action="store_true")
-    extra = ["--personal"] * parser.parse_args().personal
-    for name in COLUMNS:
-        began = time.perf_counter()
-        results = run(name, extra)
-        print(f"\n{name}: {results['headline']['states']} states", end=", ")
-        print(f"{time.perf_counter() - began:.0f} s, {results['data']['outcomes']}")
-        print(pd.DataFrame(results["held_out"]["summary"]).round(2).to_string(index=False))
-        print("Stability:", [round(state["stability"], 2) for state in results["states"]])
-        print(*results["cautions"], *results["methods"], sep="\n")
+    parser = argparse.ArgumentParser(description=__doc__, epilog="Other options go to the command.")
+    parser.add_argument("--only", default="", help="runs whose names contain this")
+    given, passed = parser.parse_known_args()
+    for name, path, options in (job for job in real_jobs() if given.only in job[0]):
+        began, results = time.process_time(), run(path, [*options.split(), *passed])
+        print(f"\n{name}: {time.process_time() - began:.1f} s of this process")
+        tell(results)
 
 
 if __name__ == "__main__":

@@ -57,10 +57,15 @@ def _lagged(centred: FloatArray, follows: BoolArray) -> FloatArray:
 
 def _quadratic_weights(position: IntArray) -> FloatArray:
     """What gives the quadratic coefficient of a least-squares fit on standardised time."""
-    if len(np.unique(position)) < 3:
+    rows = np.bincount(position)
+    if np.count_nonzero(rows) < 3:
         return np.zeros(len(position))
-    time = (position - position.mean()) / position.std()
-    return np.asarray(np.linalg.pinv(np.vander(time, 3))[0], dtype=float)
+    shares, time = rows / len(position), np.arange(len(rows), dtype=float)
+    time -= shares @ time
+    time /= np.sqrt(shares @ time**2)
+    # The square, less what a straight line explains of it.
+    square = time**2 - (shares @ time**3) * time - 1
+    return np.asarray((square / (rows @ square**2))[position])
 
 
 def _middle_weights(share: FloatArray) -> FloatArray:

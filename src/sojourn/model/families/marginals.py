@@ -52,7 +52,8 @@ class Mixture:
     def join(cls, mixtures: Sequence[Self]) -> Self:
         """All the components of several mixtures, whose weights together sum to 1."""
         fields = zip(*(mixture.parts for mixture in mixtures), strict=True)
-        parts = type(mixtures[0].parts)(*(np.concatenate(field, axis=1) for field in fields))
+        joined = (np.ascontiguousarray(np.concatenate(field, axis=1)) for field in fields)
+        parts = type(mixtures[0].parts)(*joined)
         return cls(np.concatenate([mixture.weights for mixture in mixtures], axis=1), parts)
 
     def _average(self, values: FloatArray) -> FloatArray:
