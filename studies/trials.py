@@ -2,15 +2,18 @@
 
 python -m studies.trials PART... [--trials N]
 
-The parts are null, dropout, power, sizing, spells, cohorts, second and cohort_sizing.
+The parts are null, dropout, progabide, power, sizing, spells, cohorts, second and cohort_sizing.
 """
 
 import argparse
+from dataclasses import replace
 from functools import cache, partial
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import statsmodels.formula.api as smf
 from joblib import Memory
 
 import sojourn as sj
@@ -106,6 +109,25 @@ def dropout(trials):
         print(f"Bad weeks matter in both arms: {both_arms}. The last week is recorded: {recorded}.")
         for patients in (30, 100):
             primary(trials, patients, 1.0, partial(leaving, both_arms=both_arms, recorded=recorded))
+
+
+def progabide(trials):
+    """A real trial: its own result, then false alarms with its patients' arms dealt anew."""
+    table = pd.read_csv(Path(__file__).parents[2] / "shared/data/counts/epil_thall_vail.csv")
+    for own in (table[table["subject"] != 49], table):
+        found = sj.trial(own, arm="trt", control="placebo", baseline="base")
+        totals = own.groupby("subject").agg({"y": "sum", "trt": "first", "base": "first"})
+        peer = smf.negativebinomial("y ~ trt + np.log(base)", totals).fit(disp=0)
+        print(
+            found.effect.iloc[0, 1:4].tolist(),
+            np.exp([peer.params.iloc[1], *peer.conf_int().iloc[1]]),
+        )
+    diaries, rng = found.findings.diaries, np.random.default_rng(0)
+    dealt = (
+        replace(diaries.arms, arm=rng.permutation(diaries.arms.arm)) for _ in range(4 * trials)
+    )
+    alarms = [replace(diaries, arms=arms).rate_ratio(1).p_value < 0.05 for arms in dealt]
+    print(f"False alarms: {np.mean(alarms):.1%}", flush=True)
 
 
 def true_p_values(rng, patients, **design):
@@ -220,7 +242,7 @@ def cohort_sizing(trials):
 
 
 if __name__ == "__main__":
-    parts = null, dropout, power, sizing, spells, cohorts, second, cohort_sizing
+    parts = null, dropout, progabide, power, sizing, spells, cohorts, second, cohort_sizing
     known = {part.__name__: part for part in parts}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="+", choices=list(known))

@@ -125,7 +125,7 @@ class Diaries:
         unused = (running[at] - target + 1) / (counts[at] + 1) * exposure[at]
         reached = self.after.total >= target
         time = np.where(reached, exposure.cumsum(axis=1)[at] - unused, self.after.time)
-        return Times(np.round(time, DECIMALS), reached)
+        return Times(time.round(DECIMALS), reached)
 
     def time_to_count(self, arm: int) -> Times:
         """The time of diary until an arm's patients had as many seizures as in the baseline."""

@@ -46,7 +46,7 @@ def negative_binomial(counts: FloatArray, exposure: FloatArray, design: FloatArr
     seen = exposure > 0
     counts, exposure, design = counts[seen], exposure[seen], design[seen]
     ridge = RIDGE * np.eye(design.shape[1])
-    coefficients = np.linalg.lstsq(design, np.log((counts + 0.5) / exposure))[0]
+    coefficients = np.asarray(np.linalg.lstsq(design, np.log((counts + 0.5) / exposure))[0])
     log_size = 1.0
     for _ in range(MOST_ITERATIONS):
         mean = exposure * np.exp(design @ coefficients)

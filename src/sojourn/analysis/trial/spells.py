@@ -30,7 +30,7 @@ def spell_effects(diaries: Diaries, pooled: int, seed: int) -> pd.DataFrame | No
     data, names = _as_cohort(diaries, pooled), diaries.arms.names
     if data.observations < FEWEST_PERIODS * data.patients:
         return None
-    terms = " + ".join(data.covariates)
+    terms = " + ".join(data.covariates.columns)
     counts, search = NegativeBinomial(shared=terms, personal="1"), Search(seed=seed, starts=STARTS)
     one, two = (
         fit(model.bind(data), data, search, intervals="none")

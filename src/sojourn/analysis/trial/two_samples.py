@@ -143,4 +143,4 @@ def kaplan_meier(sample: Times) -> tuple[FloatArray, FloatArray]:
     """Each event time, and the share that has not had the event just after it."""
     at = np.unique(sample.time[sample.reached])
     events, at_risk = _risk_sets(sample, at)
-    return at, np.cumprod(1 - events / at_risk)
+    return at, np.cumprod(1 - events / at_risk, dtype=float)

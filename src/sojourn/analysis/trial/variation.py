@@ -176,9 +176,9 @@ class NextDiaries:
         counts = rng.multinomial(totals, shares / shares.sum(axis=1, keepdims=True))
         leaves = rng.random(2 * patients) < self.dropout
         stays = np.where(leaves, rng.integers(1, PERIODS, 2 * patients), PERIODS)
-        kept, period = np.arange(PERIODS) < stays[:, None], self.length / PERIODS
+        kept, period = (np.arange(PERIODS) < stays[:, None]).astype(float), self.length / PERIODS
         before = Phase(self.pool.baseline[chosen, None], np.full((2 * patients, 1), self.baseline))
-        after = Phase(counts * kept.astype(float), kept * period)
+        after = Phase(counts * kept, kept * period)
         return Diaries(arms, before, after, (PERIODS - stays) * period, self.reference)
 
     def __call__(self, rng: Generator, patients: int) -> dict[str, float]:

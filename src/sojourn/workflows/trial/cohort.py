@@ -187,7 +187,8 @@ def _on_scale(data: Cohort, name: str) -> list[str]:
 
 def _last(data: Cohort, values: FloatArray, rows: BoolArray) -> FloatArray:
     """Each patient's last value among these rows, or NaN."""
-    return pd.Series(np.where(rows, values, np.nan)).groupby(data.patient).last().to_numpy()
+    last = pd.Series(np.where(rows, values, np.nan)).groupby(data.patient).last()
+    return np.asarray(last, dtype=float)
 
 
 def _since_baseline(data: Cohort, protocol: Protocol, elapsed: FloatArray) -> FloatArray:
@@ -239,7 +240,8 @@ def _windows(time: FloatArray, patient: IntArray, arms: Arms) -> IntArray:
     distinct, window = np.unique(time.round(6), return_inverse=True)
     if len(distinct) > most:
         count = min(most, int(np.quantile(attended[attended > 0], 0.75)))
-        centres = np.linspace(*np.quantile(time, [0.25 / count, 1 - 0.25 / count]), count)
+        first, last = np.quantile(time, [0.25 / count, 1 - 0.25 / count])
+        centres = np.linspace(first, last, count)
         for _ in range(ROUNDS):
             nearest = np.searchsorted((centres[1:] + centres[:-1]) / 2, time)
             window = np.unique(nearest, return_inverse=True)[1]

@@ -238,7 +238,7 @@ def diary_trial(data: Cohort, protocol: Protocol, notes: list[str]) -> DiaryTria
         if not total:
             protocol.refuse("diaries whose rows give the baseline's length", "baseline_length")
         elif protocol.baseline_length is not None:
-            before = Phase(before.counts, (before.exposure > 0) * protocol.baseline_length)
+            before = Phase(before.counts, np.sign(before.exposure) * protocol.baseline_length)
     else:
         raise allocation.no_baseline(data, "period")
     require_range(
@@ -271,14 +271,17 @@ def _phase(data: Cohort, rows: BoolArray, exposure: FloatArray, distance: FloatA
     """These rows in order of their distance from the start, with gaps where a grid shows them."""
     patient, clock = data.patient[rows], data.clock
     if clock.step is None:
-        place = pd.Series(distance[rows]).groupby(patient).rank().to_numpy(np.int64) - 1
+        place = pd.Series(distance[rows]).groupby(patient).rank().to_numpy() - 1
     else:
         periods = distance[rows] / (clock.days if clock.dated and clock.days else clock.step)
         periods = np.where(np.isfinite(periods), periods, data.position[rows] + 1)
-        place = np.rint(periods - periods.min()).astype(np.int64)
-    counts, time = np.zeros((2, data.patients, place.max() + 1))
-    np.add.at(counts, (patient, place), data.values[rows, 0])
-    np.add.at(time, (patient, place), exposure[rows])
+        place = np.rint(periods - periods.min())
+    width = int(place.max()) + 1
+    cell, cells = patient * width + place.astype(np.int64), data.patients * width
+    counts, time = (
+        np.asarray(np.bincount(cell, own[rows], cells), dtype=float).reshape(-1, width)
+        for own in (data.values[:, 0], exposure)
+    )
     return Phase(counts, time)
 
 

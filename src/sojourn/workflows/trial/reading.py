@@ -64,7 +64,8 @@ def read_trial(source: Source, roles: Sequence[str], **options: Any) -> Cohort:
             kind="a diary" if diary else "a table of visits",
         )
     if reader is read:
-        return read(source, **options | {"covariates": aside})
+        options["covariates"] = [*aside, *several(options.get("covariates"))]
+        return read(source, **options)
     found = _with_columns(read_diary(source, **options), table, id, aside)
     return replace(found, is_diary=stated)
 
