@@ -176,6 +176,7 @@ def test_risks_are_the_same_in_days_years_and_dates():
         listed = events.assign(time=convert(events["time"]))
         data = sj.read(own, id="id", time=name, outcomes="score", events=listed)
         found.append(model.fit(data).risk(within="2 years")["probability"].to_numpy())
+    assert "counts days" in model.fit(data).risk(within=2).attrs["notes"][-1]
     assert found[1] == pytest.approx(found[0], abs=1e-4)
     assert found[2] == pytest.approx(found[0], abs=1e-4)
 

@@ -72,6 +72,7 @@ def test_a_visit_that_snaps_back_before_the_event_is_still_after_it():
     ("table", "message"),
     [
         (EVENTS.head(2), "no row for '2'"),
+        (EVENTS.drop(columns="event"), "no column left to say what happened"),
         (pd.concat([EVENTS, EVENTS.tail(1)]), "one row for each patient"),
         (EVENTS.assign(time=[20, None, 9]), "that patient has an event"),
         (EVENTS.assign(event=[1, 2, 2]), "either might mean no event"),
@@ -145,3 +146,10 @@ def test_an_event_found_at_the_first_visit_came_before_the_time_at_risk():
 def test_copies_of_the_events_beside_the_visits_are_no_outcomes():
     table = EVENTS.assign(event=[0, 1, 2]).rename(columns={"time": "futime"})
     assert read(VISITS.merge(table), events=table).outcomes == ("score",)
+
+
+def test_an_age_with_a_blank_is_not_left_out_silently():
+    aged = VISITS.assign(age=[60, None, 61, 70, 70.5, 80, 80.5])
+    options = {"events": EVENTS, "outcomes": "score"}
+    assert "risks will not use it" in read(aged, **options).notes[-1]
+    assert "risks will not" not in read(aged, carry_forward="age", **options).notes[-1]

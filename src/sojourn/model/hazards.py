@@ -8,11 +8,11 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from sojourn.arrays import FloatArray, IntArray
+from sojourn.data.ages import age_term
 from sojourn.data.clock import DAYS, Clock
 from sojourn.data.cohort import Cohort
 from sojourn.data.events import CENSORED, Events
 from sojourn.data.follow_up import held_before, share_before
-from sojourn.data.options import words
 from sojourn.errors import DataError
 from sojourn.model.constraints import POSITIVE, REAL
 from sojourn.model.latents.base import BY_ROW
@@ -35,8 +35,6 @@ TREND = ("slope", "bend")
 FINEST, COARSEST = 1 / 100, 1 / 12
 # An event in a row with no time at risk is given this share of the resolution.
 INSTANT = 1e-9
-# The other words of a column that holds an age at a visit. "Age at death" tells the future.
-AGE_WORDS = {"age", "at", "in", "visit", "baseline", "bl", "entry", "years", "year", "yrs"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,7 +77,7 @@ class Hazards:
             column=events.name,
             causes=events.causes,
             usual=np.maximum(events.counts, 0.5) / max(followed.sum(), typical),
-            terms=Terms.learn(_age(data) if self.by is None else self.by, data, role="hazards"),
+            terms=Terms.learn(age_term(data) if self.by is None else self.by, data, role="hazards"),
             predictors=predictors if self.level else (),
             units=units if self.level else units[:0],
             trend=(float(centre), float(spread)) if self.trend else None,
@@ -87,16 +85,6 @@ class Hazards:
             resolution=float(np.clip(gap, FINEST * typical, COARSEST * typical)),
             clock=data.clock,
         )
-
-
-def _age(data: Cohort) -> str | None:
-    if "age" in words(data.clock.name):
-        return None
-    for name, column in data.covariates.select_dtypes("number").items():
-        said, seen = set(words(str(name))), column[data.observed]
-        if "age" in said and said <= AGE_WORDS and seen.notna().all() and seen.nunique() > 1:
-            return str(name) if str(name).isidentifier() else f"`{name}`"
-    return None
 
 
 class Spells(NamedTuple):

@@ -84,6 +84,9 @@ def risk(estimate: Estimate, data: Cohort, within: Any, at: Any = None) -> pd.Da
     lengths = np.array([duration(each, data.clock, "within") for each in asked])
     records = landmark(data, at and duration(at, data.clock, "at"))
     table = tabulated(estimate, records, lengths, asked)
+    if data.clock.dated and not all(isinstance(each, str) for each in asked):
+        unit = data.clock.unit or "day"
+        table.attrs["notes"] += (f'`within` counts {unit}s. For years, write "5 years".',)
     if absent := data.patients - records.data.patients:
         why = "had their event by entry" if at is None else "were not at risk then"
         table.attrs["notes"] += (f"Left out, as they {why}: {counted(absent, 'patient')}.",)

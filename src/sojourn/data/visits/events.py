@@ -138,6 +138,8 @@ def _is_entry(name: str) -> bool:
 
 
 def _only(found: list[str], free: list[str], option: str, what: str) -> str:
+    if not free:
+        raise DataError(f"The events have no column left to say {what}. Add one.")
     if len(found) != 1:
         raise DataError(
             "It is not clear which of the events' columns says {what}: they have {columns:and}. "

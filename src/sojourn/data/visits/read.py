@@ -9,6 +9,7 @@ import pandas as pd
 
 from sojourn import progress
 from sojourn.arrays import FloatArray
+from sojourn.data.ages import with_age_note
 from sojourn.data.cells.calendar import with_dates
 from sojourn.data.cells.codes import likely_codes
 from sojourn.data.cells.names import names_patients, names_people
@@ -210,7 +211,7 @@ def read(
         source_rows=spread(table.rows, source_of, -1),
         exact_moves=moves,
     )
-    return cohort if weights is None else weighted(cohort, weights)
+    return with_age_note(cohort if weights is None else weighted(cohort, weights))
 
 
 def _long_form(
