@@ -139,7 +139,7 @@ def test_a_chance_that_rests_on_the_prior_is_withheld():
     assert "No chance of staying free is given" in withheld
     assert settled.between(0.6, 0.95).all()
     assert settled.is_monotonic_decreasing
-    assert "5% of patients remit" in told
+    assert "stop in 5% of patients" in told
 
 
 def test_a_gap_that_was_running_when_treatment_changed_counts_as_far_as_the_change():
