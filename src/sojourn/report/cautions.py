@@ -76,7 +76,7 @@ def _on_the_fit(found: Findings) -> Iterator[str]:
     if found.drift and found.drift.wins and found.established:
         yield "Most of this diary's ups and downs are a slow drift in the rate, and not spells."
     if not found.headline.reliable:
-        yield "The calculation of the spells did not settle, so their figures are left out."
+        yield "The calculation of the spells did not converge, so their figures are left out."
     checks = found.headline.checks
     if failed := list(checks.loc[checks["fails"], "test"]):
         features = dict.fromkeys(FEATURES[test] for test in failed)

@@ -129,7 +129,7 @@ def _notes(change: Change, diary: Cohort) -> Iterator[str]:
     if min(change.before, change.after) < FEWEST_FOR_VERDICT:
         yield f"A verdict needs {counted(FEWEST_FOR_VERDICT, period)} on each side."
     elif not change.converged:
-        yield "The calculation did not settle, so no verdict is given."
+        yield "The calculation did not converge, so no verdict is given."
     elif change.verdict == "unclear":
         yield from _still_open(change, period)
     if change.between:
