@@ -1,5 +1,6 @@
 """The share of patients in each state as time passes: as recorded, and as the model expects."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -74,7 +75,7 @@ def prevalence(estimate: Estimate, data: Cohort, times: Any = None) -> pd.DataFr
     )
     columns = {
         "observed": observed,
-        "expected": _expected(estimate, data.head(1), periods),
+        "expected": _expected(estimate, replace(data.head(1), end_known=True), periods),
         "count": counts,
         "patients": np.rint(counts.sum(axis=1)).astype(int).repeat(model.states),
     }
