@@ -69,3 +69,11 @@ def test_simulated_counts(name):
     theirs = np.array([prepared.simulate(each, rng)[1][:, 0] for each in unstack(sets, 900)])
     for feature in (lambda x: x[:, 0], lambda x: x[:, -1], lambda x: abs(np.diff(x)).sum(axis=1)):
         assert stats.ks_2samp(feature(ours), feature(theirs), method="asymp").pvalue > 0.001
+
+
+def test_drift_that_is_carried_on_adds_no_error_to_the_mean():
+    estimate, _ = fitted("one state")
+    drift, sets = estimate.model.random_drift, picked(estimate.sets()[0], np.zeros(200, int))
+    later = drift.continued(sets, drift.nodes + 3, np.random.default_rng(0))[:, -3:]
+    np.testing.assert_allclose(later.mean(axis=0), sets["drift"][0, -1], atol=1e-12)
+    np.testing.assert_allclose(later.var(axis=0) / sets["drift_sd"][0] ** 2, [1, 2, 3], rtol=0.3)

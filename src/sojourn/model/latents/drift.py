@@ -185,6 +185,8 @@ class Drift(Latent):
             return path
         # One seed a call, so that a longer horizon changes no earlier node of any draw.
         noise = np.random.default_rng(rng.integers(2**63)).standard_normal((more, *path.shape[:-1]))
+        if path.ndim > 1:  # opposite pairs, or every forecast would share one error in its mean
+            noise[:, 1::2] = -noise[:, :-1:2]
         steps = np.concatenate([path[..., -1:], sd * noise.T], axis=-1)
         return np.concatenate([path[..., :-1], _recursion(steps, rho)], axis=-1)
 
