@@ -1,7 +1,7 @@
 """What a diary's user waits for, beside another checkout: `python -m benchmarks.waits`.
 
 Each job is a new process, as a user's is. Both sides keep Python's bytecode, as an installed
-package does, and have their kernels compiled beforehand unless the job is the first run.
+package does, and have their kernels compiled unless the job is the first run.
 """
 
 import argparse
@@ -16,7 +16,6 @@ import time
 from collections.abc import Callable
 from contextlib import chdir
 from functools import partial
-from operator import call
 from pathlib import Path
 from typing import NamedTuple
 from urllib.request import ProxyHandler, Request, build_opener
@@ -38,10 +37,14 @@ class Cost(NamedTuple):
 
 
 class Job(NamedTuple):
-    """Each side's run takes its environment. The other's is the same unless it is given."""
+    """Each side's run takes its environment. The other's is the same unless it is given.
+
+    A run comes after an untimed one, or after a shorter `rehearsal`.
+    """
 
     ours: Callable[[dict], Cost]
     theirs: Callable[[dict], Cost] | None = None
+    rehearsal: Callable[[dict], Cost] | None = None
 
 
 def python(words, environment):
@@ -96,7 +99,14 @@ def written(table):
 
 
 def clinic(rng, size):
-    return Job(command(written(pd.concat(weeks(rng, 52).assign(id=k) for k in range(size)))))
+    tables = [weeks(rng, 52).assign(id=k) for k in range(size)]
+    few = [weeks(rng, 52, monthly=12).assign(id=size), *(each.tail(8) for each in tables[:10])]
+    return Job(command(written(pd.concat(tables))), rehearsal=command(written(pd.concat(few))))
+
+
+def twenty_years(rng):
+    table = days(rng, 7305, monthly=8)
+    return Job(command(written(table)), rehearsal=command(written(table.tail(200))))
 
 
 def with_drugs(rng):
@@ -112,7 +122,11 @@ def with_drugs(rng):
 
 def first_run(rng):
     run = command(written(weeks(rng, 52, monthly=12)))
-    return Job(lambda own: run(own | {"NUMBA_CACHE_DIR": tempfile.mkdtemp(dir=Path.cwd())}))
+
+    def cold(environment):
+        return run(environment | {"NUMBA_CACHE_DIR": tempfile.mkdtemp(dir=Path.cwd())})
+
+    return Job(cold, rehearsal=run)
 
 
 def any_shape(rng):
@@ -131,7 +145,7 @@ def jobs(diaries):
         f"clinic of {diaries}": partial(clinic, size=diaries),
         "drugs and cycles, against neither": with_drugs,
         "first run": first_run,
-        "twenty years of days": lambda rng: Job(command(written(days(rng, 7305, monthly=8)))),
+        "twenty years of days": twenty_years,
         "a year of weeks, by the command": lambda rng: Job(command(written(weeks(rng, 52)))),
         "a year of weeks, by the library": lambda rng: Job(
             partial(python, ["-c", ASSESS, str(written(weeks(rng, 52)))])
@@ -157,14 +171,17 @@ def main():
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
         bytecode = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": scratch}
         sides = [os.environ | bytecode | {"PYTHONPATH": str(each / "src")} for each in folders]
-        warm = clinic(np.random.default_rng(0), 1).ours
-        for side in sides:
-            warm(side)
         for place, (name, make) in enumerate(jobs(given.diaries).items()):
             if any(word in name for word in given.only):
-                ours, theirs = make(np.random.default_rng([given.seed, place]))
-                rows.append(compared(name, *map(call, (ours, theirs or ours), sides)))
+                job = make(np.random.default_rng([given.seed, place]))
+                rows.append(compared(name, *costs(job, sides)))
     show(rows)
+
+
+def costs(job, sides):
+    for run, side in zip((job.ours, job.theirs or job.ours), sides, strict=False):
+        (job.rehearsal or run)(side)
+        yield run(side)
 
 
 def compared(name, ours, theirs=None):
