@@ -94,16 +94,18 @@ def trial(seed, name):
     frame, subtype, parted = cohort(seed, *scenario)
     fit, (labels, split) = chosen(frame, scenario[3] > 0), clustered(frame, seed)
     table = fit.subtypes()
-    count, sure = fit.paths()["subtype"].nunique(), table["probability"] >= 0.9
+    count = fit.paths()["subtype"].nunique()
     row = {"states": fit.estimate.model.states, "one": count == 1, "two": count == 2}
     row["k-means one"] = not split
     if scenario[1]:
         row["parted"] = parted.mean()
         row["right"] = agreement(table["subtype"][parted], subtype[parted])
-        row["sure"], row["sure right"] = (
-            sure.mean(),
-            agreement(table["subtype"][sure], subtype[sure]),
-        )
+        own = fit.estimate.model.description
+        again = sj.HMM(own.states, own.emission, own.transitions).fit(fit.data, start=fit, jobs=1)
+        for label, each in (("sure", table), ("sure with draws", again.subtypes())):
+            sure = each["probability"] >= 0.9
+            row[label] = sure.mean()
+            row[f"{label}, right"] = agreement(each["subtype"][sure], subtype[sure])
         row["k-means right"] = agreement(labels[parted], subtype[parted])
     print(name, seed, {key: round(float(x), 3) for key, x in row.items()}, file=sys.stderr)
     return row
@@ -112,11 +114,12 @@ def trial(seed, name):
 def real(shared):
     frame = pd.read_csv(Path(shared, "data", "cohorts", "pbcseq.csv"))
     outcomes = ["bili", "albumin", "protime", "platelet"]
-    frame = frame.assign(years=frame["day"] / 365.25, **np.log(frame[outcomes]))
-    data = sj.read(frame, id="id", time="years", outcomes=outcomes)
-    study = sj.study(data=data, states=range(1, 7), subtypes=range(1, 4), bootstrap=0, jobs=1)
-    print(study, study.findings.subtypes.selection.round(3).to_string(), sep="\n")
-    print(pd.crosstab(study.fit.subtypes()["subtype"], frame.groupby("id")["status"].last().values))
+    frame = frame.assign(**np.log(frame[outcomes]))
+    data = sj.read(frame, id="id", time="day", outcomes=outcomes, step="year", collisions="last")
+    for personal in (None, "1"):
+        model = sj.HMM(4, sj.Gaussian(personal=personal), sj.ContinuousTime())
+        table = sj.select(model, data, [4], subtypes=range(1, 4), folds=3, starts=2, jobs=1)
+        print(f"personal={personal}", table.round(3).to_string(), sep="\n", flush=True)
 
 
 def main(count, *names):

@@ -9,7 +9,7 @@ import pandas as pd
 from sojourn.data.options import counted
 from sojourn.report.diary_words import Answer
 from sojourn.report.figures.subtypes import outcomes_charts, paths_chart
-from sojourn.report.pages import Patient, table
+from sojourn.report.pages import Columns, Patient, Table, table
 from sojourn.report.words import joined, number, percent, sentence
 from sojourn.wording import Message, shown
 from sojourn.workflows.cohort.result import CohortResult
@@ -129,29 +129,31 @@ def section(result: CohortResult) -> dict[str, Any] | None:
     """What templates/subtypes.html shows."""
     if (found := result.subtypes) is None:
         return None
-    rows, several = found.patients, found.paths["subtype"].nunique() > 1
+    rows, names = found.patients, found.paths["subtype"].unique()
     who = sentence(result.data.id_name or "patient")
-    columns: dict[str, Any] = {who: [Patient(str(each)) for each in result.data.ids]}
-    chances = rows.iloc[:, -found.paths["subtype"].nunique() :]
-    columns["Likeliest subtype"] = rows.iloc[:, -chances.shape[1] - 2]
-    columns |= {f"Chance of {name[2:]}": list(map(percent, chances[name])) for name in chances}
+    columns: Columns = {who: [Patient(str(each)) for each in result.data.ids]}
+    columns["Likeliest subtype"] = rows["subtype"]
+    columns |= {f"Chance of {name}": list(map(percent, rows[f"p_{name}"])) for name in names}
     return {
-        "count": counted(chances.shape[1], "subtype"),
+        "count": counted(len(names), "subtype"),
         "paths": paths_chart(found.paths, result.stay_unit),
         "outcomes": outcomes_charts(found.paths, result.profiles),
-        "patients": table(columns, MOST_LISTED) if several else None,
+        "patients": table(columns, MOST_LISTED) if len(names) > 1 else None,
         "selection": None if found.selection is None else _selection(found.selection),
     }
 
 
-def _selection(rows: pd.DataFrame) -> Any:
+def _selection(rows: pd.DataFrame) -> Table:
     behind = [
         f"{number(short)} \N{PLUS-MINUS SIGN} {number(error)}"
         if np.isfinite(short)
         else "ruled out"
         for short, error in zip(rows["shortfall"], rows["error"], strict=True)
     ]
-    return table(
-        {"Subtypes, at most": rows["subtypes"], "Mean score": [number(x, 4) for x in rows["score"]]}
-        | {"Behind the best, \N{PLUS-MINUS SIGN} standard error": behind, "Chosen": rows["chosen"]}
-    )
+    columns: Columns = {
+        "Subtypes, at most": rows["subtypes"],
+        "Mean score": [number(score, 4) for score in rows["score"]],
+        "Behind the best, \N{PLUS-MINUS SIGN} standard error": behind,
+        "Chosen": rows["chosen"],
+    }
+    return table(columns)

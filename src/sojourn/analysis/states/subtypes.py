@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from sojourn.analysis.patients import by_block
-from sojourn.analysis.states.decode import POSTERIOR_DRAWS
 from sojourn.analysis.states.projection import Projection
 from sojourn.analysis.states.stays import mean_stays
 from sojourn.analysis.states.summary import interval
@@ -21,6 +20,10 @@ from sojourn.model.chains.subtypes import SubtypeChain
 from sojourn.model.estimate import Estimate
 from sojourn.model.prepared import Prepared
 from sojourn.parameters import Params
+
+# Before the paths part, only a difference in pace tells subtypes apart, and at the estimate alone a
+# chance difference would seem sure. So many draws of the parameters settle the second figure.
+DRAWS = 200
 
 
 def _mixture(estimate: Estimate) -> SubtypeChain[Any]:
@@ -43,8 +46,8 @@ def subtypes(estimate: Estimate, data: Cohort) -> pd.DataFrame:
 
 def _probabilities(estimate: Estimate, block: Prepared) -> FloatArray:
     """A subtype never changes, so the filter's belief at the last row is that given them all."""
-    mixture, draws = _mixture(estimate), POSTERIOR_DRAWS * (estimate.uncertainty == "posterior")
-    inner = sum(x.inner[block.ends - 1] for x in beliefs(estimate, block, "filtered", draws))
+    mixture = _mixture(estimate)
+    inner = sum(x.inner[block.ends - 1] for x in beliefs(estimate, block, "filtered", DRAWS))
     return np.asarray(inner @ np.eye(len(mixture.paths))[mixture.subtypes])
 
 

@@ -45,7 +45,8 @@ def outcomes_charts(paths: pd.DataFrame, profiles: pd.DataFrame) -> list[Chart]:
         how="all"
     )
     table = table[table.std().nlargest(len(CHAINS)).index]
-    low, high = table.min(axis=None) - 0.2, table.max(axis=None) + 0.2
+    values = table.to_numpy(float)
+    low, high = values.min(initial=0) - 0.2, values.max(initial=0) + 0.2
     charts = []
     for name, own in paths.groupby("subtype") if table.size else ():
         along, x = table.loc[own["state"]], np.arange(len(own))
