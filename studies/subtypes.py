@@ -100,12 +100,9 @@ def trial(seed, name):
     if scenario[1]:
         row["parted"] = parted.mean()
         row["right"] = agreement(table["subtype"][parted], subtype[parted])
-        own = fit.estimate.model.description
-        again = sj.HMM(own.states, own.emission, own.transitions).fit(fit.data, start=fit, jobs=1)
-        for label, each in (("sure", table), ("sure with draws", again.subtypes())):
-            sure = each["probability"] >= 0.9
-            row[label] = sure.mean()
-            row[f"{label}, right"] = agreement(each["subtype"][sure], subtype[sure])
+        sure = table["probability"] >= 0.9
+        row["sure"] = sure.mean()
+        row["sure, right"] = agreement(table["subtype"][sure], subtype[sure])
         row["k-means right"] = agreement(labels[parted], subtype[parted])
     print(name, seed, {key: round(float(x), 3) for key, x in row.items()}, file=sys.stderr)
     return row

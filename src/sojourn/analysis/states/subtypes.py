@@ -21,8 +21,8 @@ from sojourn.model.estimate import Estimate
 from sojourn.model.prepared import Prepared
 from sojourn.parameters import Params
 
-# Before the paths part, only a difference in pace tells subtypes apart, and at the estimate alone a
-# chance difference would seem sure. So many draws of the parameters settle the second figure.
+# Before the paths part, a probability rests on the shares and paces, which are uncertain. So many
+# draws of the parameters settle its second figure.
 DRAWS = 200
 
 

@@ -25,6 +25,9 @@ from sojourn.terms.design import Terms
 # On the log-odds of a subtype against the first: one in twenty is at the prior's edge. Where no
 # patient is seen both before and after the paths part, this alone decides `share`.
 SHARE_SD = 1.5
+# On the log of the ratio of two subtypes' rates of leaving one state. A common, slow subtype and a
+# rare, fast one part equally often, so without this chance would decide who has yet to part.
+FORK_SD = 0.4
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -76,8 +79,33 @@ class SubtypeChain(Transition[Rows]):
         share = Parameter("share", dict(axes), self._simplex, Dirichlet(self._simplex))
         if self.priors and len(self.paths) > 1:
             words = f"normal with sd {SHARE_SD:g} on the log-odds of each subtype against the first"
+            words += f", and {FORK_SD:g} on the log ratio of subtypes' paces out of a state"
             share = replace(share, prior=prior, penalty=prior, statement=words)
         return [*self.whole.parameters.values(), share]
+
+    @cached_property
+    def _forks(self) -> FloatArray:
+        """The precision, in the packed vector, of the prior on the paces at which paths part."""
+        precision, living = np.zeros((self.size, self.size)), self.whole.living
+        slots = self.slots(self.whole.matrix).reshape(self.states, self.states)
+        onward = self._steps.any(axis=0) & ~np.eye(self.states, dtype=bool) & living
+        for own in (row[steps] for row, steps in zip(slots, onward, strict=True) if steps.any()):
+            precision[np.ix_(own, own)] = 2 * (np.eye(len(own)) - 1 / len(own)) / FORK_SD**2
+        return np.asarray(precision * self.priors)
+
+    def penalty(self, params: Params) -> float:
+        vector = self.pack(params)
+        return super().penalty(params) - float(vector @ self._forks @ vector) / 2
+
+    def penalty_moments(self, params: Params) -> tuple[FloatArray, FloatArray]:
+        gradient, precision = super().penalty_moments(params)
+        return gradient - self._forks @ self.pack(params), precision
+
+    def log_prior(self, vector: FloatArray) -> FloatArray:
+        return np.asarray(super().log_prior(vector) - (vector @ self._forks * vector).sum(-1) / 2)
+
+    def prior_gradient(self, vector: FloatArray) -> FloatArray:
+        return super().prior_gradient(vector) - self._forks @ vector
 
     def each(self, params: Params) -> list[Params]:
         """The whole chain's parameters as they are for each subtype, also for a stack."""
@@ -176,7 +204,12 @@ class SubtypeChain(Transition[Rows]):
         gradient, precision = (x[self.places["share"]] for x in self.penalty_moments(params))
         step = newton_step(score + gradient, information, precision)
         share = self._simplex.constrained(self._simplex.free(params["share"]) + step)
-        return self.whole.update(params, statistics) | {"share": share}
+        moves = len(statistics["score"])  # their coefficients come first in the packed vector
+        penalised = {
+            "score": statistics["score"] - self._forks[:moves] @ self.pack(params),
+            "information": statistics["information"] + self._forks[:moves, :moves],
+        }
+        return self.whole.update(params, statistics | penalised) | {"share": share}
 
     def offset_moments(self, params: Params, rows: Rows, counts: FloatArray) -> OffsetMoments:
         each = zip(self.each(params), self._apart(counts), strict=True)
