@@ -63,8 +63,9 @@ def go_back_reload_and_cancel(page, server, last_question):
 
 
 def report(page):
-    page.wait_for_selector("iframe", timeout=PATIENCE * 1000)
+    page.wait_for_selector("iframe, #choices, .question", timeout=PATIENCE * 1000)
     page.wait_for_load_state()
+    assert page.title().startswith("Your report"), page.inner_text("main")
     return page.frames[1]
 
 

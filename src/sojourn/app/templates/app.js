@@ -113,19 +113,22 @@
   async function ask() {
     const status = await fetch(`${work}status`).then((reply) => reply.json()).catch(() => null);
     if (!status) complain(STOPPED);
+    else if (one("#trouble").textContent === STOPPED) one("#trouble").textContent = "";
     return status;
   }
   async function follow() {
     const status = await ask();
-    if (status?.running) showProgress(status), setTimeout(follow, PROGRESS_EVERY);
-    else if (status) location.reload();
+    if (!status) setTimeout(follow, RECONNECT_AFTER);
+    else if (status.running) showProgress(status), setTimeout(follow, PROGRESS_EVERY);
+    else location.reload();
   }
   // The server keeps the work for as long as some page holds this connection.
   async function hold() {
     const status = await ask();
     if (one("#earlier")) Object.assign(one("#earlier"), { hidden: !status?.kept }).firstChild.href = work;
-    if (status?.kept) new WebSocket(`ws://${location.host}${work}presence`).onclose = () => setTimeout(hold, RECONNECT_AFTER);
-    else if (status && here) complain("Sojourn has forgotten this file, so start again to do more with it.");
+    if (!status) setTimeout(hold, RECONNECT_AFTER);
+    else if (status.kept) new WebSocket(`ws://${location.host}${work}presence`).onclose = () => setTimeout(hold, RECONNECT_AFTER);
+    else if (here) complain("Sojourn has forgotten this file, so start again to do more with it.");
   }
   if (work?.startsWith(home)) hold();
   if (one("#progress")) follow();
