@@ -67,6 +67,27 @@ def test_a_table_of_moves_gives_moves_over_time_at_risk(tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("names", "mark", "options"),
+    [
+        (("well", "ill", "dead"), "Censored", {}),
+        ((0, 1, 2), "cens", {}),
+        ((1, 2, 3), 0, {}),
+        ((1, 2, 0), None, {}),
+        ((1, 2, 3), 99, {"missing": 99}),
+        ((1, 2, 3), 7, {"censored": 7}),
+    ],
+)
+def test_an_unfinished_stay_is_time_at_risk_however_it_is_marked(tmp_path, names, mark, options):
+    coded = dict(zip(("well", "ill", "dead"), names, strict=True))
+    columns = {role: [coded.get(x, mark) for x in STAYS[role]] for role in ("from", "to")}
+    STAYS.assign(**columns).to_csv(tmp_path / "moves.csv", index=False)
+    data = sj.read(tmp_path / "moves.csv", id="id", **options)
+    model = sj.HMM(3, sj.Observed(labels=names), sj.ContinuousTime(death=3))
+    found = model.fit(data, intervals="none").params["intensity"].values
+    assert found == pytest.approx(np.array(RATES), rel=1e-4)
+
+
+@pytest.mark.parametrize(
     ("column", "value", "message"),
     [
         ("start", 2.5, "last stay ended"),

@@ -1,6 +1,9 @@
 """Which values of a column are events, and which say that there was none."""
 
+from collections.abc import Iterable
+
 import numpy as np
+import pandas as pd
 
 from sojourn.arrays import IntArray
 from sojourn.data.cells.appearance import MISSING, as_identifier
@@ -17,18 +20,23 @@ MOST_CAUSES = 12
 YES, NO = {"1", "yes", "y", "true"}, {"0", "no", "n", "false"}
 NO_EVENT = (
     NO
-    | {"none", "no event", "event-free", "event free", "-", "censored", "censor"}
+    | {"none", "no event", "event-free", "event free", "-", "censored", "censor", "cens"}
     | {"alive", "living", "survived", "completed", "ongoing", "end of study"}
 )
 # Flags that are set where there was no event, as ADaM's CNSR is.
 INVERTED = vocabulary("cnsr censor censored censoring alive living survived free")
 
 
+def plainly(texts: Iterable[str]) -> list[str]:
+    """Each in one spelling, whatever its case and whether or not a whole number was a float."""
+    return [text.casefold().removesuffix(".0") for text in texts]
+
+
 def causes_in(table: Table, name: str, censored: object) -> tuple[IntArray, tuple[str, ...]]:
     """Each row's place among the causes, which are told apart whatever their case."""
     codes, texts = labels(table, name, blank=MISSING, spell=as_identifier)
-    plain = texts.str.casefold().str.removesuffix(".0")
-    stated, held = {x.casefold().removesuffix(".0") for x in several(censored)}, set(plain)
+    plain = pd.Index(plainly(texts), dtype="str")
+    stated, held = set(plainly(several(censored))), set(plain)
     if stated and not stated & held and held & NO_EVENT:
         raise _unclear(name, held, "and {--censored} names none of them")
     inverted = mentions(name, INVERTED) and held <= YES | NO

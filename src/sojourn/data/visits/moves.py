@@ -1,18 +1,21 @@
 """A table with a row for each move (from, to, start, stop), as one with a row for each time."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
+from sojourn.arrays import BoolArray
 from sojourn.data.cells.appearance import MISSING
 from sojourn.data.cells.numerals import numbers
 from sojourn.data.cells.table import Table, labels
 from sojourn.data.cells.times import read_times
-from sojourn.data.options import counted, words
+from sojourn.data.options import counted, several, words
+from sojourn.data.visits.causes import NO_EVENT, plainly
 from sojourn.data.visits.columns import patients
 from sojourn.errors import DataError
-from sojourn.wording import shown
+from sojourn.wording import listed, shown
 
 # The words that name each column, beside any of those that say what kind of thing it holds.
 ROLES = {
@@ -37,11 +40,39 @@ def move_columns(table: Table) -> dict[str, str] | None:
     return {role: x[0] for role, x in found.items()} if {*map(len, found.values())} == {1} else None
 
 
-def one_row_a_time(table: Table, id: str | None) -> tuple[Table, str, str]:
+def _moved(
+    table: Table, named: dict[str, str], missing: Sequence[str], censored: object
+) -> tuple[BoolArray, list[str]]:
+    """Whether each row ends in a move, and any columns of status that say so."""
+    blank = plainly([*MISSING, *missing])
+    source, target = (
+        np.append(plainly(texts), "")[codes]
+        for codes, texts in (labels(table, named[role]) for role in ("from", "to"))
+    )
+    table.refuse(named["from"], np.isin(source, blank), "but a stay has a state.")
+    moved, flags = ~np.isin(target, blank) & (target != source), []
+    for name in table.matches("status"):
+        if table.holds(name) == "number" and np.isin(status := numbers(table, name), (0, 1)).all():
+            moved &= status == 1
+            flags.append(name)
+            table.notes.append(f"Rows whose {shown(name)} is 0 are stays that ended in no move.")
+    # Where the table has another way to mark an unfinished stay, a final 0 or "none" is a state.
+    final = set(target[moved]) - set(source)
+    usual = [x for x in final & NO_EVENT if moved.all() or x.startswith("cens")]
+    if marks := sorted(set(plainly(several(censored) or usual)) & set(target)):
+        table.notes.append(
+            f"Rows whose {shown(named['to'])} is {listed(marks)} are stays that ended in no move."
+        )
+    return moved & ~np.isin(target, marks), flags
+
+
+def one_row_a_time(
+    table: Table, id: str | None, missing: Sequence[str], censored: object
+) -> tuple[Table, str, str]:
     """The table with a row for each entry, move and last contact, and its time and state columns.
 
-    A stay that ends with no move has `to` blank or the same as `from`. Where each stay has a row
-    for every move that could have ended it, `status` is 1 for the one that did.
+    A stay that ends with no move has `to` blank, `censored` or the same as `from`. Where each stay
+    has a row for every move that could have ended it, `status` is 1 for the one that did.
     """
     if (named := move_columns(table)) is None:
         raise DataError(
@@ -52,17 +83,8 @@ def one_row_a_time(table: Table, id: str | None) -> tuple[Table, str, str]:
         )
     table = table.without_empty_rows()
     frame, count = table.frame, len(table)
-    table.refuse(
-        named["from"], labels(table, named["from"], MISSING)[0] < 0, "but a stay has a state."
-    )
-    moved = labels(table, named["to"], MISSING)[0] >= 0
-    used = list(named.values())
-    for name in table.matches("status"):
-        if table.holds(name) == "number" and np.isin(status := numbers(table, name), (0, 1)).all():
-            moved &= status == 1
-            used.append(name)
-            table.notes.append(f"Rows whose {shown(name)} is 0 are stays that ended in no move.")
-    rest = frame.drop(columns=used)
+    moved, flags = _moved(table, named, missing, censored)
+    rest = frame.drop(columns=[*named.values(), *flags])
     unit = sorted(set(words(named["start"])) - _own_words(named["start"]) - {"t", "time"})
     time, state = (_free(name, rest) for name in ((unit or ["time"])[0], "state"))
     both = pd.concat([rest, rest], ignore_index=True)
@@ -85,13 +107,12 @@ def one_row_a_time(table: Table, id: str | None) -> tuple[Table, str, str]:
     table.refuse(named["to"], twice, "but another row ends the same stay. Remove one of them.")
     order, same = order[~twin], same[~twin]
     before = np.roll(order, 1)
+    problem = "but the patient's last stay ended otherwise. Correct it, or add the stay between."
+    problem += "".join(f" If {shown(name)} does not mark moves, rename it." for name in flags)
     for role, wrong in (
         ("start", start[order] != stop[before]),
         ("from", source[order] != target[before]),
     ):
-        problem = (
-            "but the patient's last stay ended otherwise. Correct it, or add the stay between."
-        )
         table.refuse(named[role], np.isin(np.arange(count), order[same & wrong]), problem)
     table.notes.append(
         f"Each row is a stay and its move, at exact times: {counted(len(order), 'stay')} were read."

@@ -82,7 +82,8 @@ def read(
         event: The column that says what happened, among the `events` or else beside the visits.
         event_time: The column that says when. Beside the visits, by default the row's own time.
         entry: The column of the times from which patients were at risk, if after the first visit.
-        censored: The values of `event` that stand for no event, if not 0, "no" or "alive".
+        censored: The values of `event` that stand for no event, if not 0, "no" or "alive". In
+            a table of moves, those of `to` that stand for no move.
         dropout: The planned length of follow-up. To stop coming sooner is then the event.
         patient: The one patient to read.
         covariates: Columns to leave out of the default outcomes.
@@ -107,7 +108,7 @@ def read(
     unnamed = layout is None and not any(map(table.matches, [*several(time), *several(outcomes)]))
     if moves := layout == "moves" or (unnamed and move_columns(table) is not None):
         id = table.optional(id, "id")
-        table, time, outcomes = one_row_a_time(table, id)
+        table, time, outcomes = one_row_a_time(table, id, codes, censored)
     else:
         table, id, time, outcomes = _long_form(table, layout, id, time, outcomes, codes, collisions)
     if (weights := table.optional(weights, "weights")) is not None:
