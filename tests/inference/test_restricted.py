@@ -6,6 +6,7 @@ import pytest
 from scipy import stats
 
 import sojourn as sj
+from sojourn.analysis.comparison.select import Folds
 
 LIMITS = ["estimate", "lower", "upper"]
 MATRIX = [[0.7, 0.2, 0.1], [0.2, 0.6, 0.2], [0.1, 0.3, 0.6]]
@@ -76,6 +77,31 @@ def test_the_test_is_made_without_priors(frame):
         large.likelihood_ratio(other)
     with pytest.raises(sj.ModelError, match="numbers of states"):
         small.likelihood_ratio(sj.HMM(2, sj.Gaussian()).fit(read(frame, "y"), starts=1))
+
+
+def test_the_smaller_must_keep_what_the_larger_holds_or_ties(frame):
+    def fitted(moves=None, **options):
+        return sj.HMM(3, sj.Observed(), sj.Markov(**moves or {}), **options).fit(read(frame))
+
+    one, other = (fitted({"by": "w", "only": {"w": x}}) for x in ("1-2", "2-1, 2-3"))
+    stays = {"transition[2,2]": 0.6, "transition[3,3]": 0.5}
+    held, tied = fitted(fixed=stays), fitted(equal=list(stays))
+    for small, large in (one, other), (held, tied), (held, fitted(fixed={"transition[2,2]": 0.5})):
+        with pytest.raises(sj.ModelError, match="Neither model contains"):
+            small.likelihood_ratio(large)
+    assert one.likelihood_ratio(fitted({"by": "w"}))["df"][0] == 5
+    assert fitted(fixed=dict.fromkeys(stays, 0.6)).likelihood_ratio(tied)["df"][0] == 1
+
+
+def test_held_out_patients_count_for_their_weights(frame):
+    plain, weighted = read(frame, "y"), read(frame, "y", weights="w")
+    folds = Folds.deal(weighted, 2, 0)
+    model, total = sj.HMM(1, sj.Gaussian()), 0.0
+    for held, training in (folds.groups, folds.groups[::-1]):
+        fit = model.fit(weighted.take(training))
+        total += fit.score(plain.take(held)).to_numpy() @ weighted.weights[held]
+    found = sj.select(model, weighted, states=[1], folds=2, seed=0, jobs=1)["score"][0]
+    assert found == pytest.approx(total / weighted.weights.sum(), rel=1e-3)
 
 
 @pytest.mark.parametrize(

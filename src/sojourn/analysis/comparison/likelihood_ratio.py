@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from sojourn.arrays import BoolArray
 from sojourn.data.cohort import Cohort
 from sojourn.errors import DataError, ModelError
 from sojourn.inference.beliefs import marginal_log_likelihood
@@ -14,10 +13,14 @@ from sojourn.inference.fit import optimise
 from sojourn.inference.optimise.search import Search
 from sojourn.inference.uncertainty.bootstrap import refit_search
 from sojourn.model.estimate import Estimate
+from sojourn.model.model import Model
 from sojourn.model.prepared import Prepared
+from sojourn.parameters import labels
 
 # Two runs to one optimum differ by less, in twice the log-likelihood.
 ROUNDING = 0.01
+# Restrictions are met far more closely than this share, and a cell held at 0 to these decimals.
+MET, DECIMALS = 1e-7, 10
 CONSERVATIVE = (
     "The smaller model lies on an edge of the larger, as with a rate or a spread of 0. The "
     "p-value is then too large, by up to about half for one parameter."
@@ -76,21 +79,36 @@ def _require_nested(small: Estimate, large: Estimate) -> bool:
     within = set(inner.layout) <= set(outer.layout) and set(inner.covariates) <= set(
         outer.covariates
     )
-    edge = False
-    for name, each in outer.parameters.items():
-        if each.constraint.scale in ("signed", "logit") and within:
-            wide, narrow = _possible(large, name), _possible(small, name)
-            if wide.shape == narrow.shape or not narrow.shape:
-                within, edge = not (narrow & ~wide).any(), edge or bool((wide & ~narrow).any())
+    wide, narrow = _anywhere(outer), _anywhere(inner)
+    shared = wide.index.intersection(narrow.index)
+    first, second = wide.loc[shared].to_numpy(), narrow.loc[shared].to_numpy()
+    # What the larger holds at a value, or ties together, the smaller must too.
+    held = np.isclose(*first.T, rtol=MET, atol=0)
+    order = np.argsort(first[:, 0])
+    tied = np.isclose(first[order[1:]], first[order[:-1]], rtol=MET, atol=0).all(axis=1)
+    sides = (second[held], first[held]), (second[order[1:][tied]], second[order[:-1][tied]])
+    within = within and all(np.allclose(*pair, rtol=MET, atol=0) for pair in sides)
     if not within or inner.free_parameters == outer.free_parameters:
         raise ModelError("Neither model contains the other. Compare the fits' `aic`.")
-    return edge
+    bounded = {
+        name: outer.layout[name]
+        for name, each in outer.parameters.items()
+        if each.constraint.scale in ("signed", "logit") and name in outer.layout
+    }
+    return bool(set(labels(bounded)) & _possible(wide) - _possible(narrow))
 
 
-def _possible(estimate: Estimate, name: str) -> BoolArray:
-    """The cells of a parameter that the model lets differ from 0."""
-    anywhere = estimate.model.unpack(np.full(estimate.model.size, 0.1))
-    return np.asarray(anywhere.get(name, np.zeros(())) != 0)
+def _anywhere(model: Model) -> pd.DataFrame:
+    """Each cell by name, at two points that have nothing in common but what the model demands."""
+    vectors = np.random.default_rng(0).uniform(-0.5, 0.5, (2, model.size))
+    params = model.unpack(model.restrictions.nearest(vectors) if model.restrictions else vectors)
+    cells = np.concatenate([params[name].reshape(2, -1) for name in model.layout], axis=1)
+    return pd.DataFrame(cells.round(DECIMALS).T, labels(model.layout))
+
+
+def _possible(cells: pd.DataFrame) -> set[str]:
+    """Those that the model lets differ from 0."""
+    return set(cells.index[cells.any(axis=1)])
 
 
 def _at_maximum(estimate: Estimate, data: Cohort | None) -> Estimate:

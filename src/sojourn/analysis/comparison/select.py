@@ -69,10 +69,11 @@ def cross_validate(models: Sequence[Description], folds: Folds, search: Search) 
 
 
 def pooled(folds: Folds, parts: Sequence[Scores]) -> Scores:
-    """Each fold's scores as one set, in the patients' order."""
+    """Each fold's scores as one set, in the patients' order, times any weights over their mean."""
     order = np.argsort(np.concatenate(folds.groups))
     values = np.concatenate([part.values for part in parts])[order]
-    return Scores(values, all(part.converged for part in parts))
+    weights = folds.data.weights[folds.scored]
+    return Scores(values * (weights / weights.mean()), all(part.converged for part in parts))
 
 
 def held_out_scores(estimate: Estimate, training: Cohort, held: Cohort) -> Scores:
