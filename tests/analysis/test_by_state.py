@@ -61,6 +61,19 @@ def test_intervals_cover_the_truth():
     assert np.mean([x["upper"] - x["lower"] for x in tables]) < 0.13
 
 
+def test_intervals_allow_for_the_states_being_estimated(tmp_path):
+    data = read(with_falls(BLURRED, 100))
+    fit = sj.HMM(2, sj.Gaussian()).fit(data, starts=1)
+    known = sj.HMM(2, sj.Gaussian()).given(**{name: x.values for name, x in fit.params.items()})
+    found, narrow = fit.by_state("weight"), known.by_state("weight", data)
+    assert found["estimate"].tolist() == pytest.approx(narrow["estimate"])
+    assert (found["upper"] - found["lower"]).sum() > 1.2 * (narrow["upper"] - narrow["lower"]).sum()
+    fit.save(tmp_path / "model.nc")  # with no draws, and no data to get them from
+    loaded = sj.load(tmp_path / "model.nc")
+    for table in (loaded.by_state(["fell", "weight"], data), loaded.time_until("fell", 2, data)):
+        assert table[["lower", "upper"]].isna().all(axis=None)
+
+
 def test_events_have_rates_and_compete():
     frame = pd.DataFrame(
         {"patient": [1, 1, 2, 2, 3, 4], "time": [0, 1.5, 0, 1, 0, 0], "state": [1, 2, 1, 1, 2, 1]}

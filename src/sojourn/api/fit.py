@@ -26,6 +26,7 @@ from sojourn.analysis.prediction.risk import risk
 from sojourn.analysis.states import decode, other_outcomes, subtypes, summary
 from sojourn.analysis.states import occupancy as course
 from sojourn.analysis.states import stays as sojourn
+from sojourn.analysis.states.doubt import Decoded
 from sojourn.analysis.states.drifting import Drifting, drifting
 from sojourn.analysis.states.personal import personal
 from sojourn.analysis.states.prevalence import prevalence
@@ -190,8 +191,8 @@ class Fit:
 
         By default, each of the data's events.
         """
-        rows = self._data(data)
-        return other_outcomes.by_state(self.estimate, rows, other_outcomes.named(rows, outcomes))
+        decoded = Decoded(self.estimate, self._data(data), self.data)
+        return other_outcomes.by_state(decoded, other_outcomes.named(decoded.data, outcomes))
 
     def time_until(
         self, outcome: str, within: Any = None, data: Cohort | None = None
@@ -200,7 +201,8 @@ class Fit:
 
         The `outcome` is one of the data's events, or a column that is 0 until it first happens.
         """
-        return other_outcomes.time_until(self.estimate, self._data(data), outcome, within)
+        decoded = Decoded(self.estimate, self._data(data), self.data)
+        return other_outcomes.time_until(decoded, outcome, within)
 
     def likelihood_ratio(self, other: Fit) -> pd.DataFrame:
         """The test of the smaller of two nested models: `statistic`, `df` and `p_value`.

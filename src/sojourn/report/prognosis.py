@@ -26,7 +26,7 @@ from sojourn.workflows.cohort.result import CohortResult
 ENDS = ["estimate", "lower", "upper"]
 WEIGHTED = (
     "Patients count for their weights in {column}, and intervals allow for that as in a survey. "
-    "Held-out scores, checks and shares of visits count each patient once."
+    "Checks and shares of visits count each patient once."
 )
 
 
@@ -35,7 +35,7 @@ def _periods(length: float, unit: str) -> str:
 
 
 def _range(lower: float, upper: float) -> str:
-    return f"{percent(lower)} to {percent(upper)}"
+    return f"{percent(lower)} to {percent(upper)}" if lower <= upper else ""
 
 
 def answers(result: CohortResult) -> Iterator[Answer]:
@@ -80,7 +80,8 @@ def _cells(rows: pd.DataFrame, measure: str) -> list[Cell]:
     if measure != "share":
         return intervals(rows[ENDS] * (100 if measure == "rate" else 1), blank=NOT_DETERMINED)
     values = rows[ENDS].to_numpy().tolist()
-    return [Ranged(percent(x), _range(*ends)) if x >= 0 else NOT_DETERMINED for x, *ends in values]
+    cells = (Ranged(percent(x), _range(*ends)) for x, *ends in values)
+    return [cell if cell.interval else cell.text or NOT_DETERMINED for cell in cells]
 
 
 def _values(rows: pd.DataFrame) -> list[str]:

@@ -28,13 +28,14 @@ class Unmixing:
     data: Cohort
     rows: IntArray
     chances: FloatArray
+    resamples: int = 0
 
     @cached_property
     def _copies(self) -> FloatArray:
         """(1 + resamples, groups): the data as they are, then under Bayesian bootstrap weights."""
         groups = min(self.data.patients, GROUPS)
         return np.vstack(
-            [np.ones(groups), np.random.default_rng(0).exponential(size=(RESAMPLES, groups))]
+            [np.ones(groups), np.random.default_rng(0).exponential(size=(self.resamples, groups))]
         )
 
     def _sums(self, values: FloatArray, bins: IntArray | int = 0, size: int = 1) -> FloatArray:
@@ -91,7 +92,7 @@ def share_interval(
         inside, np.minimum(share * (1 - share) / np.maximum(variance, 1e-300), visits), patients
     )
     count = np.maximum(count, np.minimum(patients, 0.25 / np.maximum(variance, 1e-300)))
-    pull = NORMAL_975**2 / count
+    pull = NORMAL_975**2 / np.where(np.isnan(variance), np.nan, count)
     centre, margin = share + pull / 2, np.sqrt(pull * share * (1 - share) + pull**2 / 4)
     return {
         "estimate": share,

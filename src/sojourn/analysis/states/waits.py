@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from sojourn.analysis.prediction.forecast import in_periods
-from sojourn.analysis.states.decode import state_probabilities
-from sojourn.analysis.states.prevalence import DRAWS, elapsed_periods
-from sojourn.analysis.states.unmixing import Unmixing, rate_interval
+from sojourn.analysis.states.doubt import Decoded
+from sojourn.analysis.states.prevalence import elapsed_periods
+from sojourn.analysis.states.unmixing import Unmixing
 from sojourn.arrays import BoolArray, FloatArray, IntArray
 from sojourn.data.cohort import UNKNOWN, Cohort
 from sojourn.data.follow_up import period_length
@@ -65,15 +65,13 @@ def columns(data: Cohort, name: str) -> dict[str, FloatArray]:
     return {f"{name}: {x}": np.where(text.isna(), np.nan, text == x) for x in text.cat.categories}
 
 
-def from_visits(estimate: Estimate, data: Cohort, waits: Waits) -> Unmixing:
+def from_visits(decoded: Decoded, waits: Waits) -> Unmixing:
     """By what was known of the state at each visit, so that later ones give nothing away.
 
     That includes having been spared so far, which speaks for the states with the lower rates.
     """
-    model, rows = estimate.model, waits.rows
-    before, after = (
-        state_probabilities(estimate, data, kind, DRAWS) for kind in ("predicted", "filtered")
-    )
+    estimate, data, rows = decoded.estimate, decoded.data, waits.rows
+    model, before, after = estimate.model, decoded.predicted.copy(), decoded.filtered
     prepared = Prepared(model, data)
     initial, matrices, moves = prepared.chain(estimate.point, prepared.unforeseen)
     before[data.starts] = prepared.by_state(initial)
@@ -86,7 +84,7 @@ def from_visits(estimate: Estimate, data: Cohort, waits: Waits) -> Unmixing:
         table = (likelihood + spared).take(owners, axis=1)
         inner = forward(table, np.arange(len(data)), initial, matrices, moves, data.ends)[2]
         filtered = prepared.by_state(inner)
-    return Unmixing(data, rows, filtered[rows, : model.living])
+    return Unmixing(data, rows, filtered[rows, : model.living], decoded.resamples)
 
 
 def _spared(data: Cohort, waits: Waits, filtered: FloatArray, unspared: FloatArray) -> FloatArray:
@@ -97,7 +95,7 @@ def _spared(data: Cohort, waits: Waits, filtered: FloatArray, unspared: FloatArr
     found = np.zeros(filtered.shape)
     if waits.answers is None:
         rows = waits.rows
-        rates = np.nan_to_num(rates_of(Unmixing(data, rows, filtered[rows]), waits)["estimate"])
+        rates = np.nan_to_num(rates_of(Unmixing(data, rows, filtered[rows]), waits)[0][0].clip(0))
         gaps = np.roll(_spells(data, waits), 1) * (np.diff(data.patient[rows], prepend=-1) == 0)
         found[rows] = -gaps[:, None] * rates
     else:
@@ -144,10 +142,10 @@ def _spells(data: Cohort, waits: Waits) -> FloatArray:
     return np.asarray(waits.length - np.where(last, 0.0, np.roll(waits.length, -1)))
 
 
-def rates_of(unmixed: Unmixing, waits: Waits) -> dict[str, FloatArray]:
-    """By the state at the latest visit, with their intervals."""
+def rates_of(unmixed: Unmixing, waits: Waits) -> tuple[FloatArray, FloatArray]:
+    """(1 + resamples, states), by the state at the latest visit, and each state's time at risk."""
     spells = _spells(unmixed.data, waits)
     came = waits.came & (spells == waits.length)
     events, time = (unmixed.means(x)[..., 0] for x in (came.astype(float), spells))
     time = np.where(time > 0, time, np.nan)
-    return rate_interval(events / time, time[0] * unmixed.visits)
+    return events / time, time[0] * unmixed.visits

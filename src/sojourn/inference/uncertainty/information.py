@@ -59,8 +59,13 @@ def is_routine(estimate: Estimate) -> bool:
     model = estimate.model
     if model.hazards and estimate.converged and model.size <= MOST_PARAMETERS:
         return True
-    cheap = not model.personal and model.size <= CHEAP_PARAMETERS
-    return model.transition.continuous and estimate.converged and cheap
+    return model.transition.continuous and is_cheap(estimate)
+
+
+def is_cheap(estimate: Estimate) -> bool:
+    """Whether these intervals can be had at about the cost of the fit."""
+    model = estimate.model
+    return estimate.converged and not model.personal and model.size <= CHEAP_PARAMETERS
 
 
 class Neighbourhood:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from sojourn.analysis.states import other_outcomes
+from sojourn.analysis.states.doubt import Decoded
 from sojourn.analysis.states.occupancy import life_expectancy, time_in
 from sojourn.analysis.states.prevalence import prevalence
 from sojourn.analysis.states.waits import causes
@@ -44,12 +45,12 @@ def prognosis(estimate: Estimate, data: Cohort, others: Sequence[str]) -> Progno
     if shares is not None and model.transition.deaths and (within := shares["time"].max()):
         spent = _scaled(time_in(estimate, round(within / per, 9)), LIMITS, per)
         lived = _scaled(life_expectancy(estimate), LIMITS, per)
-    tables, waits = [], []
+    tables, waits, decoded = [], [], Decoded(estimate, data)
     for name in dict.fromkeys([*others, *(causes(data) if staged else ())]):
         try:
-            tables.append(other_outcomes.by_state(estimate, data, [name]))
+            tables.append(other_outcomes.by_state(decoded, [name]))
             if other_outcomes.occurs(data, name):
-                wait = other_outcomes.time_until(estimate, data, name).assign(outcome=name)
+                wait = other_outcomes.time_until(decoded, name).assign(outcome=name)
                 if (wait["probability"] > 0).any():  # a trait, such as sex, never comes
                     waits.append(_scaled(wait, ["within", "median"], per))
         except DataError as error:
