@@ -288,6 +288,7 @@ ELSEWHERE = {
     *("bad-choice", "bad-date-option", "bad-period-option", "bad-seconds", "bad-step"),
     *("bad-stretch", "far-span", "no-such-column", "two-roles", "encoding", "which-sheet"),
     *("no-end", "other-exposure", "other-step", "moves-step"),
+    *("which-censored", "no-event-column", "no-event-time", "no-event", "bad-dropout"),
 }
 
 

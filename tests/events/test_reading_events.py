@@ -153,3 +153,22 @@ def test_an_age_with_a_blank_is_not_left_out_silently():
     options = {"events": EVENTS, "outcomes": "score"}
     assert "risks will not use it" in read(aged, **options).notes[-1]
     assert "risks will not" not in read(aged, carry_forward="age", **options).notes[-1]
+
+
+BESIDE = VISITS.merge(EVENTS.rename(columns={"time": "futime"}))
+
+
+@pytest.mark.parametrize(
+    ("code", "visits", "options", "remedy"),
+    [
+        ("no-event", BESIDE, {"event_time": "futime"}, {"event": "event"}),
+        ("no-event-time", BESIDE, {"event": "event"}, {"event_time": "futime"}),
+        ("no-event-column", VISITS, {"events": EVENTS.assign(status="x")}, {"event": "event"}),
+    ],
+)
+def test_the_option_on_offer_gives_the_events(code, visits, options, remedy):
+    with pytest.raises(sj.DataError) as caught:
+        read(visits, **options)
+    assert caught.value.code == code
+    assert set(remedy) <= {option.name for option in caught.value.options}
+    assert said(read(visits, **options | remedy)) == EXPECTED

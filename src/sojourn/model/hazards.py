@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, cast
 
 import numpy as np
 
@@ -102,7 +102,8 @@ class Spells(NamedTuple):
 
     def shifted(self, index: IntArray, levels: FloatArray) -> "Spells":
         """The rows at `index`, at these levels."""
-        return self._make([*(x[index] for x in self[:-1]), levels])
+        exposure, counts, design, before, earlier = (x[index] for x in self[:-1])
+        return Spells(exposure, counts, design, before, earlier, levels)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -159,7 +160,7 @@ class CauseHazards(Piece):
             found.append((level, ratio.format(LEVEL_SD, "the outcome")))
         if not self.priors:
             return [each for each, _ in found]
-        return [replace(x, penalty=x.prior, statement=words) for x, words in found]
+        return [replace(x, penalty=cast(Normal, x.prior), statement=words) for x, words in found]
 
     def start(self) -> Params:
         """Each cause at its crude rate."""
@@ -168,7 +169,7 @@ class CauseHazards(Piece):
     def pace(self, clock: Clock) -> float:
         """The model's units of time in one of the data's."""
         new, own = ("day" if each.dated else each.unit for each in (clock, self.clock))
-        return DAYS[new] / DAYS[own] if new and own else 1.0  # type: ignore[index]
+        return DAYS[new] / DAYS[own] if new and own else 1.0
 
     def matched(self, events: Events) -> Events:
         """New events, with their causes numbered as the model's are."""
