@@ -79,3 +79,7 @@ def test_the_command_reports_risks_and_predicts_them_again(tmp_path, monkeypatch
     run(again)
     own = pd.read_csv("one/risks.csv").query("within == 3")
     assert own["probability"].to_numpy() == pytest.approx(risks["probability"].head(2), rel=1e-4)
+    run("predict visits-report/model.nc visits.csv --out all --jobs 1")
+    said = " ".join(capsys.readouterr().out.split())
+    assert "150 patients, if none has had an event" in said
+    assert "too few events" not in said

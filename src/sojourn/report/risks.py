@@ -98,6 +98,8 @@ def _term(term: str) -> str:
 
 
 def _record(found: Risks, cause: object) -> str:
+    if not found.tested:
+        return ""
     if found.record is None or not (own := found.record.scores["event"] == cause).any():
         return "There are too few events to test these risks on other patients."
     ours, rival, error = found.record.scores[own][["auc", "cox_auc", "gap_error"]].mean()

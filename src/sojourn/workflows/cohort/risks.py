@@ -40,6 +40,7 @@ class Risks:
         ratios: By `event`, the hazard ratio (`estimate`, `lower`, `upper`) for `per` more of each
             `term`, whose `kind` is "state", "term" or "level".
         record: How well the risks did on held-out patients, where there were events enough.
+        tested: Whether such a record was sought, as it is not for a saved model's new patients.
     """
 
     unit: Unit | None
@@ -48,6 +49,7 @@ class Risks:
     notes: tuple[str, ...]
     ratios: pd.DataFrame
     record: Record | None = None
+    tested: bool = False
 
 
 def require_horizon(within: float | str | None, data: Cohort, modelled: bool) -> None:
@@ -96,6 +98,7 @@ def with_record(found: Risks, estimate: Estimate, data: Cohort, seed: int) -> Ri
         if ((times > at) & (times <= at + within)).sum() >= FEWEST_EVENTS
         and (data.events.time - first > at + within).sum() >= FEWEST_EVENTS
     ]
+    found = replace(found, tested=True)
     if not landmarks:
         return found
     record = track_record(joint, data, within, landmarks, seed)
