@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from uuid import uuid4
 
+import numpy as np
 import pandas as pd
 
 import sojourn as sj
@@ -15,7 +16,7 @@ from benchmarks.records import SCORES
 ITEMS = ["item1", "item2"]
 PLAIN = sj.HMM(3, sj.Gaussian(by_state="dose"))
 PERSONAL = sj.HMM(3, sj.Gaussian(covariance="diagonal", by_state="dose", personal="1 + dose"))
-COUNTS = sj.HMM(2, sj.Poisson())
+COUNTS, COURSE = sj.HMM(2, sj.Poisson()), sj.HMM(1, sj.Course())
 COLUMNS = "--id patient --time visit"
 FIT = f"fit visits.csv {COLUMNS} --outcomes {','.join(SCORES)} --dose dose"
 # A child's ru_maxrss starts from its parent's, so the command reports its own peak.
@@ -28,6 +29,17 @@ main()"""
 def cohort(rng, size, outcomes=SCORES, time="visit", **shape):
     frame = records.visits(rng, size, **shape)
     return sj.read(frame, id="patient", time=time, outcomes=outcomes)
+
+
+def with_events(rng, size):
+    """Two scores, up to an event that comes sooner where the first is high."""
+    frame = records.visits(rng, size, personal=1.0)
+    level = frame.groupby("patient")["y1"].mean()
+    times = 1 + 12 * np.exp(-level / 2) * rng.exponential(size=size)
+    events = pd.DataFrame({"time": times.clip(upper=12), "event": times < 12}).reset_index()
+    events["event"] = events["event"].map({True: "fall", False: None})
+    seen = frame[frame["visit"] < frame["patient"].map(times)]
+    return sj.read(seen, id="patient", time="visit", outcomes=SCORES[:2], events=events)
 
 
 def diary(rng, size):
@@ -170,6 +182,9 @@ ROWS = {
     "fit semi-markov": fitting(sj.Gaussian(), sj.SemiMarkov(), size=50),
     "fit continuous": fitting(sj.Gaussian(), sj.ContinuousTime(), time="day"),
     "fit continuous, observed": fitting(sj.Observed(), sj.ContinuousTime(), "state", time="day"),
+    "fit course": fitting(sj.Course(), None, SCORES[:2], 100, states=1, personal=1.0),
+    "forecast, course": asking(COURSE, sj.Fit.forecast, outcomes=SCORES[:2], personal=1.0),
+    "fit events": (100, "patients", on(with_events, COURSE.fit)),
     "bootstrap diary": of_diary(partial(COUNTS.fit, bootstrap=1000)),
     "bootstrap patients": (200, "patients", on(cohort, partial(PLAIN.fit, bootstrap=50))),
     "sample poisson": of_diary(partial(COUNTS.sample, thin=2)),

@@ -204,9 +204,8 @@ class ItemEmission(Emission[ItemRows]):
         score, ridge = (np.append(x, 0.0)[slots] for x in Emission.penalty_moments(self, params))
         (items, width), free = slots.shape, slots != FIXED
         score += np.bincount(places, local_score.ravel(), slots.size).reshape(items, width)
-        information = np.bincount(pairs, local.ravel(), slots.size * width).reshape(
-            items, width, -1
-        )
+        information = np.bincount(pairs, local.ravel(), slots.size * width).astype(float)
+        information = information.reshape(items, width, -1)
         information *= free[:, :, None] & free[:, None, :]
         step = newton_step(score * free, information, ridge + ~free)
         return self.unpack(self.packed_step(self.pack(params), step, slots))
