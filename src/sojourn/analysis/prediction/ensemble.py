@@ -13,7 +13,14 @@ from sojourn.analysis.clinic.rhythm import Rhythm
 from sojourn.analysis.prediction.backtest import Forecasts
 from sojourn.analysis.prediction.outlook import Outlook, Weighted, outlook
 from sojourn.data.cohort import Cohort
-from sojourn.inference.integrate.particles import COMPONENTS, Updated, condensed, update
+from sojourn.inference.integrate.particles import (
+    COMPONENTS,
+    Updated,
+    condensed,
+    end_to_end,
+    in_blocks,
+    update,
+)
 from sojourn.model.estimate import Estimate
 from sojourn.model.families.marginals import Mixture
 from sojourn.parallel import parallel_map
@@ -80,11 +87,15 @@ class Ensemble:
         """Each period after the fitted ones, from those before it, with weights by Bayes' rule."""
         updated = self._updated(self._same(longer))
         running = np.cumsum(np.c_[self._log_weights, [each.log_score for each in updated]], axis=1)
-        parts = [
-            replace(each.predicted, weights=each.predicted.weights * weights[:-1, None])
-            for each, weights in zip(updated, special.softmax(running, axis=0), strict=True)
-        ]
-        predicted = condensed(Mixture.join(parts), COMPONENTS)
+        shares, blocks = special.softmax(running, axis=0), []
+        # A block at a time, since every model's components for years of days would fill memory.
+        for rows in in_blocks(np.arange(len(longer) - self.periods)):
+            parts = [
+                replace(own, weights=own.weights * share[rows, None])
+                for own, share in zip((x.predicted.at(rows) for x in updated), shares, strict=True)
+            ]
+            blocks.append(condensed(Mixture.join(parts), COMPONENTS))
+        predicted = end_to_end(blocks)
         log_score = np.diff(np.logaddexp.reduce(running, axis=0))
         return Forecasts(np.arange(self.periods, len(longer)), predicted, log_score)
 

@@ -74,7 +74,7 @@ def update(estimate: Estimate, data: Cohort, fitted: int, seed: int) -> Updated:
     drift = estimate.model.random_drift
     particles = _Particles(Prepared(estimate.model, data), sets, np.random.default_rng(seed))
     known = min(fitted, drift.periods) if drift else fitted
-    for rows in _blocks(np.arange(max(known - MEMORY * (estimate.model.states > 1), 0), known)):
+    for rows in in_blocks(np.arange(max(known - MEMORY * (estimate.model.states > 1), 0), known)):
         particles.states = forward_each(particles.prepared, sets, particles.states, rows)[-1]
     scores, mixtures = [], []
     for block, log_weights, log_score in particles.run(np.arange(known, len(data))):
@@ -83,14 +83,12 @@ def update(estimate: Estimate, data: Cohort, fitted: int, seed: int) -> Updated:
         parts = CountMarginal(*map(_by_row, np.broadcast_arrays(*marginal)))
         mixtures.append(condensed(Mixture(_by_row(joint), parts), COMPONENTS))
         scores.append(log_score)
-    fields = zip(*(mixture.parts for mixture in mixtures), strict=True)
-    parts = CountMarginal(*(np.concatenate(field)[fitted - known :] for field in fields))
     updated = replace(
         estimate,
         draws={name: value[None] for name, value in particles.sets.items()},
         weights=np.exp(particles.log_weights)[None],
     )
-    predicted = Mixture(np.full(parts.mean.shape, 1 / COMPONENTS), parts)
+    predicted = end_to_end(mixtures, fitted - known)
     return Updated(np.concatenate(scores)[fitted - known :], predicted, updated)
 
 
@@ -111,7 +109,7 @@ def log_likelihood(prepared: Prepared, params: Params) -> tuple[FloatArray, Floa
 def log_likelihoods(prepared: Prepared, sets: Params) -> FloatArray:
     """One patient's log-likelihood under each of a stack of parameters, drift paths included."""
     states, total = sets["initial"], np.zeros(len(sets["initial"]))
-    for rows in _blocks(np.arange(len(prepared.data))):
+    for rows in in_blocks(np.arange(len(prepared.data))):
         _, log_predictive, _, states = forward_each(prepared, sets, states, rows)
         total += log_predictive.sum(axis=1)
     return total
@@ -135,7 +133,7 @@ class _Particles:
         for same_node in np.split(rows, np.flatnonzero(np.diff(nodes[rows])) + 1):
             while drift and self.sets["drift"].shape[1] <= nodes[same_node[0]]:
                 self._walk(drift)
-            for part in _blocks(same_node):
+            for part in in_blocks(same_node):
                 block = forward_each(self.prepared, self.sets, self.states, part, self.alike)
                 running = np.vstack([self.log_weights, block.log_predictive.T])
                 for row in range(len(part)):
@@ -251,7 +249,15 @@ def condensed(mixture: Mixture, count: int) -> Mixture:
     return Mixture(np.full(picks.shape, 1 / count), type(mixture.parts)(*parts))
 
 
-def _blocks(rows: IntArray) -> list[IntArray]:
+def end_to_end(mixtures: list[Mixture], skipped: int = 0) -> Mixture:
+    """The rows of `condensed` mixtures of counts, but for the first few."""
+    fields = zip(*(mixture.parts for mixture in mixtures), strict=True)
+    parts = CountMarginal(*(np.concatenate(field)[skipped:] for field in fields))
+    return Mixture(np.broadcast_to(1 / COMPONENTS, parts.mean.shape), parts)
+
+
+def in_blocks(rows: IntArray) -> list[IntArray]:
+    """Runs of so few rows that their work needs little memory."""
     return [rows[start:end] for start, end in pairwise([*range(0, len(rows), BLOCK), len(rows)])]
 
 
