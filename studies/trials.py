@@ -171,17 +171,14 @@ def sizing(trials):
     print(f"Responders without a drug: {np.mean(everyone.change <= -50):.3f}", flush=True)
 
 
-def spells(trials):
-    """How often each ratio's interval excludes 1, where spells are found."""
-    truths = {"none": (1, 1, 1), "fewer": (0.4, 1, 1), "shorter": (1, 2.5, 1), "lower": (1, 1, 0.7)}
-    draws = {name: partial(simulated.spells, ratios=own) for name, own in truths.items()}
-    for name, draw in (draws | {"realistic, no effect": None}).items():
-        found = []
-        for seed in range(trials // 50):
-            if draw:
-                found.append(sj.trial(draw(seed), start=9, **OPTIONS).spells)
-            else:
-                found.append(analysed(*drawn(np.random.default_rng(seed), 60)).spells)
+def spells(trials, kinds=("spells", "realistic")):
+    """How often each ratio's interval excludes 1 without an effect, where spells are found."""
+    draws = {
+        "spells": lambda seed: sj.trial(simulated.spells(seed), start=9, **OPTIONS),
+        "realistic": lambda seed: analysed(*drawn(np.random.default_rng(seed), 60)),
+    }
+    for name in kinds:
+        found = [draws[name](seed).spells for seed in range(trials // 50)]
         tables = [each for each in found if each is not None]
         clear = sum(((each["lower"] > 1) | (each["upper"] < 1)).to_numpy() for each in tables)
         print(f"{name}: spells in {len(tables)} of {len(found)}, clear in {clear}", flush=True)
