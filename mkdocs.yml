@@ -60,4 +60,5 @@ nav:
       - validation/events.md
       - validation/outcomes.md
       - validation/transitions.md
+      - validation/subtypes.md
   - Reference: [command.md, api.md, saved-models.md, performance.md, architecture.md]
