@@ -17,6 +17,7 @@ from sojourn.inference.sample.plan import Sampling
 from sojourn.model.families.marginals import Mixture
 from sojourn.model.model import Description
 from sojourn.model.prepared import Prepared
+from sojourn.model.simulation import draw_records
 from sojourn.parameters import picked, unstack
 
 MODELS = {
@@ -66,7 +67,7 @@ def test_simulated_counts(name):
     (estimate, prepared), rng = fitted(name), np.random.default_rng(0)
     sets = picked(estimate.sets()[0], np.arange(900) % 30)
     ours = stacked.simulate(prepared, sets, rng)
-    theirs = np.array([prepared.simulate(each, rng)[1][:, 0] for each in unstack(sets, 900)])
+    theirs = np.array([draw_records(prepared, each, rng)[1][:, 0] for each in unstack(sets, 900)])
     for feature in (lambda x: x[:, 0], lambda x: x[:, -1], lambda x: abs(np.diff(x)).sum(axis=1)):
         assert stats.ks_2samp(feature(ours), feature(theirs), method="asymp").pvalue > 0.001
 

@@ -54,7 +54,7 @@ class Study:
 def study(
     model: HMM | None = None,
     data: Cohort | None = None,
-    states: Iterable[int] | None = None,
+    states: Iterable[int] | int | None = None,
     *,
     subtypes: Iterable[int] | None = None,
     dose: str | None = None,
@@ -96,6 +96,7 @@ def study(
     if not isinstance(model, HMM | None):
         raise ModelError("`model` must be an HMM. For the default, write study(data=visits).")
     data, plan = as_cohort(data), None
+    states = [states] if isinstance(states, int) else states
     if model is None:
         states = None if states is None else sorted(states)
         counts = f"{states[0]}-{states[-1]}" if states else None

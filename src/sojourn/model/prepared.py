@@ -11,7 +11,7 @@ from sojourn.arrays import BoolArray, FloatArray, IntArray
 from sojourn.data.cohort import UNKNOWN, Cohort
 from sojourn.errors import DataError
 from sojourn.kernels.forward import forward, log_likelihoods
-from sojourn.kernels.paths import sample_paths, simulate_paths
+from sojourn.kernels.paths import sample_paths
 from sojourn.kernels.smooth import smooth
 from sojourn.kernels.viterbi import viterbi
 from sojourn.model.chains.base import Chain
@@ -228,14 +228,14 @@ class Prepared:
         table = own.inner_table(own.log_density(params) if table is None else table)
         initial, matrices, moves = own.chain(params)
         codes = own.codes
-        if (tilt := self._tilt(params)) is not None:
+        if (tilt := self.tilt(params)) is not None:
             # Each first row gets a line of its own, which holds its patient's chances of starting.
             starts, codes = self.data.starts, codes.copy()
             codes[starts] = len(table) + np.arange(len(starts))
             table = np.vstack([table, table[own.codes[starts]] + np.log(tilt)])
         return table, codes, packed(initial), packed(matrices), moves, self.ends
 
-    def _tilt(self, params: Params) -> FloatArray | None:
+    def tilt(self, params: Params) -> FloatArray | None:
         """(patients, inner states): what covariates multiply the chances of the first state by."""
         if (first := self.model.transition.first) is None or self.first_design is None:
             return None
@@ -246,7 +246,8 @@ class Prepared:
         """Sum the last axis over each state's inner states."""
         return inner if self.owners is None else inner @ np.eye(self.model.states)[self.owners]
 
-    def _outer(self, path: IntArray) -> IntArray:
+    def outer(self, path: IntArray) -> IntArray:
+        """The state to which each inner state on a path belongs."""
         return path if self.owners is None else self.owners[path]
 
     def expect(
@@ -322,7 +323,7 @@ class Prepared:
         """The forward pass."""
         own = self.given(params)
         log_predictive, predicted, filtered = forward(*own._inputs(params, table))
-        if (tilt := self._tilt(params)) is not None:
+        if (tilt := self.tilt(params)) is not None:
             predicted[self.data.starts] *= tilt
         if own.unforeseen is not None:
             _, matrices, moves = own.chain(params, own.unforeseen)
@@ -339,13 +340,13 @@ class Prepared:
     ) -> tuple[FloatArray, IntArray]:
         """Each patient's best joint log-probability, and each row's state on that path."""
         log_joint, path = viterbi(*self._inputs(params, table))
-        return log_joint, self._outer(path)
+        return log_joint, self.outer(path)
 
     def sample_path(
         self, params: Params, rng: Generator, table: FloatArray | None = None
     ) -> IntArray:
         """Each row's state on a path drawn given the data."""
-        return self._outer(sample_paths(*self._inputs(params, table), rng))
+        return self.outer(sample_paths(*self._inputs(params, table), rng))
 
     def marginals(self, params: Params) -> list[Marginal]:
         """Each outcome's distribution by row and state. A death's is to be given no weight."""
@@ -371,57 +372,6 @@ class Prepared:
         spread = [personal.offset_variance(params, rows, k) for k in states[: 1 if same else None]]
         pairs = zip(normals, np.stack(spread, axis=-1).swapaxes(0, 1), strict=True)
         return [Normal(mean, np.sqrt(sd**2 + variance)) for (mean, sd), variance in pairs]
-
-    def simulate(
-        self, params: Params, rng: Generator, same_deaths: bool = False, fresh: bool = True
-    ) -> tuple[IntArray, FloatArray]:
-        """A path as by `simulate_path`, and values for every row."""
-        path, params = self.simulate_path(params, rng, same_deaths, fresh)
-        return path, self.draw(params, path, rng)
-
-    def simulate_path(
-        self, params: Params, rng: Generator, same_deaths: bool = False, fresh: bool = True
-    ) -> tuple[IntArray, Params]:
-        """A new path, and `params` with latents drawn for it as by `with_latents`.
-
-        With `same_deaths`, patients live and die just when the real ones did.
-        """
-        model, params = self.model, self.with_latents(params, rng, fresh)
-        own = self.given(params)
-        if same_deaths and model.transition.deaths:
-            path = own._surviving().sample_path(params, rng, np.zeros((1, model.living)))
-        else:
-            chain, uniforms = own.chain(params, own.unforeseen), rng.random(len(self.data))
-            if (tilt := self._tilt(params)) is not None:
-                # Under even chances, the middle of a state's own range picks that state.
-                starts, even = self.data.starts, np.full(tilt.shape[1], 1 / tilt.shape[1])
-                below = (chain.initial * tilt).cumsum(axis=1)[:, :-1] <= uniforms[starts, None]
-                uniforms[starts] = (below.sum(axis=1) + 0.5) * even[0]
-                chain = chain._replace(initial=even)
-            path = self._outer(simulate_paths(*chain, self.ends, uniforms))
-        for latent, rows in self.designs.items():
-            params = latent.along(params, rows, path, rng)
-        return path, params
-
-    def draw(self, params: Params, path: IntArray, rng: Generator) -> FloatArray:
-        """(rows, outcomes): new values given each row's state. The dead have none."""
-        model, own = self.model, self.given(params)
-        living = np.minimum(path, model.living - 1)
-        if len(own.strata) == 1 and model.living == model.states:
-            return model.emission.draw(params, own.strata[0].rows, path, rng)
-        values = np.full((len(path), len(model.emission.outcomes)), np.nan)
-        for states, rows, _ in own.strata:
-            chosen = states[living] & (path == living)
-            np.copyto(values, model.emission.draw(params, rows, living, rng), where=chosen[:, None])
-        return values
-
-    def _surviving(self) -> Self:
-        """The same rows, pinned by deaths and visits alone."""
-        twin, living = copy(self), self.model.living
-        assert self.pins is not None
-        twin.pins = self.pins.copy()
-        twin.pins[:, :living] = self.pins[:, :living].max(axis=1, keepdims=True)
-        return twin
 
     def require_possible(self, params: Params, table: FloatArray | None = None) -> None:
         """Name the first row that these parameters give no chance at all."""

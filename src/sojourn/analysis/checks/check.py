@@ -18,6 +18,7 @@ from sojourn.inference import stacked
 from sojourn.inference.integrate.particles import can_filter
 from sojourn.model.estimate import Estimate
 from sojourn.model.prepared import Prepared
+from sojourn.model.simulation import draw_path, draw_records, draw_values
 from sojourn.parallel import parallel_map
 from sojourn.parameters import Params, picked
 
@@ -92,7 +93,9 @@ def _simulate(prepared: Prepared, sets: Params, picks: IntArray, seed: SeedSeque
         values = _as_followed(prepared, [picked(sets, pick) for pick in picks], rng)
     else:
         each = (picked(sets, pick) for pick in picks)
-        values = np.stack([prepared.simulate(params, rng, same_deaths=True)[1] for params in each])
+        values = np.stack(
+            [draw_records(prepared, params, rng, same_deaths=True)[1] for params in each]
+        )
     return np.where(np.isnan(prepared.data.values), np.nan, values)
 
 
@@ -105,8 +108,8 @@ def _as_followed(prepared: Prepared, sets: list[Params], rng: Generator) -> Floa
     visits, logs, rows = joint.data.observed, [], np.arange(len(joint.data))
     pool = np.full((max(len(sets), POOL), *data.values.shape), np.nan)
     for params, values in zip(cycle(sets), pool, strict=False):
-        path, params = joint.simulate_path(params, rng)
-        values[data.observed] = joint.draw(params, path, rng)[visits]
+        path, params = draw_path(joint, params, rng)
+        values[data.observed] = draw_values(joint, params, path, rng)[visits]
         own = model.hazards.log_density(params, joint.spells, joint.log_hazards(params))[rows, path]
         logs.append(np.add.reduceat(own, joint.data.starts))
     chosen = [(logs + rng.gumbel(size=np.shape(logs))).argmax(axis=0) for _ in sets]

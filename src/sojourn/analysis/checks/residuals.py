@@ -17,6 +17,7 @@ from sojourn.inference.stacked import can_stack, stacks
 from sojourn.model.estimate import Estimate
 from sojourn.model.families.marginals import Marginal, Mixture
 from sojourn.model.prepared import Prepared
+from sojourn.model.simulation import draw_values
 from sojourn.parameters import Params
 
 # A residual changes little past 200 draws. The cells keep a block's mixtures to a few MB.
@@ -106,7 +107,7 @@ def completed(estimate: Estimate, data: Cohort, seed: int) -> Cohort:
         return data
     rng = np.random.default_rng([seed, 6])
     params = prepared.with_latents(estimate.point, rng, fresh=False)
-    drawn = prepared.draw(params, prepared.sample_path(params, rng), rng)
+    drawn = draw_values(prepared, params, prepared.sample_path(params, rng), rng)
     return replace(data, values=np.where(coded, drawn, data.values))
 
 

@@ -12,6 +12,7 @@ from sojourn.errors import DataError
 from sojourn.model.estimate import Estimate
 from sojourn.model.model import Model
 from sojourn.model.prepared import Prepared
+from sojourn.model.simulation import draw_records
 from sojourn.terms.used import terms_in
 from sojourn.terms.values import AFTER_BASELINE
 from sojourn.wording import shown
@@ -79,7 +80,7 @@ def simulate(estimate: Estimate, like: Cohort, seed: int, gaps: bool) -> Cohort:
     rng = np.random.default_rng(seed)
     prepared = Prepared(estimate.model, like)
     params = prepared.with_latents(estimate.point, rng, fresh=True)
-    path, values = prepared.simulate(params, rng, fresh=False)
+    path, values = draw_records(prepared, params, rng, fresh=False)
     simulated = replace(
         like,
         values=np.where(np.isnan(like.values), np.nan, values) if gaps else values,

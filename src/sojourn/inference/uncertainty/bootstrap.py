@@ -19,6 +19,7 @@ from sojourn.inference.optimise.search import Search
 from sojourn.inference.uncertainty.determined import with_axes
 from sojourn.model.estimate import Estimate, Uncertainty
 from sojourn.model.prepared import Prepared
+from sojourn.model.simulation import draw_records
 from sojourn.parallel import parallel_map
 from sojourn.parameters import Params, blend, relabel, stack
 
@@ -112,7 +113,7 @@ def parametric_bootstrap(
 def replicate(prepared: Prepared, params: Params, rng: Generator) -> Cohort:
     """New outcomes on a fresh path, missing and labelled in the same places as the real ones."""
     params = prepared.with_latents(params, rng, fresh=True)
-    path, values = prepared.simulate(params, rng, fresh=False)
+    path, values = draw_records(prepared, params, rng, fresh=False)
     transition = prepared.model.transition
     data = transition.deaths.among_living(prepared.marked) if transition.deaths else prepared.data
     known = data.known_state

@@ -11,6 +11,7 @@ from sojourn.kernels.cache import awaits
 from sojourn.model.families.counts.options import Poisson
 from sojourn.model.model import Description
 from sojourn.model.prepared import Prepared
+from sojourn.model.simulation import draw_records
 from sojourn.parallel import warm_up
 from sojourn.parameters import picked
 
@@ -31,7 +32,7 @@ def _sample() -> None:
     prepared = _made_up()
     draws = draw(prepared, Sampling(chains=1, draws=1, thin=1, warmup=0))
     params = picked(picked(draws, 0), 0)
-    _, counts = prepared.simulate(params, np.random.default_rng(0))
+    _, counts = draw_records(prepared, params, np.random.default_rng(0))
     prepared.marginals(params)[0].log_density(counts)
     prepared.filter(params)
 
