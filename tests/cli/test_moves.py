@@ -51,6 +51,29 @@ def test_a_table_of_moves_is_fitted_and_predicted(tmp_path):
     again, _ = run(tmp_path, rows, "predict", str(tmp_path / "fit" / "model.nc"))
     scores = pd.DataFrame(again["patients"])["log_likelihood"]
     assert scores.sum() == pytest.approx(results["fit"]["log_likelihood"], rel=1e-4)
+    # One stay is two rows, which fall on a grid of their own.
+    stayed = rows[(rows["from"] == "well") & (rows["to"] == "well")].head(1).assign(stop=37.5)
+    (tmp_path / "one").mkdir()
+    _, text = run(tmp_path / "one", stayed, "predict", str(tmp_path / "fit" / "model.nc"))
+    assert "after 1 " in text
+
+
+def test_an_event_is_named_and_its_rate_is_for_patient_years(tmp_path):
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"id": np.arange(40).repeat(3), "day": np.tile([0, 100, 200], 40)})
+    rows["state"] = rng.integers(1, 3, 120)
+    rows["futime"], rows["status"] = rng.uniform(210, 900, 40).repeat(3), rows["id"] % 3
+    options = ["--id", "id", "--time", "day", "--kind", "observed", "--event", "status"]
+    _, text = run(tmp_path, rows, "fit", *options, "--event-time", "futime")
+    last = rows["day"] == 200
+    years = np.where(last, rows["futime"] - 200, 100) / 365.25
+    rate = (
+        100
+        * ((last & (rows["status"] == 1)) @ (own := rows["state"] == 1).astype(int))
+        / (years @ own)
+    )
+    assert "rate of status 1 per 100 patient-years" in text
+    assert f"{rate:.0f} (" in text
 
 
 def test_weights_restrictions_and_other_outcomes(tmp_path):

@@ -93,6 +93,7 @@ def test_an_unfinished_stay_is_time_at_risk_however_it_is_marked(tmp_path, names
         ("start", 2.5, "last stay ended"),
         ("from", "well", "last stay ended"),
         ("stop", 2, "not after"),
+        ("start", np.nan, "'start or stop' is empty"),
     ],
 )
 def test_stays_that_do_not_join_are_named(column, value, message):

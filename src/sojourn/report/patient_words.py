@@ -1,6 +1,7 @@
 """Where a few patients stand and what comes next for them, in plain words."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -57,7 +58,10 @@ def owners(result: CohortResult, table: pd.DataFrame) -> IntArray:
 
 def horizons(result: CohortResult) -> list[str]:
     """How far each step of the forecast lies beyond the record: "6 months", "1 year"."""
-    return [lapse(gap, result.data.clock) for gap in _gaps(result)]
+    model, clock = result.estimate.model, result.data.clock
+    if model.transition.continuous and model.clock and not clock.unit:
+        clock = replace(clock, step=model.clock.step)  # not the grid that a few new rows fall on
+    return [lapse(gap, clock) for gap in _gaps(result)]
 
 
 def _gaps(result: CohortResult) -> list[float]:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from sojourn.data.clock import DAYS
 from sojourn.data.options import counted
 from sojourn.report.diary_words import Answer
 from sojourn.report.figures.prevalence import prevalence_chart
@@ -19,6 +20,7 @@ from sojourn.report.pages import (
     intervals,
     table,
 )
+from sojourn.report.risks import event_name
 from sojourn.report.words import estimated, joined, number, percent, sentence, state_names
 from sojourn.wording import shown
 from sojourn.workflows.cohort.result import CohortResult
@@ -53,9 +55,7 @@ def answers(result: CohortResult) -> Iterator[Answer]:
                 f"Few were followed past {_periods(found.within, unit)}. This takes the model's "
                 "rates to go on after that.",
             )
-    for name, own in (
-        () if found.by_state is None else found.by_state.groupby("outcome", sort=False)
-    ):
+    for name, own in _outcomes(result):
         if (own := own.dropna(subset="estimate").sort_values("estimate")).empty:
             continue
         ends = own.iloc[[0, -1]].drop_duplicates("state")
@@ -64,15 +64,35 @@ def answers(result: CohortResult) -> Iterator[Answer]:
             for text, state in zip(_values(ends), ends["state"], strict=True)
         ]
         values = parts[0] if len(parts) == 1 else f"from {parts[0]} to {parts[1]}"
-        lead = f"{sentence(_heading(shown(name), own, unit))} is {values}."
-        yield Answer("By state", lead, _wait(found.time_until, str(name), ends["state"], unit))
+        lead = f"{sentence(_heading(name, own, unit))} is {values}."
+        yield Answer(
+            "By state", lead, _wait(found.time_until, own["outcome"].iloc[0], ends["state"], unit)
+        )
+
+
+def _outcomes(result: CohortResult) -> Iterator[tuple[str, pd.DataFrame]]:
+    """Each outcome's name and its rows by state, with rates for each `_rate_unit`."""
+    if result.prognosis is None or (found := result.prognosis.by_state) is None:
+        return
+    unit = result.stay_unit
+    for name, own in found.groupby("outcome", sort=False):
+        if own["measure"].iloc[0] != "rate":
+            yield shown(name), own
+            continue
+        factor = DAYS["year"] / DAYS[unit] if unit in DAYS else 1.0
+        known = event_name(result, str(name)) if result.estimate.with_hazards else shown(name)
+        yield known, own.assign(**{end: own[end] * factor for end in ENDS})
+
+
+def _rate_unit(unit: str) -> str:
+    return "patient-years" if unit in DAYS else f"patient-{unit}s"
 
 
 def _heading(name: str, rows: pd.DataFrame, unit: str) -> str:
     return {
         "mean": f"the mean of {name}",
         "share": f"the share of visits with {name}",
-        "rate": f"the rate of {name} per 100 patient-{unit}s",
+        "rate": f"the rate of {name} per 100 {_rate_unit(unit)}",
     }[rows["measure"].iloc[0]]
 
 
@@ -119,13 +139,12 @@ def section(result: CohortResult) -> dict[str, Any] | None:
         return None
     model, unit = result.estimate.model, result.stay_unit
     names = state_names(model.states, model.living)
-    others = () if found.by_state is None else found.by_state.groupby("outcome", sort=False)
     shares = found.prevalence
     return {
         "prevalence": None if shares is None else prevalence_chart(shares, names, unit),
         "within": _periods(found.within or 0, unit),
         "times": _times(result),
-        "others": [(name, _other(own, found.time_until, unit)) for name, own in others],
+        "others": [(name, _other(own, found.time_until, unit)) for name, own in _outcomes(result)],
     }
 
 
@@ -150,7 +169,7 @@ def _times(result: CohortResult) -> Table | None:
 
 def _other(rows: pd.DataFrame, waits: pd.DataFrame | None, unit: str) -> Table:
     name, measure = rows["outcome"].iloc[0], rows["measure"].iloc[0]
-    heading = {"mean": "Mean", "share": "Share of visits", "rate": f"Per 100 patient-{unit}s"}
+    heading = {"mean": "Mean", "share": "Share of visits", "rate": f"Per 100 {_rate_unit(unit)}"}
     columns: Columns = {"State": _chips(rows["state"]), heading[measure]: _cells(rows, measure)}
     if waits is not None and len(own := waits[waits["outcome"] == name]):
         chances = _cells(own.rename(columns={"probability": "estimate"}), "share")

@@ -92,7 +92,10 @@ def one_row_a_time(
     ends = pd.concat([frame[named["from"]], frame[named["to"]]], ignore_index=True)
     both[state] = ends.take(np.r_[:count, np.arange(count) + count * moved]).array
     long = replace(table, frame=both, rows=np.tile(table.rows, 2))
-    times, clock = read_times(long, time, False)
+    either = f"{named['start']} or {named['stop']}"  # so that an error names the user's columns
+    times, clock = read_times(
+        replace(long, frame=both[[time]].set_axis([either], axis=1), notes=[]), either
+    )
     start, stop = np.split(clock.numbers(times), 2)
     table.refuse(named["stop"], stop <= start, "which is not after its start. Correct one of them.")
     codes = labels(long, state, MISSING)[0]
