@@ -58,6 +58,15 @@ def test_a_table_of_moves_is_fitted_and_predicted(tmp_path):
     assert "after 1 " in text
 
 
+def test_a_cohort_with_deaths_is_forecast_by_its_usual_gap(tmp_path):
+    rows = simulated(False).drop(columns="true_state")
+    rows["day"] = rows.pop("time") * 365
+    options = ["--id", "patient", "--time", "day", "--labels", ",".join(NAMES), "--death", "3"]
+    run(tmp_path, rows, "fit", *options, "--outcomes", "observed", "--progressive")
+    ahead = pd.read_csv(tmp_path / "fit" / "forecast.csv")
+    assert ahead["day"][1] - ahead["day"][0] == pytest.approx(365)
+
+
 def test_an_event_is_named_and_its_rate_is_for_patient_years(tmp_path):
     rng = np.random.default_rng(0)
     rows = pd.DataFrame({"id": np.arange(40).repeat(3), "day": np.tile([0, 100, 200], 40)})

@@ -83,7 +83,7 @@ def _require_nested(small: Estimate, large: Estimate) -> bool:
     shared = wide.index.intersection(narrow.index)
     first, second = wide.loc[shared].to_numpy(), narrow.loc[shared].to_numpy()
     # What the larger holds at a value, or ties together, the smaller must too.
-    held = np.isclose(*first.T, rtol=MET, atol=0)
+    held = np.isclose(first[:, 0], first[:, 1], rtol=MET, atol=0)
     order = np.argsort(first[:, 0])
     tied = np.isclose(first[order[1:]], first[order[:-1]], rtol=MET, atol=0).all(axis=1)
     sides = (second[held], first[held]), (second[order[1:][tied]], second[order[:-1][tied]])

@@ -67,7 +67,11 @@ def describe(
     require_steps(steps)
     model = estimate.model
     data = model.conform(data)
-    estimate = estimate if new else with_stride(estimate, data)
+    deaths = model.transition.deaths
+    dead = np.zeros(len(data), bool) if deaths is None else deaths.states(data) != UNKNOWN
+    # The fit counted the rows that mark a death by an outcome, which they have now lost.
+    fitted = estimate.observations in (data.observations, data.observations + dead.sum())
+    estimate = with_stride(estimate, data) if fitted and not new else estimate
     dose = dose or dose_in(model.covariates, data)
     remarks: list[Remark] = []
     if new:
@@ -79,12 +83,10 @@ def describe(
     outlook, assumptions = _forecast(estimate, data, steps, future, draws)
     paths = decode(estimate, data)
     probability = paths.iloc[:, -model.states :].to_numpy()
-    deaths = model.transition.deaths
-    dead = np.zeros(len(data), bool) if deaths is None else deaths.states(data) != UNKNOWN
     # A death has no outcomes, but counts among those seen at its time.
     recorded = replace(data, values=np.where(dead[:, None], 0, data.values)) if dead.any() else data
     off = {} if dose is None or paired is None else {dose: paired}
-    individual = data.patients < ENOUGH_PATIENTS and estimate.observations != data.observations
+    individual = data.patients < ENOUGH_PATIENTS and not fitted
     occupancy = states.occupancy(model, recorded, probability)
     followed = 0.0 if individual else occupancy["time"].max()
     table = states.state_table(estimate, recorded, probability, dead, followed)

@@ -23,7 +23,7 @@ def with_stride(estimate: Estimate, fitted: Cohort) -> Estimate:
     """The fit with its patients' usual gap, which is saved with it and serves new patients too."""
     model, clock = estimate.model, fitted.clock
     gridless = model.transition.continuous and model.clock and model.clock.step is None
-    if not gridless or FACT in estimate.facts or estimate.observations != fitted.observations:
+    if not gridless or FACT in estimate.facts:
         return estimate
     gaps = np.diff(clock.numbers(fitted.times))[fitted.position[1:] > 0]
     if not gaps.size or (gap := float(np.median(gaps))) < FEWEST_PERIODS:
