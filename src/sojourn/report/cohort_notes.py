@@ -76,6 +76,8 @@ FIGURES = "(correlation {statistic:.2f}, {p})"
 LEAVING = {
     None: "To allow for that, model leaving: give the planned length of follow-up with "
     "{--dropout}, or why and when each patient left with {--events}.",
+    "apart": "Visits follow the events here, so those cannot allow for it. To do so, fit again "
+    "with {--dropout} in their place.",
     "deaths": "Deaths were not counted as leaving.",
     "events": "That is beyond the modelled events. To allow for it, add drop-out to them.",
 }

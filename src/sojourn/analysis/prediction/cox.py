@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
 from sojourn.arrays import BoolArray, FloatArray, IntArray
 from sojourn.data.cohort import Cohort
@@ -31,7 +30,7 @@ def last_values(data: Cohort, terms: Terms) -> FloatArray:
 
 
 def _skew(values: FloatArray) -> float:
-    return float(abs(stats.skew(values)))
+    return float(abs((((values - values.mean()) / values.std()) ** 3).mean()))
 
 
 def cox(design: FloatArray, time: FloatArray, failed: BoolArray) -> tuple[FloatArray, FloatArray]:

@@ -28,7 +28,7 @@ def checks(
     if data.patients < ENOUGH_PATIENTS or estimate.model.transition.times_moves:
         return ()
     filtered = state_probabilities(estimate, data, "filtered", DRAWS)
-    ended, why = dead, "deaths" if dead.any() else None
+    ended, why = dead, "deaths" if dead.any() else "apart" if estimate.risks else None
     if estimate.model.hazards and data.events:
         last = np.maximum.reduceat(np.where(data.observed, np.arange(len(data)), -1), data.starts)
         ended, why = np.isin(np.arange(len(data)), last[data.events.incident]), "events"
