@@ -16,7 +16,8 @@ import pandas as pd
 from arviz_stats.base import array_stats
 
 import sojourn as sj
-from benchmarks.timing import SHARED, pin_to_one_core, show
+from benchmarks.timing import pin_to_one_core, show
+from tests.oracles import ORACLES
 
 SERIES = {"case1": 2, "case2": 3, "long1000": 2}
 TARGETS = {"jags": 30, "numpyro": 5}
@@ -99,7 +100,7 @@ def main(peers=(), seeds=(1, 2, 3)):
     pin_to_one_core()
     rows = []
     for name, states in SERIES.items():
-        counts = pd.read_csv(SHARED / "oracles" / f"{name}.csv")["seizures"].to_numpy()
+        counts = pd.read_csv(ORACLES / f"{name}.csv")["seizures"].to_numpy()
         own = np.median([sojourn(counts, states, seed) for seed in seeds])
         for peer in peers or TARGETS:
             run = {"jags": jags, "numpyro": numpyro}[peer]

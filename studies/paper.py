@@ -12,16 +12,17 @@ import numpy as np
 import sojourn as sj
 from sojourn.analysis.convergence.converge import sample_until_converged
 from sojourn.inference.sample.plan import Sampling
+from tests.oracles import ORACLES
 
-SHARED = Path(__file__).parents[2] / "shared"
+COUNTS = Path(__file__).parents[2] / "shared" / "data" / "counts"
 CASES = ("case1", "case2", "case3")
 DRIFTS = (None, "quadratic", "ar1", "car")
 SERIES = {
-    **{f"oracles/{case}": {} for case in CASES},
-    **{f"data/counts/{name}": {} for name in ("seizures_daily_204", "earthquakes", "fetal_lamb")},
-    "data/counts/seizures_ivig_140": {"exposure": "hours"},
-    "data/counts/ms_lesions": {},
-    "data/counts/epil_thall_vail": {},
+    **{ORACLES / case: {} for case in CASES},
+    **{COUNTS / name: {} for name in ("seizures_daily_204", "earthquakes", "fetal_lamb")},
+    COUNTS / "seizures_ivig_140": {"exposure": "hours"},
+    COUNTS / "ms_lesions": {},
+    COUNTS / "epil_thall_vail": {},
 }
 CHANGES = {"seizures_ivig_140": 28}
 
@@ -46,7 +47,7 @@ def compare(draws):
         "Converged",
     )
     for case, states, drift in product(CASES, (1, 2, 3), DRIFTS):
-        diary = sj.read_diary(SHARED / "oracles" / f"{case}.csv")
+        diary = sj.read_diary(ORACLES / f"{case}.csv")
         model = sj.HMM(states, sj.Poisson(drift=drift))
         plan = Sampling(draws=draws, thin=5)
         fit = sj.Fit(sample_until_converged(model.bind(diary), diary, plan, tries=2), diary)
@@ -59,7 +60,7 @@ def compare(draws):
 def assess_each():
     row("Series", "Headline", "Rates", "Next", "Gain", "Agree", "Converged", "Change", "Cautions")
     for path, options in SERIES.items():
-        name, cohort = Path(path).name, sj.read_diary(SHARED / f"{path}.csv", **options)
+        name, cohort = path.name, sj.read_diary(path.with_suffix(".csv"), **options)
         for patient in range(cohort.patients):
             found = sj.assess(cohort.take(patient), change=CHANGES.get(name)).findings
             gain = found.record.scores["gain_over_negative_binomial"] if found.record else np.nan

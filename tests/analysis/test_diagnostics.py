@@ -1,5 +1,3 @@
-import json
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -14,16 +12,17 @@ from sojourn.analysis.convergence.diagnostics import (
     shrink_path,
 )
 from sojourn.errors import DataError
+from tests.oracles import ORACLES, oracle
 
 
 @pytest.fixture(scope="module")
-def coda(shared):
-    return json.loads((shared / "oracles/coda.json").read_text())
+def coda():
+    return oracle("coda")
 
 
 @pytest.fixture(scope="module", params=["mixed", "sticky", "drifting"])
-def case(shared, request):
-    table = pd.read_csv(shared / "oracles/chains.csv.gz")
+def case(request):
+    table = pd.read_csv(ORACLES / "chains.csv.gz")
     return request.param, table[request.param].to_numpy().reshape(3, -1)
 
 

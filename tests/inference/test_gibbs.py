@@ -1,4 +1,3 @@
-import json
 from dataclasses import replace
 
 import numpy as np
@@ -7,18 +6,15 @@ import pytest
 
 import sojourn as sj
 from studies import calibration
+from tests.oracles import ORACLES, oracle
 
 PAPER = sj.LogNormalRates(0.1, np.exp(-5), np.exp(5))
 LEVELS = {"q25": 0.25, "q50": 0.5, "q75": 0.75}
 pytestmark = pytest.mark.filterwarnings("ignore::sojourn.errors.FitWarning")
 
 
-def oracle(shared, name):
-    return json.loads((shared / "oracles" / f"{name}.json").read_text())
-
-
-def sampled(shared, series, emission, thin=10):
-    diary = sj.read_diary(shared / "oracles" / f"{series}.csv")
+def sampled(series, emission, thin=10):
+    diary = sj.read_diary(ORACLES / f"{series}.csv")
     return sj.HMM(3 if series == "case2" else 2, emission).sample(diary, chains=4, thin=thin)
 
 
@@ -45,11 +41,11 @@ def quantile(level):
 @pytest.mark.parametrize(
     "key", ["case1/A", "case2/A", "case3/A", "case1_gaps/A", "case1/C", "case3/C", "case1/D"]
 )
-def test_posterior_matches_jags(shared, key):
+def test_posterior_matches_jags(key):
     series, model = key.split("/")
     drift = {"A": None, "C": "quadratic", "D": "ar1"}[model]
-    fit = sampled(shared, series, sj.Poisson(prior=PAPER, drift=drift), thin=5 if drift else 10)
-    expected = oracle(shared, "jags")[key]
+    fit = sampled(series, sj.Poisson(prior=PAPER, drift=drift), thin=5 if drift else 10)
+    expected = oracle("jags")[key]
     for label, summary in expected["parameters"].items():
         checks = [
             (quantile(p), summary[q], summary["mcse_quantiles"][q]) for q, p in LEVELS.items()
@@ -67,15 +63,12 @@ def test_posterior_matches_jags(shared, key):
 
 
 @pytest.mark.parametrize("series", ["case1", "case1_gaps", "case3"])
-def test_two_state_posteriors_match_numerical_integration(shared, series):
-    fit = sampled(shared, series, sj.Poisson(prior=PAPER))
-    for label, exact in oracle(shared, "quadrature")[f"{series}/A"]["parameters"].items():
+def test_two_state_posteriors_match_numerical_integration(series):
+    fit = sampled(series, sj.Poisson(prior=PAPER))
+    for label, exact in oracle("quadrature")[f"{series}/A"]["parameters"].items():
         ours, error = with_error(np.mean, draws_of(fit, label))
         assert abs(ours - exact["mean"]) < 4 * error, label
-    fit, expected = (
-        sampled(shared, series, sj.Poisson(prior=sj.GammaRates())),
-        oracle(shared, "gamma"),
-    )
+    fit, expected = sampled(series, sj.Poisson(prior=sj.GammaRates())), oracle("gamma")
     for label in ("rate[1]", "rate[2]", "P[1,1]", "P[2,2]"):
         for name, level in LEVELS.items():
             ours, error = with_error(quantile(level), draws_of(fit, label))

@@ -15,19 +15,20 @@ from sojourn.inference.sample import nuts
 from sojourn.inference.sample.importance import importance_posterior
 from sojourn.inference.sample.joint import JointPosterior
 from tests.catalogue import CASES, simulated
-from tests.inference.test_gibbs import PAPER, draws_of, oracle, quantile, with_error
+from tests.inference.test_gibbs import PAPER, draws_of, quantile, with_error
+from tests.oracles import ORACLES, oracle
 from tests.test_contract import differences
 
 pytestmark = pytest.mark.filterwarnings("ignore::sojourn.FitWarning")
 
 
 @pytest.mark.slow
-def test_it_agrees_with_jags_and_the_gibbs_sampler(shared):
-    diary = sj.read_diary(shared / "oracles" / "case1.csv")
+def test_it_agrees_with_jags_and_the_gibbs_sampler():
+    diary = sj.read_diary(ORACLES / "case1.csv")
     model = sj.HMM(2, sj.Poisson(prior=PAPER))
     ours = sj.Fit(nuts.sample(model.bind(diary), diary, nuts.PLAN))
     gibbs = model.sample(diary, chains=4, thin=5)
-    for label, jags in oracle(shared, "jags")["case1/A"]["parameters"].items():
+    for label, jags in oracle("jags")["case1/A"]["parameters"].items():
         for name, level in {"q25": 0.25, "q50": 0.5, "q75": 0.75}.items():
             found, error = with_error(quantile(level), draws_of(ours, label))
             others = (

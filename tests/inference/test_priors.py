@@ -15,6 +15,7 @@ from sojourn.model import priors
 from sojourn.model.constraints import Covariance, Simplex
 from sojourn.model.families.counts.log_rates import on_log_rates
 from tests.catalogue import CASES
+from tests.data.files import INPUTS
 from tests.test_contract import differences
 
 pytestmark = pytest.mark.filterwarnings("ignore::sojourn.FitWarning")
@@ -129,8 +130,8 @@ def test_any_seed_and_order_of_columns_finds_one_optimum(seed, order):
     )
 
 
-def test_sparse_ordinal_data_with_many_terms_reach_an_optimum(shared):
-    data = sj.read(shared / "faults/ordinal_personal_slow.csv", id="id", time="t", outcomes=["o"])
+def test_sparse_ordinal_data_with_many_terms_reach_an_optimum():
+    data = sj.read(INPUTS / "ordinal_personal_slow.csv", id="id", time="t", outcomes=["o"])
     scores = sj.Ordinal(personal="1", shared="log1p(dose)*sex")
     fit = sj.HMM(2, scores, sj.Markov(by="dose")).fit(data, starts=2, max_iter=400)
     assert fit.converged
