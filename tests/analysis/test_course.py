@@ -85,8 +85,8 @@ def test_terms_in_time_advance(time, tmp_path):
     assert fit.durations(at=at)["estimate"].tolist() == pytest.approx([20.15, np.inf], abs=0.01)
     assert fit.occupancy([15], at=at)["estimate"][0] == pytest.approx(gompertz(60, 15), rel=1e-4)
     assert fit.sojourn(25, at=at)["mean"][24] == pytest.approx(gompertz(60, 25), rel=1e-3)
-    patient, yearly = ageing(time).take(0), 0.01 * np.exp(0.1 * (np.arange(55, 59) - 60))
-    assert fit.forecast(patient)["p_1"].iloc[-1] == pytest.approx(np.exp(-yearly.sum()))
+    ahead = fit.forecast(ageing(time).take(0))["p_1"]  # last seen at 55
+    assert ahead.tolist() == pytest.approx(gompertz(55, np.arange(1, 5)), rel=2e-6)
     everyone = integrate.quad(lambda t: gompertz(np.linspace(50, 70, 40), t).mean(), 0, 80)[0]
     assert fit.time_to(2)["estimate"][0] == pytest.approx(everyone, rel=0.002)
 
