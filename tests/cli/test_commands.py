@@ -72,6 +72,7 @@ def test_bad_input_gets_a_message_and_leaves_nothing(sojourn, words, cause):
 @pytest.mark.parametrize(
     "number", [signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)]
 )
+@pytest.mark.usefixtures("interruptible")
 def test_an_interrupted_run_leaves_the_earlier_one_whole(sojourn, monkeypatch, number):
     Path("d.csv").write_text(SHORT)
     assert sojourn("diary d.csv").status == 0
