@@ -120,3 +120,24 @@ def test_the_page_keeps_to_years_and_gives_no_stay_beyond_the_follow_up():
     held = held_in(page)
     assert (held["clock"], held["index"]["last"]["values"][0]) == ("year ", 4)
     assert held["forecast"]["time"][0]["values"][:4] == [5, 6, 7, 8]
+
+
+@pytest.mark.parametrize(
+    ("gap", "unit", "stay", "rate"),
+    [(365, "year", "2.0", "0.50"), (60, "month", "24", "0.042"), (5, "day", "730", "0.0014")],
+)
+def test_irregular_visits_in_days_are_told_in_the_unit_of_their_gaps(gap, unit, stay, rate):
+    rng = np.random.default_rng(0)
+    days = rng.integers(0.8 * gap, 1.2 * gap + 1, (30, 6)).cumsum(axis=1).ravel()
+    frame = pd.DataFrame({"id": np.repeat(range(30), 6), "day": days, "y": rng.normal(size=180)})
+    data = sj.read(frame.assign(y=frame["y"] + 5 * (frame["id"] % 2)), id="id", time="day")
+    fit = sj.HMM(2, sj.Gaussian(), sj.ContinuousTime()).fit(data, starts=1, intervals="none")
+    rates = np.sign(fit.estimate.point["intensity"]) / 730.4
+    found = describe(replace(fit.estimate, point=fit.estimate.point | {"intensity": rates}), data)
+    assert (found.stay_unit, found.states["stay"][0]) == ("day", pytest.approx(730.4))
+    found = replace(found, states=found.states.assign(outlasts=False))
+    text = Page(cohort_page(found)).text
+    assert f"A stay lasts {stay} {unit}s on average" in text
+    assert f"The rate of each move per {unit}." in text
+    assert f"{rate}\N{RIGHTWARDS ARROW}" in text
+    assert f"{unit.title()}s since entry" in text

@@ -11,6 +11,7 @@ from sojourn.data.clock import DAYS, Clock
 from sojourn.data.options import counted
 from sojourn.report import prognosis, risks, structure_words, subtypes
 from sojourn.report.chart import Chart
+from sojourn.report.cohort_notes import moves_text
 from sojourn.report.cohort_words import Worded, worded
 from sojourn.report.figures import patients, states, stays
 from sojourn.report.pages import (
@@ -32,6 +33,7 @@ from sojourn.report.pages import (
 from sojourn.report.picker import picker
 from sojourn.report.state_words import names_of, recorded_as_states, shared, staged
 from sojourn.report.term_words import contrast
+from sojourn.report.units import in_reading_unit
 from sojourn.report.words import number, percent, sentence
 from sojourn.version import __version__
 from sojourn.workflows.cohort.result import CohortResult, HeldOut
@@ -44,7 +46,10 @@ _estimates = partial(intervals, blank=NOT_DETERMINED)
 
 def cohort_page(found: CohortResult, origin: Origin = UNSTATED) -> str:
     """The whole report as one HTML document."""
-    result = _in_one_unit(worded(found))
+    result = in_reading_unit(_in_one_unit(worded(found)))
+    if result.stay_unit != found.stay_unit:
+        rates = f"{moves_text(result, result.stay_unit)} Parameters are per {found.stay_unit}."
+        result = replace(result, moves_text=rates)
     data = result.data
     sizes = {"patient": data.patients, "visit": data.observed.sum(), "outcome": len(data.outcomes)}
     return render(

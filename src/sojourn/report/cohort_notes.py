@@ -193,13 +193,15 @@ def profile_text(result: CohortResult) -> str:
     return ", ".join(clauses) + "."
 
 
-def moves_text(result: CohortResult) -> str:
-    """Whether the moves are chances or rates."""
+def moves_text(result: CohortResult, per: str | None = None) -> str:
+    """Whether the moves are chances or rates, which may have been put `per` another unit."""
     model = result.estimate.model
     text, own = f"The chance of each move in one {result.data.clock.period}", model.clock
     if model.transition.continuous:
         own = own or result.data.clock
-        text = f"The rate of each move per {'day' if own.dated else own.unit or 'time unit'}"
+        text = (
+            f"The rate of each move per {per or ('day' if own.dated else own.unit or 'time unit')}"
+        )
     if model.subtypes:
         text += ", in the subtypes that make it"
     references = categories_in(model.transition)

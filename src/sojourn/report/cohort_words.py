@@ -14,6 +14,7 @@ from sojourn.report.diary_words import Answer
 from sojourn.report.patient_words import outlook_answers, outlying_answers, patient_answers, reasons
 from sojourn.report.state_words import state_answers
 from sojourn.report.term_words import association_answers, move_answers
+from sojourn.report.units import in_reading_unit
 from sojourn.report.words import number, percent
 from sojourn.wording import listed
 from sojourn.workflows.cohort.result import CohortResult, HeldOut
@@ -52,7 +53,7 @@ def worded(result: CohortResult) -> Worded:
         field.name: getattr(result, field.name) for field in fields(CohortResult)
     }
     own.update(checks=checks, patients=patients)
-    headed = tuple(_answers(result))
+    headed = tuple(_answers(in_reading_unit(result)))
     return Worded(
         **own,
         cautions=(

@@ -37,9 +37,8 @@ def state_answers(result: CohortResult) -> Iterator[Answer]:
         elif np.isinf(row["stay"]):
             stay = "It is never left"
         elif row["outlasts"]:
-            stay = (
-                f"These {followed:,g} {unit} of follow-up are too few to show how long a stay lasts"
-            )
+            span = f"{float(f'{followed:.3g}'):,g} {unit} of follow-up"
+            stay = f"These {span} are too few to show how long a stay lasts"
         else:
             length = ranged(row["stay"], row["lower"], row["upper"], f" {unit} on average")
             stay = f"A stay lasts {length}"
