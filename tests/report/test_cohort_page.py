@@ -6,9 +6,11 @@ import pandas as pd
 import pytest
 
 import sojourn as sj
+from sojourn.inference.uncertainty.information import BOUNDARY, NO_MAXIMUM
 from sojourn.report import picker
 from sojourn.report.cohort import cohort_page
 from sojourn.report.words import number
+from sojourn.storage.netcdf import load, save
 from sojourn.workflows.cohort.result import HeldOut
 from tests.report.records import MARKUP, PRICE, Page, describe, weekly
 
@@ -141,3 +143,12 @@ def test_irregular_visits_in_days_are_told_in_the_unit_of_their_gaps(gap, unit, 
     assert f"The rate of each move per {unit}." in text
     assert f"{rate}\N{RIGHTWARDS ARROW}" in text
     assert f"{unit.title()}s since entry" in text
+
+
+def test_a_saved_models_cautions_name_the_commands_options(tmp_path):
+    data = weekly([1, 0, 2, 7, 9, 6, 1, 0])
+    fit = sj.HMM(1, sj.Poisson()).fit(data, intervals="none")
+    save(replace(fit.estimate, notes=(BOUNDARY, NO_MAXIMUM)), tmp_path / "model.nc")
+    text = Page(cohort_page(describe(load(tmp_path / "model.nc"), data))).text
+    assert text.count("--bootstrap") == text.count("fitting the model again") == 2
+    assert "bootstrap=" not in text

@@ -6,6 +6,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from sojourn.analysis.checks.screening import Wild
+from sojourn.inference.uncertainty.information import BOUNDARY, NO_MAXIMUM
 from sojourn.report.model_words import model_text
 from sojourn.report.words import number
 from sojourn.terms.used import categories_in
@@ -177,7 +178,16 @@ def wild_notes(wild: Iterable[Wild]) -> tuple[str, ...]:
 def cautions(result: CohortResult, checks: Iterable[WordedCheck]) -> tuple[str, ...]:
     """The workflow's remarks, the fit's own cautions and the checks that fired."""
     fired = (check.text for check in checks if check.fired)
-    return (*_filled(CAUTIONS, result.remarks), *result.estimate.cautions, *fired)
+    own = map(_with_options, result.estimate.cautions)
+    return (*_filled(CAUTIONS, result.remarks), *own, *fired)
+
+
+def _with_options(note: str) -> str:
+    """A saved model keeps its notes as plain text, in Python's words."""
+    for known in (BOUNDARY, NO_MAXIMUM):
+        if note == known and not isinstance(note, Message):
+            return Message("{note} That means fitting the model again.", note=known)
+    return note
 
 
 def profile_text(result: CohortResult) -> str:
