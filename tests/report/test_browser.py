@@ -12,6 +12,7 @@ from matplotlib.image import imread
 from playwright.sync_api import expect
 
 import sojourn as sj
+from sojourn.report import pages
 from sojourn.report.cohort import cohort_page
 from sojourn.report.diary import diary_page
 from sojourn.report.index import Entry, index_page, summarised
@@ -260,3 +261,15 @@ def test_the_diarys_summary_prints_on_one_page(show, assessment, paper):
     page = show(diary_page(fullest))
     page.evaluate("document.querySelectorAll('.summary ~ *').forEach((each) => each.remove())")
     assert len(re.findall(rb"/Type\s*/Page\b", page.pdf(format=paper))) == 1
+
+
+def test_the_file_of_a_table_that_was_cut_short_says_so(show):
+    source = """{% extends "page.html" %}{% from "parts.html" import grid %}
+        {% block body %}{{ grid(table) }}{% endblock %}"""
+    template = pages.environment().from_string(source)
+    context = {"title": "Risks", "subtitle": "", "today": "", "origin": pages.UNSTATED}
+    page = show(template.render(context, table=pages.table({"Patient": range(250)})))
+    with page.expect_download() as download:
+        page.get_by_text("Save CSV of these 200 of 250 rows").click()
+    assert download.value.suggested_filename == "200-of-250-rows-of-risks.csv"
+    assert len(pd.read_csv(download.value.path())) == 200

@@ -61,6 +61,9 @@ function compared(first, second, direction) {
 function explore(frame, rows, name, atATime = Infinity) {
   const [headings, body] = [[...frame.querySelectorAll("thead th")], frame.querySelector("tbody")];
   const names = headings.map((heading) => heading.textContent.trim());
+  // A table that was cut short says so on its button, and in its file's name.
+  const leftOut = Number(frame.dataset.leftOut ?? 0);
+  const share = `${rows.length} of ${rows.length + leftOut} rows`;
   const count = Object.assign(element("span"), { role: "status" });
   let [ordered, matching, limit] = [rows, rows, atATime];
   const filter = Object.assign(element("input"), { type: "search", placeholder: "Filter", ariaLabel: `Filter: ${name}` });
@@ -90,14 +93,14 @@ function explore(frame, rows, name, atATime = Infinity) {
     const parts = names.map((each, place) =>
       rows.some((row) => row.cells[place].length > 1) ? [each, `${each}, lower`, `${each}, upper`] : [each]);
     const line = (row) => parts.flatMap((own, place) => own.map((_, part) => row.cells[place][part] ?? ""));
-    saveCsv([parts.flat(), ...matching.map(line)], name);
+    saveCsv([parts.flat(), ...matching.map(line)], leftOut ? `${share} of ${name}` : name);
   }
 
   const index = frame.matches(".index");
   if (index || rows.length >= SORTED_FROM) {
     headings.forEach((each, place) => each.replaceChildren(button(names[place], "", () => sort(each, place))));
   }
-  const tools = element("div", "tools screen", button("Save CSV", name, save), more, count);
+  const tools = element("div", "tools screen", button(leftOut ? `Save CSV of these ${share}` : "Save CSV", name, save), more, count);
   frame.after(tools);
   filter.addEventListener("input", show);
   if (index) frame.before(element("div", "tools large screen", filter, count));
