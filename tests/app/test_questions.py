@@ -222,6 +222,11 @@ def test_windows_gets_double_quotes():
     assert list(map(windows_quoted, words)) == ["2024-01-01", '"a,b"', '"my diary.csv"', '"R&D"']
 
 
+def test_powershell_expands_nothing_in_a_heading():
+    words = ["cost $(date)", "a`n", "\u201cx\u201d"]
+    assert list(map(windows_quoted, words)) == ['"cost `$(date)"', '"a``n"', '"`\u201cx`\u201d"']
+
+
 def test_a_number_that_is_none_is_refused_by_its_label():
     assert "“Number of states” must be" in read(order_of(WEEKS, states="two")).question.text
 

@@ -147,8 +147,14 @@ class Order:
 
 
 def windows_quoted(word: str) -> str:
-    """Double quotes serve both PowerShell, which splits at commas, and the Command Prompt."""
-    return word if re.fullmatch(r"[\w./-]+", word) else '"' + word.replace('"', '""') + '"'
+    """Double quotes serve both PowerShell, which splits at commas, and the Command Prompt.
+
+    Within them PowerShell would run a heading such as $(...), and it takes curly quotes for
+    straight ones. The backticks that prevent that are harmless to the Command Prompt.
+    """
+    if re.fullmatch(r"[\w./-]+", word):
+        return word
+    return '"' + re.sub("[$`\u201c-\u201e]", r"`\g<0>", word).replace('"', '""') + '"'
 
 
 def _typed(name: str, parameter: Parameter, text: str) -> Any:
