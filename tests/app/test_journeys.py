@@ -245,7 +245,14 @@ def test_the_pages_are_accessible_and_work_by_keyboard_alone(page, server):
     page.keyboard.press("Enter")
     tab_to(page, "Copy the cells")
     weeks = [week for week in range(1, 30) if week != 9]
-    page.keyboard.insert_text("Week\tSeizures\n" + "".join(f"{n}\t{1 + n % 3}\n" for n in weeks))
+    cells = "Week\tSeizures\n" + "".join(f"{n}\t{1 + n % 3}\n" for n in weeks)
+    page.keyboard.insert_text(cells + "30\t</textarea>")
+    enter(page, "Use these cells")
+    assert heading(page) == "This needs another look"
+    assert page.input_value("#cells") == cells + "30\t</textarea>"
+    tab_to(page, "The cells that you pasted")
+    page.keyboard.press("ControlOrMeta+A")
+    page.keyboard.insert_text(cells)
     enter(page, "Use these cells")
     page.emulate_media(forced_colors="none")
     assert_accessible(page)

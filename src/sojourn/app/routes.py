@@ -27,6 +27,7 @@ from sojourn.cli.held import Files
 from sojourn.data.formats.upload import Upload
 from sojourn.errors import DataError
 
+PASTED = "pasted.txt"
 FORGOTTEN = (
     "Sojourn has forgotten that file, as it does once its page is closed. Nothing of it was kept."
 )
@@ -89,7 +90,7 @@ async def _upload(request: Request) -> tuple[Upload, bool]:
     """The file, and whether it was pasted. Its name comes in a header, to keep it out of URLs."""
     name = re.split(r"[/\\]", unquote(request.headers.get("x-file-name", "")))[-1]
     name = "".join(filter(str.isprintable, name))
-    return Upload(name or "pasted.txt", await body(request, MAX_UPLOAD_BYTES)), not name
+    return Upload(name or PASTED, await body(request, MAX_UPLOAD_BYTES)), not name
 
 
 def _begin(request: Request, order: Order) -> Response:
@@ -122,11 +123,19 @@ async def check(request: Request) -> Response:
         "question": _question(place.step, reading),
         "sections": fields.sections(reading.order, reading.columns),
         "commands": COMMANDS,
+        "pasted": _pasted(reading.order),
         "cancelled": place.step.cancelled,
         "running": place.step.run is not None and place.step.run.outcome is None,
         "unanswered": "incomplete" in request.query_params,
     }
     return place.show("check", **shown)
+
+
+def _pasted(order: Order) -> str:
+    """Cells that were pasted, to be corrected in place, since the user has no file of them."""
+    file = order.files["file"]
+    own = "file" in order.made and file.name == PASTED and len(file.content) <= MAX_FORM_BYTES
+    return file.content.decode(errors="replace") if own else ""
 
 
 def _question(step: Step, reading: Reading) -> questions.Question | None:

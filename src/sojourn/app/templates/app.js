@@ -36,9 +36,9 @@
     send(target.files[0], target.dataset.to);
     target.value = "";
   });
-  one("#paste")?.addEventListener("submit", (event) => {
+  one("#paste, #mend")?.addEventListener("submit", (event) => {
     event.preventDefault();
-    send(new Blob([one("#cells").value]), `${home}file`);
+    send(new Blob([one("#cells").value]), here ? "file/file" : `${home}file`);
   });
   addEventListener("paste", ({ target, clipboardData }) => {
     const text = clipboardData.getData("text");
