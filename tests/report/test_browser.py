@@ -265,7 +265,7 @@ def test_the_diarys_summary_prints_on_one_page(show, assessment, paper):
 
 def test_the_file_of_a_table_that_was_cut_short_says_so(show):
     source = """{% extends "page.html" %}{% from "parts.html" import grid %}
-        {% block body %}{{ grid(table) }}{% endblock %}"""
+        {% block content %}{{ grid(table) }}{% endblock %}"""
     template = pages.environment().from_string(source)
     context = {"title": "Risks", "subtitle": "", "today": "", "origin": pages.UNSTATED}
     page = show(template.render(context, table=pages.table({"Patient": range(250)})))

@@ -152,3 +152,12 @@ def test_a_saved_models_cautions_name_the_commands_options(tmp_path):
     text = Page(cohort_page(describe(load(tmp_path / "model.nc"), data))).text
     assert text.count("--bootstrap") == text.count("fitting the model again") == 2
     assert "bootstrap=" not in text
+
+
+def test_a_status_of_died_is_a_risk_of_death():
+    rng = np.random.default_rng(0)
+    visits = {"id": np.repeat(range(30), 3), "year": [0, 1, 2] * 30, "y": rng.normal(size=90)}
+    events = {"id": range(30), "year": rng.uniform(2.1, 6, 30), "event": ["Died", None] * 15}
+    data = sj.read(pd.DataFrame(visits), id="id", time="year", events=pd.DataFrame(events))
+    fit = sj.HMM(1, sj.Gaussian()).fit(data, starts=1, intervals="none")
+    assert "the chance of death within" in describe(fit.estimate, data).answers[0]

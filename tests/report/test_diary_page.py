@@ -7,6 +7,7 @@ import pytest
 
 import sojourn as sj
 from sojourn.report.answers import diary_answers, one_line
+from sojourn.report.change_words import noted
 from sojourn.report.diary import diary_charts, diary_page
 from sojourn.report.index import Entry, index_page
 from tests.report.records import MARKUP, Page, weekly
@@ -178,3 +179,18 @@ def test_a_page_never_says_both_that_a_fit_did_not_converge_and_that_all_did(ass
 def test_the_three_analyses_are_not_offered_as_support_for_the_answers(assessment):
     assert "agree" not in str(assessment)
     assert "no check on the answers above" in Page(diary_page(assessment.findings)).text
+
+
+def test_a_step_at_a_drugs_start_is_not_put_at_the_change(steady):
+    detail = by_topic(replace(steady.findings, steps=(10,), changes=()))["Spells"].detail
+    assert "a step where the medication changed" in detail
+
+
+def test_more_recording_is_not_said_to_show_a_rise_where_the_counts_fell(assessment):
+    change = replace(
+        assessment.findings.changes[0],
+        **{"rate_before": 4.9, "rate_after": 1.9, "more_periods": 13, "detectable": 2.5},
+        **{"rate_ratio": 1.02, "lower": 0.35, "upper": 2.9},
+    )
+    notes = " ".join(noted(change, assessment.findings.diary).notes)
+    assert "even chance of showing a fall of about 60%" in notes

@@ -149,7 +149,10 @@ def _still_open(change: Change, period: str) -> Iterator[str]:
         return
     ends = ((change.lower, change.count_after), (change.upper, change.count_before))
     yield f"The diary rules out {', and '.join(_size(end, 'over ') for end, seen in ends if seen)}."
-    more, size = counted(change.more_periods, f"more {period}"), _size(change.detectable, "about ")
+    # As in `_ratio`, a middle value on the other side from the counts gives no direction.
+    contrary = (change.detectable < 1) != (change.rate_after < change.rate_before)
+    size = _size(1 / change.detectable if contrary else change.detectable, "about ")
+    more = counted(change.more_periods, f"more {period}")
     if not change.more_periods:
         yield f"Recording for longer would not settle it, as no later {period}s are compared."
     elif change.detectable == change.rate_ratio and change.count_before and change.count_after:

@@ -16,6 +16,10 @@ from sojourn.workflows.cohort.result import Check, CohortResult, Remark
 # Remarks with the same code, such as wild values, that are each given a sentence.
 MOST_ALIKE = 3
 MEND = "If it is a slip, correct it; if it is a code for a missing value, name it with {--missing}."
+ALL_TIMES = (
+    " It is what the model would expect if all these visits, early and late, were in that state, "
+    "so it may lie beyond anything recorded there."
+)
 VALUE = "{outcome:shown} is {value:g} at {place}"
 CAUTIONS = {
     "wild": VALUE + ", far beyond its other values, so it was left out. " + MEND,
@@ -200,7 +204,7 @@ def profile_text(result: CohortResult) -> str:
         clauses.append(f"with {listed(zeroed)} at 0")
     if others := [name for name in model.outcome_covariates if name not in zeroed]:
         clauses.append(f"averaged over these patients' values of {listed(others)}")
-    return ", ".join(clauses) + "."
+    return ", ".join(clauses) + "." + (ALL_TIMES if model.course else "")
 
 
 def moves_text(result: CohortResult, per: str | None = None) -> str:

@@ -98,7 +98,7 @@ def _spells(findings: Findings) -> Answer:
             return _none_seen(findings) or level
         if findings.asked_states == 1:
             return level._replace(detail="One state was asked for, so spells are not described.")
-        return Answer("Spells", denial, _one_level(findings, rate, since))
+        return Answer("Spells", denial, _one_level(findings, rate, since, bool(stepped)))
     rates = [
         f"{estimated(row['rate'], row['lower'], row['upper'])} in a {name}"
         if row["supported"]
@@ -142,14 +142,15 @@ def _none_seen(findings: Findings) -> Answer | None:
     return Answer("The rate", f"No {counted_events(findings.diary)} were recorded.", detail)
 
 
-def _one_level(findings: Findings, rate: str, since: str) -> str:
+def _one_level(findings: Findings, rate: str, since: str, at_change: bool) -> str:
     level = "One slowly changing rate" if findings.drift else "One steady rate"
     fits = "accounts for its ups and downs well enough"
     if findings.headline.checks["fails"].any():
         fits = "is reported, though it does not account for all its ups and downs"
     if rhythmic(findings):
         fits = "lies behind its cycles or clusters"
-    stepping = ", apart from a step at the change," if since else ""
+    where = "at the change" if at_change else "where the medication changed"
+    stepping = f", apart from a step {where}," if since else ""
     said = f"{level}{stepping} {fits}. It is typically {rate}{since}."
     if findings.states_weight > 0.5 and not rhythmic(findings):
         weight = percent(findings.states_weight)

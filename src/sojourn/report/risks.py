@@ -20,6 +20,7 @@ from sojourn.workflows.cohort.risks import Risks
 MOST_LISTED, MOST_TOLD, MOST_TERMS = 200, 3, 3
 # Standard errors by which the events must differ from the risks before they are called off.
 CLEARLY = 3.0
+DIED = ("died", "dead", "deceased")
 YES = ("1", "yes", "y", "true")
 
 
@@ -29,6 +30,9 @@ def event_name(result: CohortResult, cause: str) -> str:
     hazards = hazards_of(result.estimate.with_hazards.model)
     if len(hazards.causes) == 1 and cause.casefold() in YES:
         return "the event" if hazards.column in ("event", "status") else hazards.column
+    deaths = [own for own in hazards.causes if own.casefold() in (*DIED, "death")]
+    if deaths == [cause]:
+        return "death"
     return f"{hazards.column} {cause}" if cause.isdecimal() else cause
 
 
