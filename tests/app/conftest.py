@@ -1,6 +1,6 @@
 import pytest
 
-from tests.app.running import PATIENCE, launched
+from tests.app.running import MOMENT, launched
 from tests.browsers import chromium
 
 
@@ -21,7 +21,7 @@ def page(browser, server):
     """The first page. Any console message, dialog or outside request fails the test."""
     context, faults = browser.new_context(viewport={"width": 1100, "height": 800}), []
     own = context.new_page()
-    own.set_default_timeout(PATIENCE * 100)
+    own.set_default_timeout(MOMENT * 1000)
     own.on("console", lambda message: faults.append(message.text))
     own.on("pageerror", faults.append)
     own.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))

@@ -14,7 +14,10 @@ import psutil
 
 from sojourn.kernels import cache
 
-PATIENCE = 600  # the first analysis on a machine compiles
+# Seconds for a page, and for an analysis, which compiles if it is the first on a machine.
+MOMENT, PATIENCE = 60, 300
+# Left alone, the server would fit every example beside the tests.
+NO_COMPILING_AHEAD = "from sojourn.app import worker; worker.compile_ahead = int"
 
 
 @contextmanager
@@ -26,7 +29,7 @@ def launched(folder, setup=""):
         [
             sys.executable,
             "-c",
-            f"{setup}\nfrom sojourn.cli import main; main()",
+            f"{NO_COMPILING_AHEAD}\n{setup}\nfrom sojourn.cli import main; main()",
             "app",
             "--no-browser",
         ],
@@ -43,13 +46,13 @@ def launched(folder, setup=""):
             assert address, printed + process.stdout.read()
             yield SimpleNamespace(address=address[0], process=process, folder=folder)
         finally:
-            process.terminate()
+            process.kill()  # its workers end with it
 
 
 def request(server, path="", body=None, headers=None, method=None):
     """A path that starts with a slash is whole. Any other follows the printed address."""
     own = urlsplit(server.address)
-    connection = http.client.HTTPConnection(own.hostname, own.port)
+    connection = http.client.HTTPConnection(own.hostname, own.port, timeout=MOMENT)
     method = method or ("GET" if body is None else "POST")
     connection.request(method, path if path[:1] == "/" else own.path + path, body, headers or {})
     with connection.getresponse() as reply:
@@ -79,7 +82,7 @@ def alive(processes):
     return [own for own in processes if own.is_running() and own.status() != psutil.STATUS_ZOMBIE]
 
 
-def until(condition, seconds=60):
+def until(condition, seconds=MOMENT):
     deadline = time.monotonic() + seconds
     while not (found := condition()):
         assert time.monotonic() < deadline

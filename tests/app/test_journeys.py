@@ -13,7 +13,7 @@ from selenium.webdriver.support.ui import WebDriverWait
 
 from sojourn.cli import main
 from tests.app import files
-from tests.app.running import PATIENCE, paused, until
+from tests.app.running import MOMENT, PATIENCE, paused, until
 from tests.browsers import program
 
 DROP = """([name, bytes]) => {
@@ -282,18 +282,21 @@ def test_upload_to_download_in_firefox(server, tmp_path):
     (tmp_path / "diary.csv").write_bytes(files.messy_diary())
     with webdriver.Firefox(options, webdriver.FirefoxService(program("geckodriver"))) as firefox:
 
-        def find(path):
-            return WebDriverWait(firefox, PATIENCE, 0.1).until(
-                lambda _: firefox.find_element(By.XPATH, path)
-            )
+        def find(path, seconds=MOMENT):
+            """Selenium finds an element before the script at the page's end has run."""
+            wait = WebDriverWait(firefox, seconds, 0.1)
+            found = wait.until(lambda _: firefox.find_element(By.XPATH, path))
+            wait.until(lambda _: firefox.execute_script("return document.readyState") == "complete")
+            return found
 
+        firefox.set_page_load_timeout(MOMENT)
         firefox.get(server.address)
         find("//input[@type='file']").send_keys(str(tmp_path / "diary.csv"))
         for label in ("Focal", "Day first", "I do not know"):
             find(f"//form[@class='question']//label[contains(., '{label}')]").click()
             find("//button[.='Continue']").click()
         find("//button[.='Make the report']").click()
-        firefox.switch_to.frame(find("//iframe"))
+        firefox.switch_to.frame(find("//iframe", PATIENCE))
         assert "diary.csv" in find("//header").text
         firefox.switch_to.default_content()
         find("//a[contains(@href, '.zip')]").click()

@@ -12,7 +12,7 @@ import typer.main
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sojourn.app import fields
+from sojourn.app import fields, worker
 from sojourn.app.examples import EXAMPLES, example
 from sojourn.app.order import COMMANDS, Order, parameters, windows_quoted
 from sojourn.app.reading import read
@@ -20,6 +20,7 @@ from sojourn.cli import commands
 from sojourn.clinical.examples import example_diary
 from sojourn.data.diary.read import read_diary
 from sojourn.data.formats.upload import Upload
+from sojourn.kernels import cache
 from sojourn.wording import ON_PAGE, Message, for_command
 
 FLAG = re.compile(r"--[a-z]|\b[a-z_]+='")
@@ -253,3 +254,14 @@ def test_reports_for_the_page_name_fields(monkeypatch):
     monkeypatch.setenv(ON_PAGE, "diary")
     message = Message("Give {--end} or {--date-order=dmy}.")
     assert for_command(message) == "Give “Last day” or “Order of dates: day first”."
+
+
+def test_compiling_ahead_runs_each_example_once(monkeypatch, tmp_path):
+    ran = []
+    monkeypatch.setattr(worker, "_settle", lambda: None)
+    monkeypatch.setattr(worker.psutil.Process, "nice", lambda *_: None)
+    monkeypatch.setattr(cache, "folder", lambda: tmp_path)
+    monkeypatch.setattr(Order, "run", lambda order: ran.append(order.files["file"].name))
+    worker.compile_ahead()
+    worker.compile_ahead()
+    assert ran == [f"simulated-{name}.csv" for name in EXAMPLES]
