@@ -150,7 +150,7 @@ def test_a_saved_models_cautions_name_the_commands_options(tmp_path):
     fit = sj.HMM(1, sj.Poisson()).fit(data, intervals="none")
     save(replace(fit.estimate, notes=(BOUNDARY, NO_MAXIMUM)), tmp_path / "model.nc")
     text = Page(cohort_page(describe(load(tmp_path / "model.nc"), data))).text
-    assert text.count("--bootstrap") == text.count("fitting the model again") == 2
+    assert "Use --bootstrap to allow for them. That means fitting the model again." in text
     assert "bootstrap=" not in text
 
 

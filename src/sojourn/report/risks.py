@@ -83,6 +83,8 @@ def _competing(rows: pd.DataFrame) -> str:
 def _drivers(found: Risks, cause: object) -> str:
     rows = found.ratios[found.ratios["event"] == cause]
     rows = rows[(rows["lower"] > 1) | (rows["upper"] < 1)]
+    if rows.empty:
+        return ""
     clarity = np.log(rows["estimate"]).abs() / np.log(rows["upper"] / rows["lower"])
     parts = []
     for row in rows.loc[clarity.nlargest(MOST_TERMS).index].to_dict("records"):
