@@ -265,3 +265,9 @@ def test_compiling_ahead_runs_each_example_once(monkeypatch, tmp_path):
     worker.compile_ahead()
     worker.compile_ahead()
     assert ran == [f"simulated-{name}.csv" for name in EXAMPLES]
+
+
+def test_the_time_of_an_event_is_not_looked_for_in_the_patients_or_the_events():
+    rows = "".join(f"{n // 3},{n % 3},{n % 7},died,{3 + n // 3}\n" for n in range(30))
+    order = order_of("id,year,y,status,until\n" + rows, "fit", id="id", time="year", event="status")
+    assert [answer.label for answer in read(order).question.answers] == ["year", "y", "until"]

@@ -57,12 +57,13 @@ def beside_visits(records: Records, grid: Grid, named: EventColumns) -> Events:
         marked = np.bincount(patient, cause != CENSORED, count)
         rows = np.bincount(patient)
         if ((marked == rows) & (rows > 1)).sum() > MOST_PREVALENT * (marked > 0).sum():
+            free = [name for name in table.names if name not in (named.event, records.id_name)]
             raise DataError(
                 "Column {column:shown} marks all of a patient's rows, so it does not say when the "
                 "event came. Name the column that does with {option}.",
                 code="no-event-time",
                 column=named.event,
-                option=Option("event_time", choices=tuple(table.names)),
+                option=Option("event_time", choices=tuple(free)),
             )
         cause, time = cause[first], np.where(cause[first] == CENSORED, np.nan, times[first])
     else:
