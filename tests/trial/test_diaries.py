@@ -192,13 +192,34 @@ def test_strata_are_adjusted_for():
     assert crude["lower"] > 1
 
 
-def test_an_arm_without_seizures_gets_no_false_interval(tmp_path):
-    found = analysed(trials.diaries(6, patients=12, ratios=(1, 0), dropout=0.2))
-    assert found.effect["estimate"][0] == 0
-    assert found.effect[["lower", "p_value"]][:1].isna().all(axis=None)
-    assert found.effect.set_index("estimand")["p_value"]["seizure freedom"] < 0.01
+@pytest.mark.parametrize(("control", "ratio"), [("placebo", 0), ("drug", np.inf)])
+def test_an_arm_without_seizures_gets_a_safe_bound(tmp_path, control, ratio):
+    table = trials.diaries(6, patients=12, ratios=(1, 0), dropout=0.2)
+    found = analysed(table, control=control)
+    row = found.effect.iloc[0]
+    assert row["estimate"] == ratio
+    assert row["p_value"] < 0.01
+    # Poisson's exact bound for a count of 0 is 3.7.
+    expected = table.query("arm == 'placebo' and week >= 9")["seizures"].sum()
+    assert 3.7 / expected < min(row["upper"], 1 / max(row["lower"], 1e-9)) < 0.2
     found.report(tmp_path / "report.html")
-    assert "is not determined" in (tmp_path / "report.html").read_text()
+    assert "There were none on drug" in (tmp_path / "report.html").read_text()
+
+
+@pytest.mark.parametrize("patient", [2, 3])
+def test_one_wild_count_makes_no_effect(patient):
+    table = trials.diaries(0, ratios=(1, 1), entry=8, dropout=0.1)
+    wild = table["seizures"].mask((table["id"] == patient) & (table["week"] == 9), 99_000)
+    found = analysed(table.assign(seizures=wild))
+    for row in (found.effect.iloc[0], found.sensitivity.iloc[0]):
+        assert row["lower"] < 1 < row["upper"]
+        assert row["p_value"] > 0.05
+
+
+def test_one_patient_who_is_not_helped_hides_no_cure():
+    table = trials.diaries(0, ratios=(1, 0.004), entry=8)
+    table.loc[(table["id"] == 1) & (table["week"] >= 9), "seizures"] = 2
+    assert analysed(table).effect["upper"][0] < 0.5
 
 
 def test_natural_variation_gives_the_responders_of_an_idle_drug():

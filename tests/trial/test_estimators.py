@@ -64,7 +64,8 @@ def test_the_progabide_trial_agrees_with_statsmodels(shared, without):
         return peer(totals["y"].to_numpy(), np.ones(len(totals)), sm.add_constant(terms))
 
     fit, robust = theirs(0.5)
-    assert np.allclose(own, np.exp([fit.params[1], *robust.conf_int()[1]]), atol=1e-4)
+    assert own[0] == pytest.approx(np.exp(fit.params[1]), abs=1e-4)
+    assert np.allclose(own[1:], np.exp(robust.conf_int()[1]), atol=0.01)
     # The textbook analysis: the plain log baseline, and errors from the likelihood.
     fit, _ = theirs(0)
     assert own[0] == pytest.approx(np.exp(fit.params[1]), abs=0.005)

@@ -66,6 +66,12 @@ class Contrast(NamedTuple):
         p_value = 2 * special.stdtr(df, -abs(estimate) / error)
         return cls(float(estimate), estimate - reach, estimate + reach, float(p_value))
 
+    @classmethod
+    def lopsided(cls, estimate: float, variance: float, df: float, more: float) -> Self:
+        """The same with `more` variance on one side: above if that is positive, or else below."""
+        below, above = (cls.wald(estimate, variance + max(own, 0), df) for own in (-more, more))
+        return cls(estimate, below.lower, above.upper, (below if estimate > 0 else above).p_value)
+
     def exp(self) -> "Contrast":
         """A contrast of logs, as a ratio."""
         with np.errstate(over="ignore"):

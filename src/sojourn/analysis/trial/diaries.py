@@ -1,7 +1,7 @@
 """A trial of diaries as arrays, and its endpoints."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -73,21 +73,48 @@ class Diaries:
         return negative_binomial(self.after.total, self.after.time, self.design)
 
     def rate_ratio(self, arm: int) -> Contrast:
-        """The primary estimate. An arm without one seizure has no log rate, and no interval."""
+        """The primary estimate."""
         control, treated = self.arms.totals(self.after.total)[[0, arm]]
         if control and treated:
-            return self.regression.ratio(arm)
-        return Contrast(0.0 if control else np.inf if treated else np.nan)
+            fit = self.regression
+            return Contrast.lopsided(*fit.difference(arm), fit.df, self.hidden_variance(arm)).exp()
+        if not control and not treated:
+            return Contrast()
+        # An arm without a seizure has no log rate. One seizure more gives a bound that is safe.
+        counts, member = self.after.counts.copy(), self.arms.arm == (arm if control else 0)
+        counts[(self.after.time * member).argmax(), 0] = 1
+        bound = replace(self, after=Phase(counts, self.after.exposure)).rate_ratio(arm)
+        if control:
+            return bound._replace(estimate=0.0, lower=0.0)
+        return bound._replace(estimate=np.inf, upper=np.inf)
 
-    def decisive(self, arm: int) -> tuple[int, Contrast] | None:
-        """A patient without whom the log ratio moves by over a standard error, and that ratio."""
+    def _without_weightiest(self, arm: int) -> tuple[int, Regression] | None:
+        """The patient with most influence on a ratio, and the fit without them if there is one."""
         fit, total = self.regression, self.after.total
         patient = int(np.abs(fit.influence[:, arm] - fit.influence[:, 0]).argmax())
         others = np.arange(len(total)) != patient
         if not self.arms.totals(total * others)[[0, arm]].all():
             return None
-        without = negative_binomial(total, self.after.time * others, self.design)
-        estimate, variance = fit.difference(arm)
+        return patient, negative_binomial(total, self.after.time * others, self.design)
+
+    def hidden_variance(self, arm: int) -> float:
+        """What HC3 misses of the jackknife's variance, with the sign of the side that needs it.
+
+        HC3 takes one linear step towards the fit without each patient. On a log scale that step
+        is at most about 1, however far one wild count has moved the estimate.
+        """
+        if (found := self._without_weightiest(arm)) is None:
+            return 0.0
+        fit, (patient, without) = self.regression, found
+        moved = without.difference(arm)[0] - fit.difference(arm)[0]
+        step = fit.influence[patient, arm] - fit.influence[patient, 0]
+        return float(np.sign(moved) * max(moved**2 - step**2, 0))
+
+    def decisive(self, arm: int) -> tuple[int, Contrast] | None:
+        """A patient without whom the log ratio moves by over a standard error, and that ratio."""
+        if (found := self._without_weightiest(arm)) is None:
+            return None
+        (estimate, variance), (patient, without) = self.regression.difference(arm), found
         moved = (without.difference(arm)[0] - estimate) ** 2 > variance
         return (patient, without.ratio(arm)) if moved else None
 

@@ -59,17 +59,18 @@ def _pooled(diaries: Diaries, seed: int, factors: FloatArray | None) -> list[Con
     shift = np.exp(drawn[:, :1] - drawn[:, arms.arm]) if factors is None else factors[arms.arm]
     missing = rng.poisson(np.minimum(frailty * rate * shift * remaining, MOST_EXPECTED))
     fits = [negative_binomial(counts + each, time + remaining, design) for each in missing]
+    imputed = {arm: np.array([each.difference(arm) for each in fits]) for arm in arms.active}
     return [
-        rubin(np.array([each.difference(arm) for each in fits]), fits[0].df).exp()
-        for arm in arms.active
+        rubin(own, fits[0].df, diaries.hidden_variance(arm)).exp() for arm, own in imputed.items()
     ]
 
 
-def rubin(imputed: FloatArray, df: int) -> Contrast:
+def rubin(imputed: FloatArray, df: int, hidden: float = 0.0) -> Contrast:
     """Pool rows of (estimate, variance), with Barnard and Rubin's degrees of freedom."""
     estimates, variances = imputed.T
     between = (1 + 1 / len(imputed)) * estimates.var(ddof=1)
     total = variances.mean() + between
     lost = between / total
     observed = df * (df + 1) / (df + 3) * (1 - lost)
-    return Contrast.wald(estimates.mean(), total, 1 / (lost**2 / (len(imputed) - 1) + 1 / observed))
+    pooled_df = 1 / (lost**2 / (len(imputed) - 1) + 1 / observed)
+    return Contrast.lopsided(estimates.mean(), total, pooled_df, hidden)

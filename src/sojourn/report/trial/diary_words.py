@@ -42,7 +42,8 @@ def estimand(trial: DiaryTrial) -> dict[str, str]:
         "policy). Time after a diary ends is taken to be missing at random.",
         "Summary": "The ratio of rates between arms, for patients with the same baseline.",
         "Analysis": "Negative binomial regression of each patient's total, "
-        f"{common.adjusted_for(protocol, 'the log baseline rate')}, with HC3 errors.",
+        f"{common.adjusted_for(protocol, 'the log baseline rate')}, with HC3 errors in which "
+        "the most influential patient is left out exactly.",
         "Multiplicity": common.multiplicity(len(arms.active)),
     }
 
@@ -66,9 +67,9 @@ def _cautions(trial: DiaryTrial, arms: pd.DataFrame) -> list[str]:
     for arm in trial.diaries.arms.active:
         if decisive := trial.diaries.decisive(arm):
             cautions.append(
-                f"One patient, {shown(trial.data.ids[decisive[0]])}, weighs so heavily that the "
-                f"interval for {arms['arm'][arm]} may be too narrow. Without them the rate ratio "
-                f"is {ratio(decisive[1])}. Check their counts."
+                f"One patient, {shown(trial.data.ids[decisive[0]])}, weighs heavily on the result "
+                f"for {arms['arm'][arm]}. Without them the rate ratio is {ratio(decisive[1])}. "
+                "Check their counts."
             )
     if trial.assumed:
         consequence = (
@@ -103,17 +104,35 @@ def _primary(trial: DiaryTrial, row: Any, control: str) -> Answer:
     noun = events(trial.data)
     if np.isnan(row.p_value):
         lead = f"The rate ratio of {row.arm} to {control} is not determined."
-        why = f"An arm had no {noun} at all, or no variation. See the endpoints below."
+        why = f"Neither arm had any {noun}, or the counts do not vary."
         return Answer("Primary result", lead, why)
+    if not 0 < row.estimate < np.inf:
+        return _against_none(row, control, noun)
     detail = f"The rate ratio is {ratio(row)}, {p_text(row)}."
     if row.p_adjusted < ALPHA:
         verb = "lowered" if row.estimate < 1 else "raised"
         amount = f"{abs(row.estimate - 1):.0%}"
         lead = f"Against {control}, {row.arm} {verb} the rate of {noun} by {amount}."
         return Answer("Primary result", lead, detail)
-    lead = f"The trial does not show that {row.arm} changes the rate of {noun}, against {control}."
     reach = f" The rate on it could be from {_change(row.lower)} to {_change(row.upper)}."
-    return Answer("Primary result", lead, detail + reach)
+    return Answer("Primary result", _not_shown(row.arm, control, noun), detail + reach)
+
+
+def _against_none(row: Any, control: str, noun: str) -> Answer:
+    """The primary result when one of the two arms had no seizure at all."""
+    lowered = row.estimate < 1
+    if row.p_adjusted < ALPHA:
+        verb = "lowered" if lowered else "raised"
+        lead = f"Against {control}, {row.arm} {verb} the rate of {noun}."
+    else:
+        lead = _not_shown(row.arm, control, noun)
+    bound = f"at most {number(row.upper)}" if lowered else f"at least {number(row.lower)}"
+    detail = f"There were none on {row.arm if lowered else control}. The rate ratio is {bound}"
+    return Answer("Primary result", lead, f"{detail}, {p_text(row)}.")
+
+
+def _not_shown(arm: str, control: str, noun: str) -> str:
+    return f"The trial does not show that {arm} changes the rate of {noun}, against {control}."
 
 
 def _supportive(trial: DiaryTrial, arms: pd.DataFrame, effect: pd.DataFrame) -> Iterator[Answer]:
