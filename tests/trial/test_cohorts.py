@@ -86,6 +86,34 @@ def test_dated_visits_off_their_schedule_fall_into_windows():
     )
 
 
+def test_an_early_first_visit_is_no_baseline_and_a_late_last_one_counts():
+    table = trials.visits(3, shift=3)
+    off = np.random.default_rng(0).uniform(-0.5, 0.5, len(table)) * (table["month"] > 0)
+    found = analysed(table.assign(month=table["month"] + off), end=15)
+    assert np.array_equal(
+        found.findings.first.values, analysed(table, end=15).findings.first.values
+    )
+
+
+def test_rows_are_not_counted_past_missed_visits():
+    table, rng = trials.visits(3, second="washout"), np.random.default_rng(0)
+    days = pd.to_timedelta(30 * table["month"] + rng.integers(0, 19, len(table)), "D")
+    table = table.drop(columns="month").assign(date=pd.Timestamp("2020-01-01") + days)
+    assert analysed(table, time="date", start=2, washout=8).findings.first.parallel == 6
+    with pytest.raises(sj.DataError, match="some missed one"):
+        analysed(table.sample(frac=0.9, random_state=0), time="date", start=2, washout=8)
+
+
+def test_a_column_that_never_changes_shows_no_effect():
+    table = trials.visits(0)
+    table = table.assign(
+        score=np.where(table["score"] > 28, "poor", "good"), age=20 + table["id"] % 47
+    )
+    with pytest.raises(sj.DataError, match="outcomes='score'"):
+        analysed(table)
+    assert analysed(table, outcomes="age").effect["p_value"].isna().all()
+
+
 def test_a_whole_score_called_y_is_no_count():
     table = trials.visits(0).round().rename(columns={"score": "y"})
     assert analysed(table).effect["estimand"][0] == "divergence"

@@ -97,6 +97,40 @@ def test_days_give_the_totals_of_weeks(table, result):
     assert found.arms["left_early"].equals(result.arms["left_early"])
 
 
+def logged(table):
+    """A row for each seizure, and one without a date for a patient who had none."""
+    rows = dated(table)
+    last = rows.groupby("id")["date"].transform("max") + pd.Timedelta(days=6)
+    rows = rows.assign(last_day=last, date=rows["date"] + pd.Timedelta(days=3, hours=9))
+    log = rows.loc[rows.index.repeat(rows["seizures"].astype(int))]
+    log = log.assign(date=log["date"] + pd.to_timedelta(log.groupby(level=0).cumcount() * 9, "min"))
+    free = rows[~rows["id"].isin(log["id"])].drop_duplicates("id").assign(date=pd.NaT)
+    return pd.concat([log, free]).drop(columns="seizures").assign(duration=60)
+
+
+def test_a_log_of_seizures_gives_the_answers_of_its_counts(table, tmp_path):
+    table = table.assign(seizures=table["seizures"] * (table["id"] != 5))
+    logged(table).to_csv(tmp_path / "log.csv", index=False)
+    stated = {"start": "first_dose", "end": "last_day", "baseline_length": 56}
+    found, counted = analysed(tmp_path / "log.csv", **stated), analysed(table)
+    assert np.allclose(found.effect[NUMBERS][:4], counted.effect[NUMBERS][:4])
+    assert found.arms["left_early"].equals(counted.arms["left_early"])
+    with pytest.raises(sj.DataError, match="last day of diary"):
+        analysed(logged(table).drop(columns="duration"), start="first_dose", time="date")
+
+
+def test_diaries_that_stop_at_their_last_seizure_are_refused(table, result):
+    with pytest.raises(sj.DataError, match="stops at its last seizure"):
+        analysed(table[table["seizures"] > 0], absent="zero")
+    ends = table["week"].eq(1) | table["week"].eq(table.groupby("id")["week"].transform("max"))
+    assert_same(analysed(table[ends | (table["seizures"] > 0)], absent="zero"), result)
+
+
+def test_days_kept_are_not_passed_over_in_silence(table):
+    found = analysed(table.assign(days_kept=7 - table["id"] % 3), time="week")
+    assert "exposure='days_kept'" in str(found)
+
+
 def totalled(table):
     base = table[table["week"] < 9].groupby("id")["seizures"].sum()
     later = table[table["week"] >= 9]
@@ -112,6 +146,9 @@ def test_a_column_of_totals_is_a_baseline():
     assert np.allclose(unknown.effect[NUMBERS][:1], found.effect[NUMBERS][:1])
     assert "50% responders" not in set(unknown.effect["estimand"])
     assert "baseline_length" in str(unknown)
+    # A placebo effect may hide that the baseline was shorter.
+    hidden = totalled(table).query("week <= 16")
+    assert "50% responders" not in set(analysed(hidden, baseline="base").effect["estimand"])
 
 
 def test_one_row_may_be_the_baseline_s_total(table, result):

@@ -17,9 +17,10 @@ from sojourn.report.pages import Origin
 from sojourn.report.tables import plain
 from sojourn.report.trial import page
 from sojourn.version import __version__
-from sojourn.workflows.trial.allocation import Protocol, require_arm
+from sojourn.workflows.trial.allocation import require_arm
 from sojourn.workflows.trial.cohort import cohort_trial
 from sojourn.workflows.trial.diary import DiaryTrial, diary_trial
+from sojourn.workflows.trial.protocol import Protocol
 from sojourn.workflows.trial.reading import chosen_outcomes, read_trial, with_outcomes
 from sojourn.workflows.trial.sizing import USUAL_SIZES, Sizing
 
@@ -192,6 +193,7 @@ def trial(
         strata: The columns by which the randomisation was stratified.
         baseline: A column that holds each patient's baseline total or score, in place of rows.
         baseline_length: How long such a total took, in the units of the times, or of the exposure.
+            For a log of seizures, the baseline's days.
         min_baseline: The fewest baseline seizures that admitted a patient. By default, as seen.
         washout: For visits, the first after treatment was stopped.
         delayed_start: For visits, the first at which the control arm was treated too.
@@ -217,7 +219,7 @@ def trial(
         spells=spells,
         seed=seed,
     )
-    table = read_trial(data, protocol.roles, count=count, outcomes=outcomes, **reading)
+    table = read_trial(data, protocol, count=count, outcomes=outcomes, **reading)
     require_arm(table, protocol)
     names, is_diary, notes = chosen_outcomes(table, protocol.roles, count, outcomes)
     lay_out = diary_trial if is_diary else cohort_trial

@@ -251,13 +251,15 @@ def trial(
     start: Annotated[
         str | None, option("T", "The first treated period or visit, or a column of each one's own.")
     ] = None,
-    end: Annotated[str | None, option("T", "The last to be analysed. By default all are.")] = None,
+    end: Annotated[
+        str | None, option("T", "The last to be analysed, or a column of each one's own.")
+    ] = None,
     strata: Annotated[str | None, option("C,C", "The strata of the randomisation.")] = None,
     baseline: Annotated[
         str | None, option("C", "A column of baseline totals or scores, in place of rows.")
     ] = None,
     baseline_length: Annotated[
-        float | None, option("L", "How long those totals took, in the units of the times.")
+        float | None, option("L", "How long those totals took, or the days of a log's baseline.")
     ] = None,
     min_baseline: Annotated[
         float | None, option("N", "The fewest baseline seizures that admitted a patient.")

@@ -11,6 +11,7 @@ from sojourn.arrays import BoolArray, FloatArray
 TOLERANCE, MOST_ITERATIONS = 1e-6, 200
 # Added to the variances, as a share of the total, so that a visit without any can be weighed.
 RIDGE = 1e-8
+ROUNDING = 1e-10
 
 
 class Means(NamedTuple):
@@ -80,7 +81,8 @@ def repeated_measures(values: FloatArray, design: FloatArray, arms: int) -> Mean
     leverage = own @ np.einsum("nvtw,nt->nvw", spread, design)
     corrected = np.linalg.solve(np.eye(visits) - MOST_LEVERAGE * leverage, weighted[..., None])
     influence = np.einsum("nv,nvtw->ntw", corrected[..., 0], spread[:, :, :arms])
-    influence = scale * influence.reshape(patients, -1)
+    # Where the baseline predicts every value, what is left is rounding, and no ground for a test.
+    influence = scale * (influence * (np.abs(influence) > ROUNDING)).reshape(patients, -1)
     return Means(
         centre + scale * coefficients[:arms],
         influence.T @ influence,

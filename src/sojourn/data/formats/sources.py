@@ -31,6 +31,8 @@ def load(
     decimal: str | None = None,
 ) -> Table:
     """The table in a source, without the titles, units and totals around it."""
+    if isinstance(source, Table):
+        return source
     date_order = choice("date_order", date_order, ("dmy", "mdy", "ymd"))
     decimal = choice("decimal", decimal, (".", ","))
     if isinstance(source, str | os.PathLike):

@@ -11,7 +11,7 @@ from sojourn.data.options import counted
 from sojourn.report.diary_words import Answer
 from sojourn.report.pages import NOT_DETERMINED, Ranged
 from sojourn.report.words import estimated, joined, number, percent
-from sojourn.workflows.trial.allocation import Protocol
+from sojourn.workflows.trial.protocol import Protocol
 
 # Robust intervals were measured down to this many patients an arm.
 FEW_PATIENTS = 15

@@ -9,15 +9,17 @@ import pandas as pd
 from sojourn.analysis.trial import diaries as endpoints
 from sojourn.analysis.trial import imputation, spells
 from sojourn.analysis.trial.arms import ALPHA
+from sojourn.data.cells.names import mentions
 from sojourn.data.options import counted
 from sojourn.report.diary_words import Answer, events
 from sojourn.report.pages import NOT_DETERMINED
 from sojourn.report.trial import common_words as common
 from sojourn.report.trial.common_words import Told, by_arm, p_text, ranged, ratio, rows, with_names
 from sojourn.report.words import joined, number, percent, plain
-from sojourn.wording import Message, shown
+from sojourn.wording import Message, Option, shown
 from sojourn.workflows.trial.diary import MONTH, DiaryTrial
 
+KEPT = frozenset({"days", "ndays", "kept", "observed", "recorded", "exposure"})
 PARTS = {
     spells.ONSET: ("fewer bad spells", "more bad spells"),
     spells.END: ("longer bad spells", "shorter bad spells"),
@@ -75,18 +77,30 @@ def _cautions(trial: DiaryTrial, arms: pd.DataFrame) -> list[str]:
         consequence = (
             "Percent changes and responders take it to be {length}."
             if trial.comparable
-            else "The control arm's totals do not fit one of {length}, so "
-            "percent changes and responders are left out."
+            else "So percent changes and responders are left out."
         )
         text = "The baseline's length is not known. " + consequence
         text += " The rate ratio does not depend on it. State it with {--baseline-length}."
         cautions.append(Message(text, length=lasting(trial, trial.baseline_length)))
+    if unused := _unused_exposure(trial):
+        text = "Each period counts as whole. If {name:shown} is the time kept, give {option}."
+        cautions.append(Message(text, name=unused, option=Option("exposure", unused)))
     if empty := int(((before.time > 0) & (before.total == 0)).sum()):
         cautions.append(
             f"With a baseline count of 0, {counted(empty, 'patient')} cannot be in the percent "
             "changes, the responders or the time to the baseline count."
         )
     return cautions
+
+
+def _unused_exposure(trial: DiaryTrial) -> str | None:
+    """A column that sounds like the time kept, and differs between rows."""
+    if trial.data.exposure_name is not None:
+        return None
+    numbers = trial.data.covariates.select_dtypes("number")
+    return next(
+        (own for own in numbers if mentions(own, KEPT) and numbers[own].nunique() > 1), None
+    )
 
 
 def _change(factor: float) -> str:

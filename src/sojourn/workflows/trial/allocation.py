@@ -1,7 +1,6 @@
 """What a trial's table says of each patient: their arm, strata, baseline and start."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -9,55 +8,16 @@ import pandas as pd
 from sojourn.analysis.trial.arms import Arms
 from sojourn.arrays import BoolArray, FloatArray
 from sojourn.data.cells.appearance import as_text
-from sojourn.data.cells.dates import dates, parse_date
-from sojourn.data.cells.table import Table
 from sojourn.data.cohort import Cohort
 from sojourn.data.visits.columns import natural_order
 from sojourn.errors import DataError
-from sojourn.wording import Message, Option
+from sojourn.wording import Option
+from sojourn.workflows.trial.protocol import Protocol
 from sojourn.workflows.trial.reading import named
 
 MOST_ARMS = 12
 # With fewer in an arm, or for each term of the strata, robust errors cannot be estimated.
 FEWEST_PATIENTS = 4
-# Times that differ by less are the same visit, written with different rounding.
-ROUNDING = 1e-6
-
-
-@dataclass(frozen=True, kw_only=True)
-class Protocol:
-    """What the user states of a trial. `api.trial.trial` describes each field."""
-
-    arm: str | None = None
-    control: object = None
-    start: object = None
-    end: object = None
-    strata: tuple[str, ...] = ()
-    baseline: str | None = None
-    baseline_length: float | None = None
-    min_baseline: float | None = None
-    washout: object = None
-    delayed_start: object = None
-    date_order: str | None = None
-    spells: bool = True
-    seed: int = 0
-
-    @property
-    def roles(self) -> list[str]:
-        """Whatever may name a column that is no outcome."""
-        stated = self.arm, self.baseline, self.start, self.end, self.washout, self.delayed_start
-        return [*self.strata, *(each for each in stated if isinstance(each, str))]
-
-    def refuse(self, kind: str, *names: str) -> None:
-        """Refuse options that belong to the other kind of trial."""
-        for name in names:
-            if getattr(self, name) is not None:
-                raise DataError(
-                    "{option} does not apply to a trial of {kind}.",
-                    code="spare-option",
-                    option=Option(name),
-                    kind=kind,
-                )
 
 
 def fixed_columns(data: Cohort) -> dict[str, "pd.Series[int]"]:
@@ -67,18 +27,23 @@ def fixed_columns(data: Cohort) -> dict[str, "pd.Series[int]"]:
     return {str(name): firsts[name].value_counts() for name in steady.index[steady]}
 
 
+def no_column(data: Cohort, name: object, option: str) -> DataError:
+    """The error for a column that was not read. A diary's reader keeps none of a log's."""
+    names = [*data.covariates, *data.outcomes]
+    return DataError(
+        "There is no column {column:shown}, which {option} names. The columns that were read "
+        "are {columns:and}. If the table has it, give the table itself and not what a reader kept.",
+        code="no-such-column",
+        column=name,
+        option=Option(option, choices=tuple(names)),
+        columns=names,
+    )
+
+
 def column(data: Cohort, name: object, option: str) -> pd.Series:
     """The column that an option names."""
     if (found := named(data, name)) is None:
-        names = [*data.covariates, *data.outcomes]
-        raise DataError(
-            "There is no column {column:shown}, which {option} names. The columns that were read "
-            "are {columns:and}. A trial needs a table with a row for each patient and period.",
-            code="no-such-column",
-            column=name,
-            option=Option(option, choices=tuple(names)),
-            columns=names,
-        )
+        raise no_column(data, name, option)
     return data.to_frame()[found] if found in data.outcomes else data.covariates[found]
 
 
@@ -108,11 +73,13 @@ def per_patient(
     return first
 
 
-def _labels(values: pd.Series) -> pd.Series:
+def labels_of(values: pd.Series) -> pd.Series:
+    """Cells as text, with none for a blank."""
     return values.map(lambda cell: "" if pd.isna(cell) else as_text(cell))
 
 
-def _require_all(data: Cohort, blank: BoolArray, name: object, what: str) -> None:
+def require_all(data: Cohort, blank: BoolArray, name: object, what: str) -> None:
+    """Refuse a column that is blank for some patient."""
     if blank.any():
         raise DataError(
             "Column {column:shown} gives no {what} for the patient at {place}. Fill it in, or "
@@ -137,8 +104,8 @@ def require_arm(data: Cohort, protocol: Protocol) -> None:
 
 def allocate(data: Cohort, protocol: Protocol, treated: BoolArray, seen: BoolArray) -> Arms:
     """The arms and strata. `treated` marks rows, and `seen` the patients with a treated outcome."""
-    labels = _labels(per_patient(data, protocol.arm, "arm", treated))
-    _require_all(data, (labels == "").to_numpy(), protocol.arm, "arm")
+    labels = labels_of(per_patient(data, protocol.arm, "arm", treated))
+    require_all(data, (labels == "").to_numpy(), protocol.arm, "arm")
     distinct = pd.Index(labels.unique(), dtype="str")
     names = list(distinct[natural_order(distinct)])
     if not 2 <= len(names) <= MOST_ARMS:
@@ -186,7 +153,7 @@ def _strata(data: Cohort, names: Sequence[str], arms: FloatArray, seen: BoolArra
     """Indicators of each factor's levels. Blanks are a level, and so are all lone patients."""
     strata = np.empty((data.patients, 0))
     for name in names:
-        labels = _labels(per_patient(data, name, "strata"))
+        labels = labels_of(per_patient(data, name, "strata"))
         labels = labels.where(labels.map(labels[seen].value_counts()) > 1, "\0")
         if strata.shape[1] + labels.nunique() - 1 > seen.sum() / FEWEST_PATIENTS:
             raise DataError(
@@ -236,79 +203,3 @@ def no_baseline(data: Cohort, first: str) -> DataError:
         first=first,
         option=Option.among("baseline", numbers),
     )
-
-
-def require_start(protocol: Protocol, first: str) -> None:
-    """Ask when treatment began, unless a column of baselines leaves every row treated."""
-    if protocol.start is None and protocol.baseline is None:
-        raise DataError(
-            "Give the first treated {first} with {--start}. If every row is treated, name the "
-            "column of baselines with {--baseline}.",
-            code="no-start",
-            first=first,
-        )
-
-
-def since(data: Cohort, protocol: Protocol, option: str) -> FloatArray:
-    """Each row's time since the moment that an option states, in days for dates.
-
-    The moment is a time, or a column of each patient's own. Among dates, a number counts each
-    patient's rows from 1. A patient who never got so far has -inf.
-    """
-    value, clock = getattr(protocol, option), data.clock
-    times, text = clock.numbers(data.times), as_text(value)
-    number = float(pd.to_numeric(text, errors="coerce"))
-    if isinstance(value, str) and np.isnan(number) and named(data, value):
-        moments = _own_moments(data, value, option, protocol.date_order)
-    elif clock.dated and not (number.is_integer() and 1 <= number <= data.lengths.max()):
-        day = parse_date(value, option, protocol.date_order)
-        moments = np.full(data.patients, clock.numbers(np.array([day]))[0])
-    elif clock.dated:
-        rows = np.minimum(data.starts + int(number) - 1, data.ends - 1)
-        moments = np.where(data.lengths >= number, times[rows], np.inf)
-    elif np.isfinite(number):
-        moments = np.full(data.patients, number)
-    else:
-        raise DataError(
-            "{option} must be a number, as in column {time:shown}, or a column with each "
-            "patient's own. {value:shown} is neither.",
-            code="bad-moment",
-            option=Option(option),
-            time=clock.name,
-            value=value,
-        )
-    if clock.dated:
-        times, moments = np.floor(times), np.floor(moments)
-    elapsed = times - moments[data.patient]
-    return np.where(np.abs(elapsed) < ROUNDING, 0.0, elapsed)
-
-
-def _own_moments(data: Cohort, name: str, option: str, order: str | None) -> FloatArray:
-    cells = per_patient(data, name, option)
-    if data.clock.dated:
-        rows = data.starts + 1 if data.source_rows is None else data.source_rows[data.starts]
-        table = Table(_labels(cells).astype("str").to_frame(name), rows, date_order=order)
-        moments = data.clock.numbers(dates(table, name))
-    else:
-        moments = pd.to_numeric(cells, errors="coerce").to_numpy(float)
-    _require_all(data, np.isnan(moments), name, "time")
-    return moments
-
-
-def treated_rows(data: Cohort, protocol: Protocol) -> tuple[FloatArray, BoolArray, list[str]]:
-    """Each row's time since the start, whether it lies from there to the end, and notes."""
-    times = data.clock.numbers(data.times)
-    first = times[data.starts][data.patient] if data.clock.dated else times.min()
-    elapsed = times - first if protocol.start is None else since(data, protocol, "start")
-    late = np.zeros(len(data), bool) if protocol.end is None else since(data, protocol, "end") > 0
-    treated = (elapsed >= 0) & ~late
-    if not (treated & data.observed).any():
-        raise DataError(
-            "No row lies from {--start} to {--end}: the times run from {first} to {last}.",
-            code="nothing-treated",
-            first=as_text(pd.Series(data.times).min()),
-            last=as_text(pd.Series(data.times).max()),
-        )
-    dropped = int((late & data.observed).sum())
-    note = Message("Rows after {--end} are left out: {rows:,}.", rows=dropped)
-    return elapsed, treated, [note] if dropped else []

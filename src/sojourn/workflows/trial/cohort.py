@@ -16,8 +16,9 @@ from sojourn.data.cohort import Cohort
 from sojourn.errors import DataError
 from sojourn.model.estimate import Estimate
 from sojourn.wording import Option, shown
-from sojourn.workflows.trial import allocation
-from sojourn.workflows.trial.allocation import FEWEST_PATIENTS, Protocol
+from sojourn.workflows.trial import allocation, moments
+from sojourn.workflows.trial.allocation import FEWEST_PATIENTS
+from sojourn.workflows.trial.protocol import Protocol
 from sojourn.workflows.trial.sizing import Sizing, entry_range, option
 
 # An unstructured covariance needs several patients for each visit, and gains little from more.
@@ -129,14 +130,14 @@ class CohortTrial:
 def cohort_trial(data: Cohort, protocol: Protocol, notes: list[str]) -> CohortTrial:
     """Lay out a table of visits."""
     protocol.refuse("visits", "baseline_length", "min_baseline")
-    allocation.require_start(protocol, "visit")
+    moments.require_start(protocol, "visit")
     if protocol.washout is not None:
         protocol.refuse("visits with a washout", "delayed_start")
-    elapsed, treated, more = allocation.treated_rows(data, protocol)
+    elapsed, treated, more = moments.treated_rows(data, protocol)
     notes, later = [*notes, *more], np.zeros(len(data), bool)
     for period in ("washout", "delayed_start"):
         if getattr(protocol, period) is not None:
-            later = treated & (allocation.since(data, protocol, period) >= 0)
+            later = treated & (moments.since(data, protocol, period) >= 0)
             if not (later & data.observed).any() or not (treated & ~later & data.observed).any():
                 raise DataError(
                     "{option} must be the first visit of the second period, after at least one "

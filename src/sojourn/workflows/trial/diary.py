@@ -25,8 +25,9 @@ from sojourn.data.clock import DAYS, Unit
 from sojourn.data.cohort import Cohort
 from sojourn.errors import DataError
 from sojourn.wording import Message, Option
-from sojourn.workflows.trial import allocation
-from sojourn.workflows.trial.allocation import ROUNDING, Protocol
+from sojourn.workflows.trial import allocation, moments
+from sojourn.workflows.trial.moments import ROUNDING
+from sojourn.workflows.trial.protocol import Protocol
 from sojourn.workflows.trial.sizing import Sizing, option, require_range
 
 # Epilepsy trials quote rates for 28 days, and take the baseline count for as long.
@@ -85,8 +86,11 @@ class DiaryTrial:
     def comparable(self) -> bool:
         """Whether rates before and on treatment can be compared.
 
-        They cannot if the baseline's length was assumed, and the control arm's counts belie it.
+        A column of totals needs its length. A single row is one period long, unless the control
+        arm's counts belie that.
         """
+        if self.assumed and self.protocol.baseline is not None:
+            return False
         change = median(self.diaries.changes(0))
         return not self.assumed or bool(change.lower <= 0 <= change.upper)
 
@@ -195,13 +199,14 @@ class DiaryTrial:
 def diary_trial(data: Cohort, protocol: Protocol, notes: list[str]) -> DiaryTrial:
     """Lay out a table with one outcome, of counts."""
     protocol.refuse("diaries", "washout", "delayed_start")
-    allocation.require_start(protocol, "period")
+    moments.require_start(protocol, "period")
     require_range(
         Option("baseline_length"), protocol.baseline_length, ROUNDING, 1e9, "a length of time"
     )
     name, clock, counts = data.outcomes[0], data.clock, data.values[:, 0]
     _require_counts(data, counts, name, np.arange(len(data)))
-    elapsed, treated, more = allocation.treated_rows(data, protocol)
+    _require_quiet_ends(data, counts)
+    elapsed, treated, more = moments.treated_rows(data, protocol)
     notes, seen = [*notes, *more], ~np.isnan(counts)
     if data.exposure_name is not None:
         exposure, unit = data.exposure, unit_in(data.exposure_name)
@@ -235,10 +240,10 @@ def diary_trial(data: Cohort, protocol: Protocol, notes: list[str]) -> DiaryTria
         before = Phase(before.counts[:, ::-1], before.exposure[:, ::-1])
         # One numbered row before the start is as often a total for a longer run-in.
         total = before.counts.shape[1] == 1 and data.exposure_name is None and not clock.dated
-        if not total:
-            protocol.refuse("diaries whose rows give the baseline's length", "baseline_length")
-        elif protocol.baseline_length is not None:
+        if total and protocol.baseline_length is not None:
             before = Phase(before.counts, np.sign(before.exposure) * protocol.baseline_length)
+        elif protocol.baseline_length != before.time.max():
+            protocol.refuse("diaries whose rows give the baseline's length", "baseline_length")
     else:
         raise allocation.no_baseline(data, "period")
     require_range(
@@ -264,6 +269,18 @@ def _require_counts(data: Cohort, counts: FloatArray, name: str, rows: IntArray)
             column=name,
             value=counts[wrong.argmax()],
             place=data.locate(int(rows[wrong.argmax()])),
+        )
+
+
+def _require_quiet_ends(data: Cohort, counts: FloatArray) -> None:
+    """Diaries cut at their last seizure would make drop-outs of those who did best."""
+    filled = (counts == 0) & (False if data.source_rows is None else data.source_rows < 0)
+    if filled.any() and filled.sum() == (counts == 0).sum() and not filled[data.ends - 1].any():
+        raise DataError(
+            "Periods without a row were read as zero, so each diary stops at its last seizure and "
+            "does not show who left when. Add rows with a 0 for each patient's first and last "
+            "period, where they have none.",
+            code="no-quiet-ends",
         )
 
 

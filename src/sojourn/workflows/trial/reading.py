@@ -21,6 +21,8 @@ from sojourn.data.visits.wide import find_timeline
 from sojourn.errors import DataError
 from sojourn.wording import Message, Option
 from sojourn.workflows.cohort.outcomes import COUNTS, QUALITIES, inferred_kind, measured
+from sojourn.workflows.trial.log import from_log
+from sojourn.workflows.trial.protocol import Protocol
 
 READING = frozenset(signature(read).parameters) | frozenset(signature(read_diary).parameters)
 # Names that a count or a score may have. From one period to the next, counts vary at least as a
@@ -28,8 +30,8 @@ READING = frozenset(signature(read).parameters) | frozenset(signature(read_diary
 VAGUE, LEAST_DISPERSION = ("y", "n"), 0.5
 
 
-def read_trial(source: Source, roles: Sequence[str], **options: Any) -> Cohort:
-    """The table, by the reader that suits it, with any columns of these `roles` kept aside."""
+def read_trial(source: Source, protocol: Protocol, **options: Any) -> Cohort:
+    """The table, by the reader that suits it, with the protocol's columns kept aside."""
     options = {name: value for name, value in options.items() if value is not None}
     if unknown := sorted(set(options) - READING):
         raise TypeError(f"trial() got an unexpected keyword argument {unknown[0]!r}")
@@ -40,7 +42,7 @@ def read_trial(source: Source, roles: Sequence[str], **options: Any) -> Cohort:
             raise DataError(f"The data are already read, so give `{late[0]}` to the reader.")
         return source
     table = load(source, **_taken_by(load, options))
-    aside = [name for role in roles for name in table.matches(role)]
+    aside = [name for role in protocol.roles for name in table.matches(role)]
     taken = [*aside, table.optional(options.get("exposure"), "exposure")]
     id = table.optional(options.get("id"), "id") or find_id(table, taken)
     time = options.get("time") or find_time(table, taken, id)
@@ -51,7 +53,8 @@ def read_trial(source: Source, roles: Sequence[str], **options: Any) -> Cohort:
             option=Option("id", choices=tuple(table.names)),
         )
     options |= {"id": id, "time": time}
-    stated = diary = "count" in options
+    log = _is_log(table, protocol, options, [*taken, id])
+    stated = diary = log or "count" in options
     if not stated and "outcomes" not in options:
         diary, count = _counts_in(table, time, [*taken, id])
         options |= {"count": count} if count else {}
@@ -63,11 +66,27 @@ def read_trial(source: Source, roles: Sequence[str], **options: Any) -> Cohort:
             option=Option(spare[0]),
             kind="a diary" if diary else "a table of visits",
         )
+    if log:
+        return from_log(table, protocol, options)
     if reader is read:
         options["covariates"] = [*aside, *several(options.get("covariates"))]
         return read(source, **options)
     found = _with_columns(read_diary(source, **options), table, id, aside)
     return replace(found, is_diary=stated)
+
+
+def _is_log(
+    table: Table, protocol: Protocol, options: dict[str, Any], taken: list[str | None]
+) -> bool:
+    """Whether each row is a seizure: no number could be an outcome, or none is a diary's."""
+    if "layout" in options or options.keys() & {"count", "outcomes"}:
+        return options.get("layout") == "events"
+    if not (time := table.matches(options["time"])):
+        return False
+    taken = [*taken, *time]
+    if protocol.baseline_length is not None and table.matches(protocol.end):
+        return find_count(table, taken, named_only=False)[0] is None
+    return all(name in taken or table.holds(name) != "number" for name in table.names)
 
 
 def _counts_in(table: Table, time: str | None, taken: list[str | None]) -> tuple[bool, str | None]:
@@ -79,13 +98,6 @@ def _counts_in(table: Table, time: str | None, taken: list[str | None]) -> tuple
     count, plain = find_count(table, taken, named_only=True)
     if count and plain and not _fractional(table, count):
         return True, count
-    if all(name in taken or table.holds(name) != "number" for name in table.names):
-        raise DataError(
-            "No column holds counts or scores. A trial needs a row for each patient and period, "
-            "with a 0 where there was no seizure: a log of seizures does not show who left when. "
-            "If the outcome is text, name it with {--outcomes}.",
-            code="no-outcome",
-        )
     return False, None
 
 
@@ -137,10 +149,18 @@ def chosen_outcomes(
             )
         return found, count is not None, []
     notes: list[str] = []
-    if len(free) > 1:
-        free, notes = measured(data.select(tuple(free)))
+    if len(free) > 1 or (free and not _names_counts(free[0]) and not data.is_diary):
+        try:
+            free, notes = measured(data.select(tuple(free)))
+        except DataError:
+            free = []
     if not free:
-        raise DataError("No outcome is left. Name one with {--outcomes}.", code="no-outcome")
+        changes = data.covariates.groupby(data.patient).nunique().max() > 1
+        raise DataError(
+            "No column of numbers changes as an outcome would. Name the outcome with {option}.",
+            code="no-outcome",
+            option=Option.among("outcomes", [*changes.index[changes]] or data.outcomes),
+        )
     counts = [name for name in free if _is_count(data, name)]
     if len(counts) == 1 and (len(free) == 1 or _names_counts(counts[0])):
         note = Message(
