@@ -19,7 +19,7 @@ from joblib import Memory
 import sojourn as sj
 from sojourn.analysis.trial.arms import Arms
 from sojourn.analysis.trial.diaries import Diaries, Phase
-from sojourn.analysis.trial.power import patients_needed, power_table
+from sojourn.analysis.trial.power import patients_needed, power_range, power_table
 from sojourn.analysis.trial.visits import Visits
 from sojourn.data.clock import Clock
 from sojourn.parallel import workers
@@ -147,6 +147,18 @@ def power(trials):
         print(name, [patients_needed(curve, goal) for goal in (0.8, 0.9)])
 
 
+def foretold(pilots, truth):
+    """How well these pilots predict the primary test's power with 60 an arm."""
+    tables = [each.power(60, 0.7, trials=200, seed=seed) for seed, each in enumerate(pilots)]
+    found = np.array([(each["power"][0], each.attrs["sizing"]["pilot_error"]) for each in tables])
+    low, high = np.transpose([power_range(power, 0.05, error) for power, error in found])
+    return (
+        f"true {truth:.3f}, mean {found[:, 0].mean():.3f}, "
+        f"error {np.abs(found[:, 0] - truth).mean():.3f}, "
+        f"range holds it in {((low <= truth) & (truth <= high)).sum()} of {len(found)}"
+    )
+
+
 def sizing(trials):
     """Each pilot has 50 an arm and no effect, and predicts three trials of 60 an arm."""
     designs = [({}, {}), ({"weeks": 24}, {"length": 24}), ({"entry": 16}, {"entry": 16})]
@@ -230,12 +242,8 @@ def cohort_sizing(trials):
     for kind in ("smooth", "staged"):
         found = [contrasts(seed, kind=kind, patients=60, pace=0.7) for seed in range(trials)]
         truth = np.mean([each["divergence"].p_value < 0.05 for each in found])
-        pilots = (visits(seed, kind=kind, patients=50) for seed in range(trials // 50))
-        predicted = np.array([each.power(60, 0.7, trials=200)["power"][0] for each in pilots])
-        error = np.abs(predicted - truth).mean()
-        print(
-            f"{kind}: true {truth:.3f}, mean {predicted.mean():.3f}, error {error:.3f}", flush=True
-        )
+        pilots = (visits(seed, kind=kind, patients=50) for seed in range(trials // 20))
+        print(f"{kind}: {foretold(pilots, truth)}", flush=True)
 
 
 if __name__ == "__main__":

@@ -57,7 +57,7 @@ def visits(seed, kind="smooth", patients=75, shift=0.0, pace=1.0, dropout=0.0, s
     else:
         own = clock ** (1.5 if kind == "curved" else 1)
         severity = rng.normal(0, 4, (size, 1)) + rng.normal(5, 2.5, (size, 1)) * own
-    relief = shift * on * (np.minimum(months / 18, 1) if kind == "building" else 1)
+    relief = shift * on * (np.minimum(exposed / 18, 1) if kind == "building" else 1)
     score = 25 + severity - relief + rng.normal(0, 2, (size, 1)) + rng.normal(0, 2, clock.shape)
     leaves = rng.random(score.shape) < dropout / 6 * 2 * (score > np.median(score, axis=0))
     score[:, 1:][leaves.cumsum(axis=1)[:, :-1] > 0] = np.nan

@@ -61,6 +61,24 @@ def test_only_a_second_period_tells_slowing_from_relief_that_builds(second, desi
     assert ("slows progression" in str(found)) == slows
 
 
+def test_relief_that_has_not_yet_built_up_after_a_delayed_start_is_no_slowing():
+    table = trials.visits(0, "building", patients=400, shift=6, second="delayed_start")
+    assert list(analysed(table, delayed_start=21).verdicts.loc[0, ["diverge", "slows"]]) == [
+        True,
+        False,
+    ]
+
+
+def test_the_pilot_s_error_is_the_spread_between_pilots():
+    pilots = [analysed(trials.visits(seed, patients=30)).findings.first for seed in range(25)]
+    found = np.array(
+        [(own.control_slope(), dict(own.contrasts(1))["divergence"]) for own in pilots]
+    )
+    ratios = found[:, 0, 0] / (found[:, 1, 2] - found[:, 1, 1])
+    stated = np.mean([own.pilot_error() for own in pilots])
+    assert stated == pytest.approx(ratios.std() / ratios.mean(), rel=0.35)
+
+
 def test_forms_of_one_table_agree():
     table = trials.visits(4, pace=0.7, dropout=0.2)
     table = table[table.groupby("id")["month"].transform("max") > 0]

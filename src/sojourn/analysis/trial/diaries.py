@@ -118,6 +118,11 @@ class Diaries:
         moved = (without.difference(arm)[0] - estimate) ** 2 > variance
         return (patient, without.ratio(arm)) if moved else None
 
+    def pilot_error(self) -> float:
+        """The relative error in the log ratio's standard error, as this trial gives it."""
+        squares = (self.regression.influence[:, : len(self.arms.names)] ** 2).sum(axis=1)
+        return float(squares.std() / (squares.mean() or np.nan) / (2 * np.sqrt(len(squares))))
+
     @cached_property
     def assessable(self) -> BoolArray:
         """Who had a seizure in the baseline, and so has a count to be compared with."""

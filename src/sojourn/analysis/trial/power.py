@@ -9,6 +9,8 @@ import pandas as pd
 from numpy.random import Generator
 from scipy import special
 
+from sojourn.analysis.trial.two_samples import Z
+from sojourn.arrays import FloatArray
 from sojourn.parallel import parallel_map
 
 # Simulates one trial with so many patients an arm, and gives each estimand's p-value.
@@ -39,6 +41,14 @@ def _block(simulator: Simulator, seed: int, task: tuple[int, int, int]) -> pd.Da
     size, first, count = task
     rng = np.random.default_rng([seed, size, first])
     return pd.DataFrame([simulator(rng, size) for _ in range(count)], index=[size] * count)
+
+
+def power_range(power: float, alpha: float, pilot_error: float) -> FloatArray:
+    """The 95% range of a power, whose test's signal over noise has this relative error."""
+    critical = special.ndtri(1 - alpha / 2)
+    signal = max(special.ndtri(np.clip(power, 0.001, 0.999)) + critical, 0)
+    factors = np.maximum(1 + np.array([-Z, Z]) * pilot_error, 0)
+    return np.asarray(special.ndtr(signal * factors - critical))
 
 
 def patients_needed(curve: pd.DataFrame, power: float) -> float:

@@ -13,7 +13,7 @@ from sojourn.arrays import FloatArray
 
 DIVERGENCE, SHIFT, LAST_VISIT = "divergence", "shift at start", "difference at last visit"
 SHARE_GAINED, TIME_GAINED = "share of time gained", "time gained"
-LASTING, RETAINED = "lasting difference", "lasting beyond half the gap"
+LASTING, RETAINED = "lasting difference", "lasting beyond the margin"
 MEASURES = {
     DIVERGENCE: "difference per unit of time",
     SHIFT: "difference",
@@ -27,8 +27,8 @@ MEASURES = {
 PACES = np.linspace(-1, 3, 801)
 # Enough for a course that starts slowly and levels off.
 MOST_KNOTS = 4
-# The share of the gap that must outlast a washout or a delayed start, as is usual for the latter.
-MARGIN = 0.5
+# The least share of the gap that must outlast a second period, as is usual for a delayed start.
+LEAST_MARGIN = 0.5
 
 
 def course_basis(visits: FloatArray, at: FloatArray) -> FloatArray:
@@ -72,6 +72,15 @@ class Visits:
         """The time of the last parallel visit."""
         return float(self.times[self.parallel - 1])
 
+    @property
+    def margin(self) -> float:
+        """The share of the gap that must outlast the second period.
+
+        Relief that built up over the first period may take as long to fade, or to build up in the
+        control arm. A short second period would leave most of it.
+        """
+        return max(LEAST_MARGIN, 2 - float(self.times[-1]) / self.length)
+
     def _trend(self, fit: Means, differences: FloatArray, degree: int = 1) -> FloatArray:
         """The weights that give the coefficients of a polynomial through the differences."""
         own = differences[: self.parallel]
@@ -83,6 +92,16 @@ class Visits:
     def control_slope(self) -> Contrast:
         """The slope of the control arm's own means."""
         return self.fit.contrast(self._trend(self.fit, np.eye(self.fit.means.size))[1])
+
+    def pilot_error(self) -> float:
+        """The relative error in a slowing's size over its noise, as this trial gives them.
+
+        A slowing is a share of the control's slope, so that slope's error is most of it.
+        """
+        slope = self.control_slope()
+        error = (slope.upper - slope.lower) / (2 * special.stdtrit(self.fit.df, 1 - ALPHA / 2))
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return float(np.hypot(np.divide(error, slope.estimate), (2 * self.fit.df) ** -0.5))
 
     def share_gained(self, arm: int) -> Contrast:
         """1 - pace, where the arm's mean at t is the control's at pace * t, plus a shift.
@@ -131,4 +150,4 @@ class Visits:
             yield LASTING, self.whole.contrast(differences[-1])
             if self.parallel > 1:
                 gap = self.length * self._trend(self.whole, differences)[1]
-                yield RETAINED, self.whole.contrast(differences[-1] - MARGIN * gap, spare)
+                yield RETAINED, self.whole.contrast(differences[-1] - self.margin * gap, spare)

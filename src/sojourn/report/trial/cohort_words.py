@@ -11,7 +11,7 @@ from sojourn.analysis.trial.arms import ALPHA
 from sojourn.report.diary_words import Answer
 from sojourn.report.trial import common_words as common
 from sojourn.report.trial.common_words import Told, arm_name, p_text, ranged, rows
-from sojourn.report.words import joined, number
+from sojourn.report.words import joined, number, percent
 from sojourn.workflows.trial.cohort import CohortTrial
 from sojourn.workflows.trial.sizing import entry_range
 
@@ -136,15 +136,18 @@ def _lasting(
 ) -> Answer:
     row, period = found[endpoints.LASTING], second_period(trial)
     detail = f"After {period} the difference from {control} is {ranged(row)}, {p_text(row)}."
+    margin = percent(trial.visits[verdict.outcome].margin)
     if verdict.slows:
         lead = f"In {verdict.outcome}, {arm} slows progression."
         detail += (
-            " That is clearly over half the gap that had opened. This holds if the second period "
-            "was long enough for any effect on symptoms to be the same in both arms."
+            f" That is clearly over {margin} of the gap that had opened. This holds if any effect "
+            "on symptoms evens out between the arms at least as fast as that gap opened."
         )
     else:
         lead = f"In {verdict.outcome}, {period} does not show that {arm} changes the disease."
-        detail += " The arms must have diverged, and over half of that gap must clearly remain."
+        detail += (
+            f" The arms must have diverged, and over {margin} of that gap must clearly remain."
+        )
     return Answer("Lasting effect", lead, detail)
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from sojourn.analysis.trial.power import patients_needed
+from sojourn.analysis.trial.power import patients_needed, power_range
 from sojourn.data.options import counted
 from sojourn.report.diary_words import Answer
 from sojourn.report.pages import NOT_DETERMINED, Ranged
@@ -150,9 +150,21 @@ def power_answer(power: pd.DataFrame, scenario: str) -> Answer:
     detail = (
         f"That is for {scenario}, with {percent(stated['dropout'])} leaving early, at a two-sided "
         f"{stated['alpha'] * 100:g}%. It comes from {stated['trials']:,} simulated trials of each "
-        f"size, with a Monte Carlo error of up to {curve['error'].max() * 100:.1f} points. That "
-        "leaves out how far this trial may be from the truth."
+        f"size, with a Monte Carlo error of up to {curve['error'].max() * 100:.1f} points."
     )
+    detail += _pilot_s_chance(curve, stated)
     if not sizes:
         return Answer("The next trial", powers, detail)
     return Answer("The next trial", f"It needs {joined(sizes)}.", f"{powers} {detail}")
+
+
+def _pilot_s_chance(curve: pd.DataFrame, stated: dict[str, Any]) -> str:
+    """How far the power may be off, at the size whose power is nearest the first goal."""
+    if not np.isfinite(stated["pilot_error"]):
+        return " That leaves out how far this trial may be from the truth."
+    row = min(rows(curve), key=lambda each: abs(each.power - POWERS[0]))
+    low, high = power_range(row.power, stated["alpha"], stated["pilot_error"]).clip(max=0.999)
+    return (
+        f" This trial has its own chance too, by which the power with {row.patients} an arm could "
+        f"be from {percent(low)} to {percent(high)}."
+    )

@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from sojourn.analysis.trial import diaries as endpoints
 from sojourn.analysis.trial import imputation, spells
 from sojourn.analysis.trial.arms import ALPHA
+from sojourn.analysis.trial.two_samples import Z
 from sojourn.data.cells.names import mentions
 from sojourn.data.options import counted
 from sojourn.report.diary_words import Answer, events
@@ -236,7 +238,7 @@ def _spells(trial: DiaryTrial, control: str) -> Answer:
         return Answer("Exploratory", lead, "")
     table, leads = with_names(trial.protocol, trial.spells), []
     for arm, own in table.groupby("arm", sort=False):
-        clear = [row for row in rows(own) if row.upper < 1 or row.lower > 1]
+        clear = [row for row in rows(own) if _stands_out(row, len(table))]
         if parts := [PARTS[row.estimand][int(row.estimate > 1)] for row in clear]:
             leads.append(f"Against {control}, {arm} seems to give {joined(parts)}.")
     whose = len(table) > len(PARTS)
@@ -248,6 +250,12 @@ def _spells(trial: DiaryTrial, control: str) -> Answer:
         " ".join(leads) or "The arms do not clearly differ in any one part of their spells.",
         f"Ratios: {'; '.join(each)}. These rest on a model of spells, and confirm nothing.",
     )
+
+
+def _stands_out(row: Any, ratios: int) -> bool:
+    """Whether an interval still excludes 1 when widened for so many, by Bonferroni's rule."""
+    error = np.log(row.upper / row.lower) / (2 * Z)
+    return bool(abs(np.log(row.estimate)) > error * special.ndtri(1 - ALPHA / (2 * ratios)))
 
 
 def _scenario(trial: DiaryTrial, stated: dict[str, Any]) -> str:

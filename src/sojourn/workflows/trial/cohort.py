@@ -63,7 +63,7 @@ class CohortTrial:
         """For each outcome and arm, whether the arms `diverge`, and whether the drug `slows`.
 
         It slows progression if they diverge against the control's own course, a difference in that
-        direction outlasts a washout or a delayed start, and that is over half the gap that opened.
+        direction outlasts a washout or a delayed start, and by more than the margin.
         """
         rows = []
         for (outcome, arm), found in self.effect.groupby(["outcome", "arm"], sort=False):
@@ -124,7 +124,9 @@ class CohortTrial:
             self._departures[outcome] = fit_departures(pilot, self.protocol.seed)
         stated = sizing.effect, length, entry, dropout, sizing.seed
         simulator = next_visits(pilot, self._departures[outcome], *stated)
-        return simulator, replace(sizing, length=length, dropout=dropout, outcome=outcome)
+        return simulator, replace(
+            sizing, length=length, dropout=dropout, outcome=outcome, pilot_error=pilot.pilot_error()
+        )
 
 
 def cohort_trial(data: Cohort, protocol: Protocol, notes: list[str]) -> CohortTrial:

@@ -192,7 +192,14 @@ class DiaryTrial:
         reference = baseline if self.unit is None or self.assumed else self.diaries.reference
         return (
             NextDiaries(self.variation, pool, sizing.effect, baseline, length, dropout, reference),
-            replace(sizing, length=length, entry=entry, dropout=dropout, baseline_length=baseline),
+            replace(
+                sizing,
+                length=length,
+                entry=entry,
+                dropout=dropout,
+                baseline_length=baseline,
+                pilot_error=self.diaries.pilot_error(),
+            ),
         )
 
 

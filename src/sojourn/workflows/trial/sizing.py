@@ -24,7 +24,11 @@ def option(name: str) -> Option:
 
 @dataclass(frozen=True, kw_only=True)
 class Sizing:
-    """What to simulate. `Trial.power` describes each field, and None is as in the pilot."""
+    """What to simulate. `Trial.power` describes each field, and None is as in the pilot.
+
+    Attributes:
+        pilot_error: The pilot's own relative error in the primary test's signal over its noise.
+    """
 
     patients: tuple[int, ...] = USUAL_SIZES
     effect: float = 0.7
@@ -36,6 +40,7 @@ class Sizing:
     alpha: float = 0.05
     trials: int = 1000
     seed: int = 0
+    pilot_error: float | None = None
 
     def __post_init__(self) -> None:
         require_count("the number of sizes", len(self.patients), 1, MOST_SIZES)
