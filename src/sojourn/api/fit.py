@@ -86,7 +86,7 @@ class Fit:
 
     @cached_property
     def draws(self) -> dict[str, xr.DataArray]:
-        """Each parameter's posterior or bootstrap draws, with leading axes (chain, draw)."""
+        """Each parameter's posterior, bootstrap or information draws, led by axes (chain, draw)."""
         if self.estimate.draws is None:
             raise DataError("This fit has no draws. Use fit(bootstrap=1000) or sample().")
         return labelled(self.estimate.draws, self.estimate.model.layout, ("chain", "draw"))

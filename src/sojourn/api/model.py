@@ -26,6 +26,12 @@ class HMM(Description):
     """A hidden Markov model: a number of `states`, an `emission` and `transitions`.
 
     It is immutable. Each method returns a new `Fit`.
+
+    Attributes:
+        hazards: `Hazards(...)` for the data's events, or False to leave them out of the model.
+        priors: False leaves out every prior that was not stated.
+        fixed: Parameters held at values, named as in `Fit.summary`: `{"intensity[1,2]": 0.1}`.
+        equal: Parameters that share one value, as in `"intensity[2,3] = intensity[3,4]"`.
     """
 
     def fit(
@@ -55,7 +61,8 @@ class HMM(Description):
             resample: "patients" refits to patients drawn with replacement, the default from 10
                 patients up. "parametric" refits to records simulated from the fit.
             intervals: "information" for intervals from the observed information, with no refits.
-                That is the default in continuous time, unless "none" or `bootstrap` is given.
+                Unless "none" or `bootstrap` is given, that is the default with events, and in
+                continuous time with up to 150 parameters and no personal effects.
             start: A fit to start from, alone unless `starts` asks for more.
             starts: How many starting points to try. By default several, and more while they
                 disagree.

@@ -75,8 +75,8 @@ def study(
     The work is fitted to the size of the data, and `findings.methods` says what was done.
 
     Args:
-        model: The model to report. By default that of `sojourn fit`: a personal course, with the
-            states that held-out patients favour.
+        model: The model to report. By default that of `sojourn fit`: the states that held-out
+            patients favour, and a personal course if the outcomes are up to six measurements.
         data: From `read`.
         states: The numbers of states to choose among. By default the model's own, or else 1 to 8.
         subtypes: The numbers of subtypes to choose among. By default none are sought.

@@ -158,7 +158,7 @@ def fit(
         bool, switch("--continuous", "Model time as continuous, for irregular visits.")
     ] = False,
     death: Annotated[
-        int | None, option("K", "The last state is death. Needs --continuous.")
+        int | None, option("K", "The number of the last state, if that is death.")
     ] = None,
     death_code: Annotated[float | None, option("X", "The outcome that marks a death.")] = None,
     alive_code: Annotated[
@@ -363,7 +363,7 @@ def predict(
     """Decode and forecast new records with a saved model.
 
     FILE is read with the model's own column names and step. Nothing is refitted. A diary's model.nc
-    holds its headline model alone: for the forecast of all its models, run diary again.
+    weighs all its models on that diary or a longer copy, and uses its headline on any other.
     """
     given = dict(locals())
     from sojourn.cli.predict import run

@@ -25,7 +25,7 @@ class Gaussian(RegressionOptions):
             term. By default it is weak. "relevance" learns one for each outcome and term.
         mean_sd: The sd of a normal prior on state means, about the outcome's overall mean.
         shrinkage: The rows' worth of pooled covariance that each state is given. By default one
-            more than the number of correlated outcomes. With 0, the fit is maximum likelihood.
+            more than the number of correlated outcomes. 0 turns it off.
     """
 
     covariance: CovarianceKind = "full"
