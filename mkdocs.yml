@@ -33,7 +33,7 @@ nav:
       - Will it read my file?: input.md
   - Seizure diaries:
       - Are there spells, and is this change real?: tutorials/diary.md
-      - Which drug helped, is there a cycle, and who needs attention?: clinic.md
+      - What of drugs, cycles and freedom, and who needs attention?: clinic.md
   - Cohorts and trials:
       - How do I get from visits to a paper?: tutorials/cohort.md
       - Are there stages?: stages.md
