@@ -148,7 +148,11 @@ def _still_open(change: Change, period: str) -> Iterator[str]:
         yield "The counts moved, but less than their earlier trend would suggest."
         return
     ends = ((change.lower, change.count_after), (change.upper, change.count_before))
-    yield f"The diary rules out {', and '.join(_size(end, 'over ') for end, seen in ends if seen)}."
+    beyond = ", and ".join(_size(end, "over ") for end, seen in ends if seen)
+    if change.lower * change.rate_before <= change.rate_after <= change.upper * change.rate_before:
+        yield f"The diary rules out {beyond}."
+    else:
+        yield f"The counts were already moving. Beyond that trend, the diary rules out {beyond}."
     # As in `_ratio`, a middle value on the other side from the counts gives no direction.
     contrary = (change.detectable < 1) != (change.rate_after < change.rate_before)
     size = _size(1 / change.detectable if contrary else change.detectable, "about ")

@@ -16,10 +16,6 @@ from sojourn.workflows.cohort.result import Check, CohortResult, Remark
 # Remarks with the same code, such as wild values, that are each given a sentence.
 MOST_ALIKE = 3
 MEND = "If it is a slip, correct it; if it is a code for a missing value, name it with {--missing}."
-ALL_TIMES = (
-    " It is what the model would expect if all these visits, early and late, were in that state, "
-    "so it may lie beyond anything recorded there."
-)
 VALUE = "{outcome:shown} is {value:g} at {place}"
 CAUTIONS = {
     "wild": VALUE + ", far beyond its other values, so it was left out. " + MEND,
@@ -197,14 +193,15 @@ def _with_options(note: str) -> str:
 def profile_text(result: CohortResult) -> str:
     """What the states' profiles are."""
     model, zeroed = result.estimate.model, result.profiles.attrs["zeroed"]
-    clauses = ["Each outcome's average in each state"]
+    where = "over the visits in each state" if model.course else "in each state"
+    clauses = [f"Each outcome's average {where}"]
     if model.personal:
         clauses.append("for a typical patient")
     if zeroed:
         clauses.append(f"with {listed(zeroed)} at 0")
     if others := [name for name in model.outcome_covariates if name not in zeroed]:
         clauses.append(f"averaged over these patients' values of {listed(others)}")
-    return ", ".join(clauses) + "." + (ALL_TIMES if model.course else "")
+    return ", ".join(clauses) + "."
 
 
 def moves_text(result: CohortResult, per: str | None = None) -> str:

@@ -12,7 +12,7 @@ from sojourn.model.families.warped.transform import inferred_limits
 from sojourn.report.cohort_notes import worded_check
 from sojourn.workflows.cohort.associations import associations
 from sojourn.workflows.cohort.checks import checks
-from sojourn.workflows.cohort.states import profiles
+from sojourn.workflows.cohort.states import profiles, with_profiles
 from tests.courses import cohort
 
 
@@ -114,3 +114,15 @@ def test_without_stages_leaving_is_tested_against_the_outcomes():
         (check,) = map(worded_check, checks(estimate, data, None, np.zeros(len(data), bool)))
         assert check.fired == fires
         assert ("in its highest third" in check.text) == fires
+
+
+def test_a_state_that_sets_a_pace_is_described_by_the_visits_in_it():
+    course = sj.Course(parts=("offset",), differ="pace", transform=False, heavy_tails=False)
+    chain = {"transition": [[0.9, 0.1], [0.5, 0.5]], "initial": [1, 0]}
+    like = sj.Cohort.of(np.random.default_rng(0).normal(size=1200), [12] * 100)
+    truth = sj.HMM(2, course).given(like, mean=0, noise=0.3, pace=[0, 2], offset_sd=1, **chain)
+    data = truth.simulate()
+    means = data.to_frame().groupby("true_state")[data.outcomes[0]].mean()
+    assert profiles(truth.estimate, data)["mean"].to_numpy() == pytest.approx(means, abs=0.3)
+    kept = with_profiles(truth.estimate, data)
+    assert profiles(kept, data.take(0))["mean"].to_numpy() == pytest.approx(means, abs=0.3)

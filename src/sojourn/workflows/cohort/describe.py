@@ -71,7 +71,8 @@ def describe(
     dead = np.zeros(len(data), bool) if deaths is None else deaths.states(data) != UNKNOWN
     # The fit counted the rows that mark a death by an outcome, which they have now lost.
     fitted = estimate.observations in (data.observations, data.observations + dead.sum())
-    estimate = with_stride(estimate, data) if fitted and not new else estimate
+    if fitted and not new:
+        estimate = states.with_profiles(with_stride(estimate, data), data)
     dose = dose or dose_in(model.covariates, data)
     remarks: list[Remark] = []
     if new:

@@ -53,10 +53,10 @@ def measures(data: Cohort) -> Measures:
     return Measures(names, np.column_stack(columns))
 
 
-def typical_rows(data: Cohort) -> IntArray:
+def typical_rows(data: Cohort, most: int = VISITS) -> IntArray:
     """Observed rows from all over the cohort, few enough to evaluate under every draw."""
     seen = np.flatnonzero(data.observed)
-    return np.sort(np.random.default_rng(0).permutation(seen)[:VISITS])
+    return np.sort(np.random.default_rng(0).permutation(seen)[:most])
 
 
 class Scenario:
@@ -76,12 +76,12 @@ class Scenario:
     def moments(self, params: Params, varying: BoolArray | bool = False) -> FloatArray:
         """(2, visits, states, measures): means and variances.
 
-        They are for typical patients, but for the `varying` personal terms. A personal course is
-        integrated out, since the level that it reaches matters once a transform is undone.
+        They are for typical patients, but for the `varying` personal terms. A personal course that
+        `params` lacks is integrated out, since its level matters once a transform is undone.
         """
         for each in self.model.personal:
             params = params | {each.name: params[each.name] * (0 if each.on_moves else varying)}
-        if self.model.course:
+        if self.model.course and self.model.course.key not in params:
             params = self.model.course.averaged(params, self.since)
         columns = []
         marginals = marginals_at(self.prepared, params)

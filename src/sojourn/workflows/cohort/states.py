@@ -1,5 +1,7 @@
 """What the states are, who is in them, and how patients move between them."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -9,14 +11,19 @@ from sojourn.analysis.states.summary import interval, parameter_interval
 from sojourn.arrays import BoolArray, FloatArray, IntArray
 from sojourn.data.clock import Clock
 from sojourn.data.cohort import Cohort
+from sojourn.inference.beliefs import beliefs
 from sojourn.model.estimate import Estimate
 from sojourn.model.model import Model
-from sojourn.workflows.cohort.expected import Scenario, measures, typical_rows
+from sojourn.model.prepared import Prepared
+from sojourn.workflows.cohort.expected import VISITS, Scenario, measures, typical_rows
 
 # As many bars and points as a figure can show: on a grid, off one, and along a curve.
 MOST_TIMES, IRREGULAR_TIMES, LONGEST_CURVE = 60, 16, 5000
 # Times the follow-up: an upper limit on a stay beyond this is no limit at all.
 FAR = 10
+# Under a course each state has only its share of the visits, so more are needed.
+COURSE_VISITS = 4 * VISITS
+PROFILES = "profiles"
 
 
 def first_and_last(data: Cohort) -> tuple[IntArray, IntArray]:
@@ -82,10 +89,12 @@ def survivor(estimate: Estimate, data: Cohort) -> pd.DataFrame:
 def profiles(estimate: Estimate, data: Cohort) -> pd.DataFrame:
     """Each state's expected outcomes under the same covariates, with `attrs["zeroed"]` at 0."""
     model = estimate.model
-    used = [name for name in dict.fromkeys(model.outcome_covariates) if name in data.covariates]
-    zeroed = [name for name in used if (data.covariates[name][data.observed] == 0).any()]
-    scenario = Scenario(model, data, typical_rows(data), dict.fromkeys(zeroed, 0.0))
-    mean, variance = scenario.moments(estimate.point).mean(axis=1)[:, : model.living]
+    zeroed = _zeroed(model, data)
+    if model.course:
+        zeroed, (mean, variance) = with_profiles(estimate, data).facts[PROFILES]
+    else:
+        scenario = Scenario(model, data, typical_rows(data), dict.fromkeys(zeroed, 0.0))
+        mean, variance = scenario.moments(estimate.point).mean(axis=1)[:, : model.living]
     # The scale is the model's own, so that a few new patients do not set it.
     weights = None if estimate.occupancy is None else estimate.occupancy[: model.living]
     departure = mean - np.average(mean, axis=0, weights=weights)
@@ -96,8 +105,39 @@ def profiles(estimate: Estimate, data: Cohort) -> pd.DataFrame:
     )
     table = pd.DataFrame({name: x.ravel() for name, x in cells.items()}, keys[: mean.size])
     table = table.reindex(keys).reset_index()
-    table.attrs["zeroed"] = zeroed
+    table.attrs["zeroed"] = list(zeroed)
     return table
+
+
+def _zeroed(model: Model, data: Cohort) -> list[str]:
+    used = [name for name in dict.fromkeys(model.outcome_covariates) if name in data.covariates]
+    return [name for name in used if (data.covariates[name][data.observed] == 0).any()]
+
+
+def with_profiles(estimate: Estimate, fitted: Cohort) -> Estimate:
+    """A course with its states as these patients showed them, which is saved for new patients."""
+    if not estimate.model.course or PROFILES in estimate.facts:
+        return estimate
+    zeroed = _zeroed(estimate.model, fitted)
+    found = tuple(zeroed), _as_visited(estimate, fitted, zeroed)
+    return replace(estimate, facts=estimate.facts | {PROFILES: found})
+
+
+def _as_visited(estimate: Estimate, data: Cohort, zeroed: list[str]) -> FloatArray:
+    """(2, living states, outcomes): the means and variances of the visits in each state.
+
+    A state that sets a pace has no level of its own, only those that its patients have reached.
+    """
+    model, data = estimate.model, data.sample(VISITS, 0)
+    prepared, rows = Prepared(model, data), typical_rows(data, COURSE_VISITS)
+    (belief,) = beliefs(estimate, prepared, "smoothed", 0)
+    params, inner = belief.at(rows)
+    weights = prepared.by_state(inner)[:, : model.living, None] + 1e-12
+    weights /= weights.sum(axis=0)
+    scenario = Scenario(model, data, rows, dict.fromkeys(zeroed, 0.0))
+    means, variances = scenario.moments(params)[:, :, : model.living]
+    mean = (weights * means).sum(axis=0)
+    return np.array([mean, (weights * (variances + (means - mean) ** 2)).sum(axis=0)])
 
 
 def moves(estimate: Estimate) -> pd.DataFrame:
