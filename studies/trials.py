@@ -2,7 +2,8 @@
 
 python -m studies.trials PART... [--trials N]
 
-The parts are null, dropout, progabide, power, sizing, spells, cohorts, second and cohort_sizing.
+The parts are null, wild, dropout, progabide, power, sizing, spells, cohorts, second and
+cohort_sizing.
 """
 
 import argparse
@@ -102,6 +103,17 @@ def null(trials):
     for ratio in (1.0, 0.7):
         for patients in (30, 100):
             primary(trials, patients, ratio)
+
+
+def wild(trials):
+    """No effect, and one control patient's counts on treatment are far too high."""
+    for patients, factor in product((30, 100), (100, 1000)):
+
+        def mistyped(rng, counts, kept, factor=factor):
+            counts[0, BASELINE:] *= factor
+            return counts, kept
+
+        primary(trials // 5, patients, 1.0, mistyped)
 
 
 def dropout(trials):
@@ -247,7 +259,7 @@ def cohort_sizing(trials):
 
 
 if __name__ == "__main__":
-    parts = null, dropout, progabide, power, sizing, spells, cohorts, second, cohort_sizing
+    parts = null, wild, dropout, progabide, power, sizing, spells, cohorts, second, cohort_sizing
     known = {part.__name__: part for part in parts}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="+", choices=list(known))

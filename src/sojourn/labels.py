@@ -7,7 +7,7 @@ LABELS = {
     "allowed": "Possible moves",
     "arm": "Column of arms",
     "baseline": "Column of baselines",
-    "baseline_length": "Length of that baseline",
+    "baseline_length": "Length of the baseline",
     "bootstrap": "Refits for intervals",
     "by": "Terms that act on the moves",
     "carry_forward": "Fill blanks with the last value",

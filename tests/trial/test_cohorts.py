@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 
 import sojourn as sj
+from sojourn.analysis.trial.progression import control_course, pilot_error
+from sojourn.analysis.trial.visits import course_basis
 from sojourn.workflows.trial.sizing import Sizing
 from tests import trials
 
@@ -69,14 +71,19 @@ def test_relief_that_has_not_yet_built_up_after_a_delayed_start_is_no_slowing():
     ]
 
 
-def test_the_pilot_s_error_is_the_spread_between_pilots():
-    pilots = [analysed(trials.visits(seed, patients=30)).findings.first for seed in range(25)]
-    found = np.array(
-        [(own.control_slope(), dict(own.contrasts(1))["divergence"]) for own in pilots]
-    )
-    ratios = found[:, 0, 0] / (found[:, 1, 2] - found[:, 1, 1])
-    stated = np.mean([own.pilot_error() for own in pilots])
-    assert stated == pytest.approx(ratios.std() / ratios.mean(), rel=0.35)
+@pytest.mark.parametrize(("kind", "power"), [("smooth", 1), ("curved", 1.5)])
+def test_the_pilot_s_error_covers_the_true_course(kind, power):
+    years = np.arange(1, 7) / 4
+    truth = np.polyfit(years, 5 * (0.7**power - 1) * years**power, 1)[0]
+    errors = []
+    for seed in range(15):
+        pilot = analysed(trials.visits(seed, kind)).findings.first
+        basis = course_basis(pilot.times, 0.7 * pilot.times) - course_basis(
+            pilot.times, pilot.times
+        )
+        found = np.polyfit(years, basis @ control_course(pilot) @ pilot.fit.means[0], 1)[0]
+        errors.append((truth / found - 1) / pilot_error(pilot, 0.7, 18))
+    assert 0.4 < np.sqrt(np.mean(np.square(errors))) < 1.4
 
 
 def test_forms_of_one_table_agree():

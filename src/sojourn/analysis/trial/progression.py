@@ -50,6 +50,38 @@ def schedule(pilot: Visits, length: float) -> FloatArray:
     return np.append(times[times < length - gaps / 4], length)
 
 
+def control_course(pilot: Visits, shrunk: bool = True) -> FloatArray:
+    """The matrix that takes the control's means to the coefficients of their spline.
+
+    A slowing is the difference of the course at two paces, which magnifies chance bends. So those
+    are `shrunk` towards a straight line by the share of their size that chance would give.
+    """
+    known, means = pilot.times[: pilot.parallel], pilot.fit.means[0]
+    precision = np.linalg.pinv(pilot.fit.modelled[: len(known), : len(known)], hermitian=True)
+    basis = course_basis(known, known)
+    spline, line = (
+        own @ np.linalg.solve(own.T @ precision @ own, own.T @ precision)
+        for own in (basis, np.vander(known / pilot.length, 2))
+    )
+    bends, by_chance = (spline - line) @ means, basis.shape[1] - 2
+    size = float(bends @ precision @ bends)
+    kept = 1 if not shrunk else 1 - by_chance / size if size > by_chance else 0
+    return np.asarray(np.linalg.pinv(basis) @ (line + kept * (spline - line)))
+
+
+def pilot_error(pilot: Visits, effect: float, length: float) -> float:
+    """The relative error in the next trial's divergence over its noise, as the pilot gives them."""
+    times, known, fit = schedule(pilot, length), pilot.times[: pilot.parallel], pilot.fit
+    slope = (times - times.mean()) @ (
+        course_basis(known, effect * times) - course_basis(known, times)
+    )
+    # The error is of the whole spline, since bends that were shrunk away may be real.
+    weights = slope @ control_course(pilot, shrunk=False)
+    variance = weights @ fit.robust[: len(known), : len(known)] @ weights
+    divergence = slope @ control_course(pilot) @ fit.means[0]
+    return float(np.sqrt(variance / (divergence**2 or np.nan) + 1 / (2 * max(fit.df, 1))))
+
+
 @dataclass(frozen=True, eq=False)
 class NextVisits:
     """A trial to be simulated. Each arm's pool has entrants' values at 0 and at the `times`."""
@@ -88,7 +120,7 @@ def next_visits(
     They are those whose recorded baseline, noise and all, lies within `entry`.
     """
     times, known = schedule(pilot, length), pilot.times[: pilot.parallel]
-    course = np.linalg.lstsq(course_basis(known, known), pilot.fit.means[0])[0]
+    course = control_course(pilot) @ pilot.fit.means[0]
 
     def entrants(clock: FloatArray) -> FloatArray:
         blank = _as_cohort(np.zeros((POOL, 1 + len(clock))), np.append(0, clock))

@@ -93,16 +93,6 @@ class Visits:
         """The slope of the control arm's own means."""
         return self.fit.contrast(self._trend(self.fit, np.eye(self.fit.means.size))[1])
 
-    def pilot_error(self) -> float:
-        """The relative error in a slowing's size over its noise, as this trial gives them.
-
-        A slowing is a share of the control's slope, so that slope's error is most of it.
-        """
-        slope = self.control_slope()
-        error = (slope.upper - slope.lower) / (2 * special.stdtrit(self.fit.df, 1 - ALPHA / 2))
-        with np.errstate(divide="ignore", invalid="ignore"):
-            return float(np.hypot(np.divide(error, slope.estimate), (2 * self.fit.df) ** -0.5))
-
     def share_gained(self, arm: int) -> Contrast:
         """1 - pace, where the arm's mean at t is the control's at pace * t, plus a shift.
 

@@ -136,18 +136,22 @@ def _lasting(
 ) -> Answer:
     row, period = found[endpoints.LASTING], second_period(trial)
     detail = f"After {period} the difference from {control} is {ranged(row)}, {p_text(row)}."
-    margin = percent(trial.visits[verdict.outcome].margin)
+    visits = trial.visits[verdict.outcome]
+    needed = f"over {percent(visits.margin)} of the divergence"
+    if endpoints.DIVERGENCE in found:
+        needed += (
+            f", which came to {number(abs(found[endpoints.DIVERGENCE].estimate) * visits.length)}"
+        )
     if verdict.slows:
         lead = f"In {verdict.outcome}, {arm} slows progression."
         detail += (
-            f" That is clearly over {margin} of the gap that had opened. This holds if any effect "
-            "on symptoms evens out between the arms at least as fast as that gap opened."
+            f" At a one-sided 5%, that is {needed}. This holds only if by then any shift at the "
+            "start had evened out between the arms, and any later relief evens out at least as "
+            "fast as it built up."
         )
     else:
         lead = f"In {verdict.outcome}, {period} does not show that {arm} changes the disease."
-        detail += (
-            f" The arms must have diverged, and over {margin} of that gap must clearly remain."
-        )
+        detail += f" The arms must have diverged, and what remains must clearly be {needed}."
     return Answer("Lasting effect", lead, detail)
 
 

@@ -12,7 +12,7 @@ from sojourn.data.cohort import Cohort
 from sojourn.data.visits.columns import natural_order
 from sojourn.errors import DataError
 from sojourn.wording import Option
-from sojourn.workflows.trial.protocol import Protocol
+from sojourn.workflows.trial.protocol import Protocol, no_arm
 from sojourn.workflows.trial.reading import named
 
 MOST_ARMS = 12
@@ -95,11 +95,7 @@ def require_arm(data: Cohort, protocol: Protocol) -> None:
     """Ask for the column of arms, if it was not named."""
     if protocol.arm is None:
         likely = [name for name, own in fixed_columns(data).items() if 1 < len(own) <= MOST_ARMS]
-        raise DataError(
-            "Name the column of arms, as in {option}.",
-            code="no-arm",
-            option=Option.among("arm", likely or list(data.covariates)),
-        )
+        raise no_arm(likely or list(data.covariates))
 
 
 def allocate(data: Cohort, protocol: Protocol, treated: BoolArray, seen: BoolArray) -> Arms:

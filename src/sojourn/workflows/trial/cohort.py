@@ -9,7 +9,7 @@ import pandas as pd
 from sojourn.analysis.trial import visits as endpoints
 from sojourn.analysis.trial.arms import ALPHA, Arms, Contrast, effect_table
 from sojourn.analysis.trial.power import Simulator
-from sojourn.analysis.trial.progression import fit_departures, next_visits, schedule
+from sojourn.analysis.trial.progression import fit_departures, next_visits, pilot_error, schedule
 from sojourn.analysis.trial.visits import Visits
 from sojourn.arrays import BoolArray, FloatArray, IntArray
 from sojourn.data.cohort import Cohort
@@ -123,9 +123,10 @@ class CohortTrial:
         if outcome not in self._departures:
             self._departures[outcome] = fit_departures(pilot, self.protocol.seed)
         stated = sizing.effect, length, entry, dropout, sizing.seed
+        error = pilot_error(pilot, sizing.effect, length)
         simulator = next_visits(pilot, self._departures[outcome], *stated)
         return simulator, replace(
-            sizing, length=length, dropout=dropout, outcome=outcome, pilot_error=pilot.pilot_error()
+            sizing, length=length, dropout=dropout, outcome=outcome, pilot_error=error
         )
 
 

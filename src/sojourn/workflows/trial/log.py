@@ -10,11 +10,12 @@ from sojourn.data.cells.dates import dates
 from sojourn.data.cells.table import Table
 from sojourn.data.clock import Clock
 from sojourn.data.cohort import Cohort
+from sojourn.data.diary.discover import is_dated
 from sojourn.data.diary.read import read_diary
 from sojourn.data.visits import columns
 from sojourn.errors import DataError
 from sojourn.wording import Message, Option
-from sojourn.workflows.trial.protocol import Protocol
+from sojourn.workflows.trial.protocol import Protocol, no_arm
 from sojourn.workflows.trial.sizing import require_range
 
 # Ten years: a longer phase is a mistyped date.
@@ -24,7 +25,11 @@ MOMENTS = "start", "end"
 
 def from_log(table: Table, protocol: Protocol, options: dict[str, Any]) -> Cohort:
     """A row for each day, from the first of a patient's baseline to the last of their diary."""
-    time, days_before = table.find(options["time"], "time"), _baseline_days(table, protocol)
+    time = table.find(options["time"], "time")
+    days_before = _baseline_days(table, protocol, time)
+    if protocol.arm is None:
+        dated = [options["id"], time, *table.matches(protocol.start), *table.matches(protocol.end)]
+        raise no_arm([name for name in table.names if name not in dated])
     table = table.without_empty_rows()
     patient, ids = columns.patients(table, options["id"])
     start, end = (_own_days(table, getattr(protocol, own), own, patient) for own in MOMENTS)
@@ -70,16 +75,28 @@ def from_log(table: Table, protocol: Protocol, options: dict[str, Any]) -> Cohor
     )
 
 
-def _baseline_days(table: Table, protocol: Protocol) -> int:
+def _baseline_days(table: Table, protocol: Protocol, time: str) -> int:
     """A log cannot show when it was kept, so the protocol must say."""
-    stated = all(table.matches(getattr(protocol, name)) for name in MOMENTS)
-    if not stated or protocol.baseline_length is None:
+    dated = [name for name in table.names if is_dated(table, name) and name != time]
+    if not table.matches(protocol.start):
         raise DataError(
-            "No column holds counts or scores. If each row is a seizure, name the columns of each "
-            "patient's first treated day and last day of diary with {--start} and {--end}, and "
-            "give the baseline's days with {--baseline-length}. If the outcome is text, name it "
-            "with {--outcomes}.",
+            "No column holds counts or scores. If each row is a seizure, name the column of each "
+            "patient's first treated day with {option}. If the outcome is text, name it with "
+            "{--outcomes}.",
             code="no-outcome",
+            option=Option("start", choices=tuple(dated)),
+        )
+    if not table.matches(protocol.end):
+        raise DataError(
+            "A log does not show who left when. Name the column of each patient's last day of "
+            "diary with {option}.",
+            code="no-last-day",
+            option=Option("end", choices=tuple(own for own in dated if own != protocol.start)),
+        )
+    if protocol.baseline_length is None:
+        raise DataError(
+            "A log does not show when it began. Give the baseline's days with {--baseline-length}.",
+            code="no-baseline-length",
         )
     days = protocol.baseline_length
     require_range(Option("baseline_length"), days, 1, MOST_DAYS, "a number of days")

@@ -40,3 +40,9 @@ class Protocol:
                     option=Option(name),
                     kind=kind,
                 )
+
+
+def no_arm(columns: list[str]) -> DataError:
+    """The error that asks which of these columns holds the arms."""
+    option = Option.among("arm", columns)
+    return DataError("Name the column of arms, as in {option}.", code="no-arm", option=option)

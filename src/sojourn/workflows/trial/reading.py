@@ -42,6 +42,7 @@ def read_trial(source: Source, protocol: Protocol, **options: Any) -> Cohort:
             raise DataError(f"The data are already read, so give `{late[0]}` to the reader.")
         return source
     table = load(source, **_taken_by(load, options))
+    table.optional(protocol.arm, "arm")  # so that a wrong name gets the file's own columns
     aside = [name for role in protocol.roles for name in table.matches(role)]
     taken = [*aside, table.optional(options.get("exposure"), "exposure")]
     id = table.optional(options.get("id"), "id") or find_id(table, taken)
@@ -168,7 +169,7 @@ def chosen_outcomes(
             name=counts[0],
             option=Option("outcomes", counts[0]),
         )
-        return counts, True, [note]
+        return counts, True, [] if data.is_diary else [note]
     if len(free) == 1 and _whole(data, free[0]):
         note = Message(
             "{name:shown} is analysed as a score. If it counts events, give {option}.",
