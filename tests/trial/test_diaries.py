@@ -115,7 +115,7 @@ def test_a_log_of_seizures_gives_the_answers_of_its_counts(table, tmp_path):
     found, counted = analysed(tmp_path / "log.csv", **stated), analysed(table)
     assert np.allclose(found.effect[NUMBERS][:4], counted.effect[NUMBERS][:4])
     assert found.arms["left_early"].equals(counted.arms["left_early"])
-    with pytest.raises(sj.DataError, match="last_day"):
+    with pytest.raises(sj.DataError, match="last day of diary"):
         analysed(logged(table).drop(columns="duration"), start="first_dose", time="date")
 
 

@@ -6,7 +6,8 @@ Each has its test apart from its interval, since a simulated trial needs the tes
 from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize, special
+import scipy
+from scipy import special
 
 from sojourn.analysis.trial.arms import ALPHA, Contrast
 from sojourn.arrays import BoolArray, FloatArray
@@ -84,16 +85,16 @@ def share_difference(treated: BoolArray, control: BoolArray) -> Contrast:
             )
 
         bounds = max(0, -difference), min(1, 1 - difference)
-        share = optimize.fminbound(deviance, *bounds, xtol=1e-10)
+        share = scipy.optimize.fminbound(deviance, *bounds, xtol=1e-10)
         shares = np.array([share + difference, share])
         variance = (shares * (1 - shares) / sizes).sum() * sizes.sum() / (sizes.sum() - 1)
         return float(abs(observed - difference) - Z * np.sqrt(variance))
 
-    # Where every patient is alike the excess is 0 at the estimate too, so the search starts off it.
-    lower, upper = (
-        end if end == observed else optimize.brentq(excess, observed + 1e-7 * end, end * (1 - 1e-9))
-        for end in (-1.0, 1.0)
-    )
+    def limit(end: float) -> float:
+        """Where all patients are alike the excess is 0 at the estimate too, so start off it."""
+        return float(scipy.optimize.brentq(excess, observed + 1e-7 * end, end * (1 - 1e-9)))
+
+    lower, upper = (end if end == observed else limit(end) for end in (-1.0, 1.0))
     return Contrast(observed, lower, upper, share_test(treated, control))
 
 
@@ -134,7 +135,7 @@ def hazard_ratio(treated: Times, control: Times) -> Contrast:
     p_value = log_rank(treated, control)
     if score(LOG_HAZARD_RATIOS[0]) <= 0 or score(LOG_HAZARD_RATIOS[1]) >= 0:
         return Contrast(p_value=p_value)
-    estimate = optimize.brentq(score, *LOG_HAZARD_RATIOS)
+    estimate = scipy.optimize.brentq(score, *LOG_HAZARD_RATIOS)
     information = (events * share(estimate) * (1 - share(estimate))).sum()
     return Contrast.wald(estimate, 1 / information).exp()._replace(p_value=p_value)
 

@@ -13,8 +13,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from numpy.random import Generator
-from scipy import optimize, special, stats
+from scipy import special
 
 from sojourn.analysis.trial.arms import Arms
 from sojourn.analysis.trial.diaries import Diaries, Phase
@@ -87,7 +88,7 @@ class Variation:
         node = rng.choice(len(NORMAL), POOL, p=chances / chances.sum())
         rate = np.exp(self.mean + self.sd * NORMAL[node])
         size, tail = self.size(rate, time), (chances / SHARES)[node] * (1 - rng.random(POOL))
-        counts = stats.nbinom.isf(tail, size, size / (size + rate * time))
+        counts = scipy.stats.nbinom.isf(tail, size, size / (size + rate * time))
         return Entrants(rate, np.maximum(counts, np.ceil(entry)), float(chances.sum()))
 
 
@@ -119,8 +120,8 @@ def fit_variation(diaries: Diaries, entry: float) -> Variation:
         return float((((point - centres) / sds) ** 2).sum() / 2 - value.sum()) / len(value)
 
     # Five prior sds bound the search, which keeps every rate and size finite.
-    bounds = optimize.Bounds(centres - 5 * sds, centres + 5 * sds)
-    return model(optimize.minimize(objective, centres, method="L-BFGS-B", bounds=bounds).x)
+    bounds = scipy.optimize.Bounds(centres - 5 * sds, centres + 5 * sds)
+    return model(scipy.optimize.minimize(objective, centres, method="L-BFGS-B", bounds=bounds).x)
 
 
 def _halves(phase: Phase, length: float) -> FloatArray:

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import interpolate, special
+import scipy
+from scipy import special
 
 from sojourn.analysis.trial.arms import ALPHA, Arms, Contrast
 from sojourn.analysis.trial.repeated import Means, repeated_measures
@@ -34,7 +35,7 @@ LEAST_MARGIN = 0.5
 def course_basis(visits: FloatArray, at: FloatArray) -> FloatArray:
     """A natural cubic spline's basis over these visits, which goes on straight beyond them."""
     knots = np.linspace(visits[0], visits[-1], min(len(visits), MOST_KNOTS))
-    spline = interpolate.CubicSpline(knots, np.eye(len(knots)), bc_type="natural")
+    spline = scipy.interpolate.CubicSpline(knots, np.eye(len(knots)), bc_type="natural")
     inside = at.clip(knots[0], knots[-1])
     return np.asarray(spline(inside) + spline(inside, 1) * (at - inside)[..., None])
 

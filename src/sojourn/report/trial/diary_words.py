@@ -101,7 +101,7 @@ def _unused_exposure(trial: DiaryTrial) -> str | None:
         return None
     numbers = trial.data.covariates.select_dtypes("number")
     return next(
-        (own for own in numbers if mentions(own, KEPT) and numbers[own].nunique() > 1), None
+        (own for own in numbers.columns if mentions(own, KEPT) and numbers[own].nunique() > 1), None
     )
 
 

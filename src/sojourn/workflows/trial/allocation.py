@@ -95,7 +95,7 @@ def require_arm(data: Cohort, protocol: Protocol) -> None:
     """Ask for the column of arms, if it was not named."""
     if protocol.arm is None:
         likely = [name for name, own in fixed_columns(data).items() if 1 < len(own) <= MOST_ARMS]
-        raise no_arm(likely or list(data.covariates))
+        raise no_arm(likely or list(data.covariates.columns))
 
 
 def allocate(data: Cohort, protocol: Protocol, treated: BoolArray, seen: BoolArray) -> Arms:

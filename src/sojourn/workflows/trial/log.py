@@ -8,9 +8,9 @@ import pandas as pd
 from sojourn.data.cells.appearance import MISSING
 from sojourn.data.cells.dates import dates
 from sojourn.data.cells.table import Table
+from sojourn.data.cells.times import is_dated
 from sojourn.data.clock import Clock
 from sojourn.data.cohort import Cohort
-from sojourn.data.diary.discover import is_dated
 from sojourn.data.diary.read import read_diary
 from sojourn.data.visits import columns
 from sojourn.errors import DataError
@@ -43,7 +43,8 @@ def from_log(table: Table, protocol: Protocol, options: dict[str, Any]) -> Cohor
     owner, offsets = np.repeat(np.arange(len(ids)), lengths), np.cumsum(lengths) - lengths
     days = first[owner] + (np.arange(len(owner)) - offsets[owner])
     entries = table.take(~_blank(table, time))
-    logged = read_diary(entries, **options | {"layout": "events", "period": "day"})
+    options = options | {"layout": "events", "period": "day"}
+    logged = read_diary(entries, **options)
     keys = [logged.ids[logged.patient], logged.times.astype("M8[D]")]
     counts = pd.Series(logged.values[:, 0], keys).reindex(
         pd.MultiIndex.from_arrays([ids[owner], days]), fill_value=0
