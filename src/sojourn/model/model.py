@@ -294,6 +294,11 @@ class Model(Joint):
         """By parameter, in words: each prior that `fit` applies."""
         return {name: each.statement for name, each in self.parameters.items() if each.statement}
 
+    def for_refit(self, rng: Generator) -> Self:
+        """As `Transition.for_refit`."""
+        transition = self.transition.for_refit(rng)
+        return self if transition is self.transition else replace(self, transition=transition)
+
     def without_priors(self) -> Self:
         return replace(
             self,

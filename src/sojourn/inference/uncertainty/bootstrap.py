@@ -136,8 +136,9 @@ def _simulated(
     panel: Panel,
     batch: tuple[int, SeedSequence],
 ) -> Refits:
-    simulated = replicate(prepared, estimate.point, np.random.default_rng(batch[1]))
-    refitted = engine(estimate.model, simulated, search)
+    rng = np.random.default_rng(batch[1])
+    simulated = replicate(prepared, estimate.point, rng)
+    refitted = engine(estimate.model.for_refit(rng), simulated, search)
     return Refits(stack([_aligned(refitted, estimate, panel)[0]]), np.array([refitted.converged]))
 
 
@@ -193,8 +194,9 @@ def _resampled(
     size: int,
     batch: tuple[int, SeedSequence],
 ) -> Refits:
-    drawn = np.sort(np.random.default_rng(batch[1]).integers(data.patients, size=size))
-    refitted = engine(estimate.model, data.take(drawn), search)
+    rng = np.random.default_rng(batch[1])
+    drawn = np.sort(rng.integers(data.patients, size=size))
+    refitted = engine(estimate.model.for_refit(rng), data.take(drawn), search)
     point, overlap = _aligned(refitted, estimate, panel)
     shrunk = blend(estimate.point, point, float(np.sqrt(size / data.patients)))
     return Refits(stack([shrunk]), np.array([refitted.converged]), overlap)

@@ -80,6 +80,13 @@ class Transition(Piece, Generic[Rows]):
         """About how many numbers a row adds to the chain, from which blocks get their size."""
         return 0
 
+    def for_refit(self, rng: Generator) -> Self:
+        """For one bootstrap refit: with a fresh centre for any prior that stands in for data.
+
+        Refits would otherwise agree wherever it decides, and their intervals be too narrow.
+        """
+        return self
+
     def at(self, values: FloatArray) -> Self:
         """The chain whose `generator`, `mean_stay` and `survivor` are at these values of `terms`.
 

@@ -41,6 +41,8 @@ class SubtypeChain(Transition[Rows]):
 
     whole: Regression[Rows]
     paths: tuple[Path, ...]
+    # In the packed vector, where a refit centres the prior on the paces at a fork.
+    centre: FloatArray | None = None
 
     @cached_property
     def _steps(self) -> BoolArray:
@@ -93,19 +95,27 @@ class SubtypeChain(Transition[Rows]):
             precision[np.ix_(own, own)] = 2 * (np.eye(len(own)) - 1 / len(own)) / FORK_SD**2
         return np.asarray(precision * self.priors)
 
+    def for_refit(self, rng: Generator) -> Self:
+        """Each log rate moves alone, so that a ratio of two varies as its prior says."""
+        return replace(self, centre=rng.normal(0, FORK_SD / np.sqrt(2), self.size))
+
+    def _away(self, vector: FloatArray) -> FloatArray:
+        return vector if self.centre is None else vector - self.centre
+
     def penalty(self, params: Params) -> float:
-        vector = self.pack(params)
+        vector = self._away(self.pack(params))
         return super().penalty(params) - float(vector @ self._forks @ vector) / 2
 
     def penalty_moments(self, params: Params) -> tuple[FloatArray, FloatArray]:
         gradient, precision = super().penalty_moments(params)
-        return gradient - self._forks @ self.pack(params), precision
+        return gradient - self._forks @ self._away(self.pack(params)), precision
 
     def log_prior(self, vector: FloatArray) -> FloatArray:
-        return np.asarray(super().log_prior(vector) - (vector @ self._forks * vector).sum(-1) / 2)
+        away = self._away(vector)
+        return np.asarray(super().log_prior(vector) - (away @ self._forks * away).sum(-1) / 2)
 
     def prior_gradient(self, vector: FloatArray) -> FloatArray:
-        return super().prior_gradient(vector) - self._forks @ vector
+        return super().prior_gradient(vector) - self._forks @ self._away(vector)
 
     def each(self, params: Params) -> list[Params]:
         """The whole chain's parameters as they are for each subtype, also for a stack."""
@@ -206,7 +216,7 @@ class SubtypeChain(Transition[Rows]):
         share = self._simplex.constrained(self._simplex.free(params["share"]) + step)
         moves = len(statistics["score"])  # their coefficients come first in the packed vector
         penalised = {
-            "score": statistics["score"] - self._forks[:moves] @ self.pack(params),
+            "score": statistics["score"] - self._forks[:moves] @ self._away(self.pack(params)),
             "information": statistics["information"] + self._forks[:moves, :moves],
         }
         return self.whole.update(params, statistics | penalised) | {"share": share}
@@ -318,4 +328,4 @@ class SubtypeChain(Transition[Rows]):
         return self.whole.offset_by(params, offset)
 
 
-register("subtype chain", SubtypeChain, "priors states deaths whole paths")
+register("subtype chain", SubtypeChain, "priors states deaths whole paths", apart="centre")
