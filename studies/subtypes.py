@@ -32,6 +32,8 @@ SCENARIOS = {
     "stages, one order, levels differ": ("stages", 0.0, 0.3, 0.15),
     "smooth, one order, paces differ": ("smooth", 0.0, 0.7, 0.0),
     "smooth, one order, levels differ": ("smooth", 0.0, 0.3, 0.15),
+    "smooth, one order, wide levels": ("smooth", 0.0, 0.3, 0.3),
+    "smooth, one order, wide levels ignored": ("smooth", 0.0, 0.3, 0.3),
 }
 
 
@@ -92,7 +94,8 @@ def chosen(frame, levels):
 def trial(seed, name):
     scenario = SCENARIOS[name]
     frame, subtype, parted = cohort(seed, *scenario)
-    fit, (labels, split) = chosen(frame, scenario[3] > 0), clustered(frame, seed)
+    levels = scenario[3] > 0 and not name.endswith("ignored")
+    fit, (labels, split) = chosen(frame, levels), clustered(frame, seed)
     table = fit.subtypes()
     count = fit.paths()["subtype"].nunique()
     row = {"states": fit.estimate.model.states, "one": count == 1, "two": count == 2}

@@ -8,8 +8,11 @@ import pytest
 from scipy import linalg
 
 import sojourn as sj
+from sojourn.analysis.comparison.select import Scores, ranking
+from sojourn.analysis.comparison.subtypes import against_one
 from sojourn.inference.objective import Objective
 from sojourn.report.cohort import cohort_page
+from sojourn.report.subtypes import answers
 from tests import reference
 from tests.catalogue import CASES, simulated
 from tests.report.records import Page, describe
@@ -150,3 +153,45 @@ def test_the_report_does_not_call_a_state_final_that_one_subtype_leaves():
     text = Page(cohort_page(describe(case.given.estimate, data))).text
     assert text.count("Some subtypes leave it") == 2
     assert "It is never left" not in text
+
+
+@pytest.mark.parametrize(
+    ("single", "gains", "chosen"),
+    [(0, (1.5, 1.5), 1), (0, (3, 3), 2), (0, (1.9, 2.1), 3), (-np.inf, (0, 0), 2)],
+)
+def test_subtypes_must_beat_one_path_by_two_standard_errors(single, gains, chosen):
+    # Each has a mean of 0 and a standard error of 1.
+    noise = np.sqrt(3) * np.array([[1, -1, 1, -1], [1, 1, -1, -1]])
+    values = (np.array([single, 0, 0, 0.0]), *(noise + np.array(gains)[:, None]))
+    scores = [Scores(each, True) for each in values]
+    table = ranking(dict(enumerate(scores))).assign(subtypes=[1, 2, 3])
+    table = against_one(table, scores, scores[:1])
+    assert table["subtypes"][table["chosen"]].item() == chosen
+
+
+@pytest.mark.parametrize(
+    ("clear", "words"), [(False, "do not show that there are any"), (True, "may not be subtypes")]
+)
+def test_subtypes_are_not_claimed_until_one_path_and_own_levels_do_worse(clear, words):
+    case = CASES["subtypes"]
+    result = describe(case.given.estimate, case.read(simulated("subtypes", 12, 4)))
+    assert next(answers(result)).lead.startswith("The model has 2 paths")
+    selection = pd.DataFrame({"subtypes": [2], "chosen": True, "clear": clear})
+    result = replace(result, subtypes=replace(result.subtypes, selection=selection))
+    assert words in next(answers(result)).lead
+
+
+def test_the_bootstrap_allows_for_not_knowing_which_subtype_parts_sooner():
+    model = sj.HMM(3, sj.Gaussian(covariance="diagonal"), sj.Markov(subtypes="1-2, 1-3"))
+    data = model.given(
+        mean=[[0, 0], [8, 0], [0, 8]],
+        covariance=[[1, 1]] * 3,
+        transition=[[0.8, 0.1, 0.1], [0, 1, 0], [0, 0, 1]],
+        initial=[1, 0, 0],
+        share=[0.6, 0.4],
+    ).simulate(patients=600, steps=4, seed=0)
+    resampled, curved = (
+        model.fit(data, jobs=1, **way).estimate.sets()[0]["share"][:, 0].std()
+        for way in ({"bootstrap": 39}, {"intervals": "information"})
+    )
+    assert resampled == pytest.approx(curved, rel=0.3)

@@ -47,7 +47,8 @@ def select(
         and whether every fold `converged`. The smallest model within one error of the best is
         `chosen`, and `attrs["states"]` is its number of states. With `subtypes` there is a row for
         each pair, the fewest subtypes count as smallest, `attrs["subtypes"]` is their number, and
-        `any_order` is how much better the same states score with no paths.
+        `any_order` is how much better the same states score with no paths. Several subtypes are
+        chosen over one only if their `gain` on it is `clear`: over twice its `gain_error`.
     """
     search = Search(seed=seed, starts=starts, tol=selection.FOLD_TOL)
     groups = selection.Folds.deal(as_cohort(data), folds, seed)

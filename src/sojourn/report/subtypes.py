@@ -33,20 +33,15 @@ def answers(result: CohortResult) -> Iterator[Answer]:
     if result.individual:
         yield from _patients(result, found.patients) if len(groups) > 1 else ()
         return
-    chosen = "" if found.selection is None else _choice(found.selection)
+    lead, why = _verdict(result, found.selection, len(groups))
     if len(groups) == 1:
-        lead = (
-            "One order of the states serves all patients, so there are no subtypes to tell apart."
-        )
-        yield Answer(TOPIC, lead, f"{chosen} The path is {_path(result, found.paths)}".strip())
+        yield Answer(TOPIC, lead, f"{why} The path is {_path(result, found.paths)}".strip())
         return
     sure = (found.patients["probability"] >= SURE).mean()
-    yield Answer(
-        TOPIC,
-        f"There are {len(groups)} subtypes, which pass through the states in different orders.",
-        f"{chosen} {percent(sure)} of patients are placed with probability {percent(SURE)} or "
-        "more. The others were not seen where the paths differ, or not clearly.".strip(),
-    )
+    placed = f"{percent(sure)} of patients are placed with probability {percent(SURE)} or more."
+    if sure < 1:
+        placed += " The others were not seen where the paths differ, or not clearly."
+    yield Answer(TOPIC, lead, f"{why} {placed}".strip())
     for name, own in groups:
         share, lower, upper = own[["share", "share_lower", "share_upper"]].iloc[0]
         ends = f" (95% interval {percent(lower)} to {percent(upper)})" if lower < upper else ""
@@ -67,10 +62,40 @@ def _patients(result: CohortResult, patients: pd.DataFrame) -> Iterator[Answer]:
             )
 
 
-def _choice(selection: pd.DataFrame) -> str:
-    if len(counts := selection["subtypes"]) == 1:
-        return ""
-    return f"Held-out patients chose among {counts.min()} to {counts.max()}."
+def _verdict(result: CohortResult, selection: pd.DataFrame | None, count: int) -> tuple[str, str]:
+    """Subtypes are said to exist only where one path, and patients' own levels, do worse."""
+    if selection is None or (most := selection["subtypes"].max()) == 1:
+        return f"The model has {counted(count, 'path')} through the states.", ""
+    if count == 1:
+        return (
+            "No subtypes were found.",
+            f"Up to {most} orders of the states were sought. A rare or slight one could be missed.",
+        )
+    (row,) = selection[selection["chosen"]].to_dict("records")
+    if not row["clear"]:
+        return (
+            f"{count} subtypes were fitted as asked, but the data do not show that there are any.",
+            "They do not suit held-out patients clearly better than one path does.",
+        )
+    if _levels_may_explain(result):
+        return (
+            f"The model finds {count} paths, but they may not be subtypes.",
+            "It gives patients no level of their own, so those who are always high or low on an "
+            "outcome can get a path to themselves.",
+        )
+    return (
+        f"There are {count} subtypes, which pass through the states in different orders.",
+        "They suit held-out patients clearly better than one path does.",
+    )
+
+
+def _levels_may_explain(result: CohortResult) -> bool:
+    """Whether the model lacks personal levels, and held-out patients did not rule them out."""
+    model = result.estimate.model
+    if model.personal or model.course or model.emission.labels_fixed:
+        return False
+    tried = result.held_out is not None and "personalized" in result.held_out.scores
+    return not tried or any(each.code == "personal-better" for each in result.remarks)
 
 
 def _path(result: CohortResult, own: pd.DataFrame) -> str:
@@ -111,6 +136,8 @@ def cautions(result: CohortResult) -> Iterator[str]:
             gain=number(row["any_order"]),
             error=number(row["any_order_error"]),
         )
+    if row["clear"] and _levels_may_explain(result):
+        yield Message("To tell subtypes from patients' own levels, fit again with {--personal}.")
     if len(selection) > 1 and row["subtypes"] == selection["subtypes"].max():
         yield f"The most subtypes tried, {row['subtypes']}, did best, so there may be more."
 
@@ -121,7 +148,8 @@ def methods(result: CohortResult) -> Iterator[str]:
         yield (
             "The states were chosen with moves in any order. Subtypes' paths were then found from "
             "the orders of decoded states, anew in each fold. The fewest subtypes within one "
-            "standard error of the best score were kept. Intervals take the paths as known."
+            "standard error of the best score were kept, and several only if they beat one path by "
+            "two. Intervals take the paths as known."
         )
 
 

@@ -26,6 +26,10 @@ from sojourn.model.estimate import Estimate
 from sojourn.model.model import Description
 from sojourn.parallel import parallel_map
 
+# In standard errors, the gain over one path that subtypes need. A second path also mends any small
+# misfit of the first, and so often gains one standard error where patients share one order.
+CLEARLY = 2.0
+
 
 def subtype_counts(subtypes: Iterable[int]) -> list[int]:
     """The numbers to compare, checked and in order."""
@@ -42,19 +46,20 @@ def select_subtypes(
 ) -> pd.DataFrame:
     """The `ranking` of each model with each number of subtypes, the fewest subtypes first.
 
-    `any_order` is how much better the same states do with no paths, with its `any_order_error`.
+    `gain` is over the best model with one path, which is scored even if it was not asked for, and
+    `any_order` is how much better the same states do with no paths. Each has its `_error`.
     """
     counts = subtype_counts(subtypes)
     free = [model.with_subtypes(None).covering(folds.data) for model in models]
     free = [model for model in free if model.bind(folds.data).living > 1] or free[-1:]
     tasks = [(model, group) for model in free for group in folds.groups]
-    run, size = partial(_score_fold, folds.data, counts, search), len(folds.groups)
+    run, size = partial(_score_fold, folds.data, [1, *counts], search), len(folds.groups)
     parts = parallel_map(run, tasks, "Comparing subtypes", whole_fits=True, rows=len(folds.data))
     by_model = [
         [pooled(folds, own) for own in zip(*parts[first : first + size], strict=True)]
         for first in range(0, len(parts), size)
     ]
-    scores = [own[at] for at in range(len(counts)) for own in by_model]
+    scores = [own[1 + at] for at in range(len(counts)) for own in by_model]
     if not any(np.isfinite(each.values).any() for each in scores):
         raise DataError(
             "No paths that lead one way can account for these patients. Try more subtypes, allow "
@@ -64,12 +69,32 @@ def select_subtypes(
     table = ranking(dict(enumerate(scores)))
     table["states"] = [model.states for model in free] * len(counts)
     table.insert(1, "subtypes", np.repeat(counts, len(free)))
+    table = against_one(table, scores, [own[0] for own in by_model])
     rivals = np.array([own[-1].values for own in by_model] * len(counts))
     with np.errstate(invalid="ignore"):
         gains = (rivals - [each.values for each in scores])[:, np.isfinite(rivals).all(axis=0)]
     table["any_order"], table["any_order_error"] = mean_with_error(gains)
     (chosen,) = table.loc[table["chosen"], ["states", "subtypes"]].to_dict("records")
     table.attrs = {str(name): int(count) for name, count in chosen.items()}
+    return table
+
+
+def against_one(
+    table: pd.DataFrame, scores: Sequence[Scores], singles: Sequence[Scores]
+) -> pd.DataFrame:
+    """With each row's `gain` over the best of the `singles`, which only a `clear` one displaces."""
+    values, single = np.array([each.values for each in scores]), table["subtypes"] == 1
+    possible = np.isfinite(values).any(axis=0)
+    best = max((each.values[possible] for each in singles), key=np.sum)
+    with np.errstate(invalid="ignore"):
+        gain, error = mean_with_error(values[:, possible] - best)
+    table = table.assign(gain=gain, gain_error=error)
+    table["clear"] = ~single & (np.isposinf(gain) | (gain > CLEARLY * error))
+    if single.any() and np.isfinite(table["score"][single]).any():
+        near = table["chosen"] | (table["shortfall"] <= table["error"])
+        kept = near & (single | table["clear"])
+        chosen = kept if kept.any() else ranking(dict(enumerate(singles)))["chosen"]
+        table["chosen"] = table.index == chosen.argmax()
     return table
 
 
