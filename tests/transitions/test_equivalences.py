@@ -132,5 +132,6 @@ def test_gradients_are_those_of_the_likelihood(data, transitions):
         (prepared.log_likelihood(at(vector + nudge)) - prepared.log_likelihood(at(vector - nudge)))
         for nudge in 1e-5 * np.eye(len(vector))
     ]
-    found = chain.score(at(vector), prepared.statistics(at(vector), prepared.expect(at(vector)))[1])
+    statistics = prepared.statistics(at(vector), prepared.expect(at(vector)))
+    found = chain.score(at(vector), statistics[chain])
     assert found == pytest.approx(np.sum(expected, axis=1) / 2e-5, abs=1e-5)
