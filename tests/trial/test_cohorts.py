@@ -179,7 +179,7 @@ def test_power_is_that_of_fresh_trials_and_longer_ones_have_more():
     pilot = analysed(trials.visits(10, patients=200))
     fresh = [analysed(trials.visits(seed, patients=40, pace=0.7)).effect for seed in range(80)]
     truth = np.mean([each["p_value"][0] < 0.05 for each in fresh])
-    same, longer = (pilot.power(40, 0.7, length=own, trials=150, jobs=1) for own in (None, 36))
+    same, longer = (pilot.power(40, 0.7, length=own, trials=400, jobs=1) for own in (None, 36))
     assert same["estimand"][0] == "divergence"
     assert same["power"][0] == pytest.approx(truth, abs=0.15)
     assert longer["power"][0] > same["power"][0] + 0.1
