@@ -195,3 +195,21 @@ def test_the_bootstrap_allows_for_not_knowing_which_subtype_parts_sooner():
         for way in ({"bootstrap": 39}, {"intervals": "information"})
     )
     assert resampled == pytest.approx(curved, rel=0.3)
+
+
+def test_a_patient_first_seen_later_than_anyone_fitted_is_not_forced_onto_a_path():
+    moves = sj.ContinuousTime(subtypes="1-2-4, 1-3-4")
+    model = sj.HMM(4, sj.Gaussian(covariance="diagonal"), moves)
+    data = model.given(
+        mean=[[0, 0], [6, 0], [0, 9], [6, 9]],
+        covariance=[[1, 1]] * 4,
+        intensity=[[-0.6, 0.3, 0.3, 0], [0, -0.3, 0, 0.3], [0, 0, -0.3, 0.3], [0, 0, 0, 0]],
+        initial=[0.6, 0.2, 0.2, 0],
+        share=[0.5, 0.5],
+    ).simulate(patients=100, steps=5, seed=0)
+    fit = model.fit(data, jobs=1, intervals="none")
+    late = pd.DataFrame([[0, 0, 6.0, 9.0]], columns=["id", "time", *data.outcomes])
+    late = sj.read(late, id="id", time="time")
+    assert fit.decode(late)["state"].item() == 4
+    share = fit.estimate.point["share"][0]
+    assert fit.subtypes(late)["p_A"].item() == pytest.approx(share, abs=0.01)

@@ -99,15 +99,29 @@ class SubtypeChain(Transition[Rows]):
         """Each log rate moves alone, so that a ratio of two varies as its prior says."""
         return replace(self, centre=rng.normal(0, FORK_SD / np.sqrt(2), self.size))
 
+    @cached_property
+    def _entrant(self) -> FloatArray:
+        """The prior on first states: one more patient, spread over them all.
+
+        If nobody entered in the last state, a new patient found there would otherwise be taken to
+        be in an earlier one, and so be placed on its path for certain.
+        """
+        living = self.whole.living
+        return np.asarray(living / living.sum() * (self.priors and "initial" in self.layout))
+
     def _away(self, vector: FloatArray) -> FloatArray:
         return vector if self.centre is None else vector - self.centre
 
     def penalty(self, params: Params) -> float:
         vector = self._away(self.pack(params))
-        return super().penalty(params) - float(vector @ self._forks @ vector) / 2
+        entering = self._entrant @ np.log(np.maximum(self.initial(params), TINY))
+        return super().penalty(params) + float(entering - vector @ self._forks @ vector / 2)
 
     def penalty_moments(self, params: Params) -> tuple[FloatArray, FloatArray]:
         gradient, precision = super().penalty_moments(params)
+        if self._entrant.any():
+            first = Simplex.rows(self.whole.living)
+            gradient[self.places["initial"]] += first.score(params["initial"], self._entrant)
         return gradient - self._forks @ self._away(self.pack(params)), precision
 
     def log_prior(self, vector: FloatArray) -> FloatArray:
@@ -216,6 +230,7 @@ class SubtypeChain(Transition[Rows]):
         share = self._simplex.constrained(self._simplex.free(params["share"]) + step)
         moves = len(statistics["score"])  # their coefficients come first in the packed vector
         penalised = {
+            "first": statistics["first"] + self._entrant,
             "score": statistics["score"] - self._forks[:moves] @ self._away(self.pack(params)),
             "information": statistics["information"] + self._forks[:moves, :moves],
         }
