@@ -28,6 +28,7 @@ from sojourn.analysis.states import occupancy as course
 from sojourn.analysis.states import stays as sojourn
 from sojourn.analysis.states.doubt import Decoded
 from sojourn.analysis.states.drifting import Drifting, drifting
+from sojourn.analysis.states.late_entry import admitting
 from sojourn.analysis.states.personal import personal
 from sojourn.analysis.states.prevalence import prevalence
 from sojourn.analysis.states.relevance import relevance
@@ -76,6 +77,13 @@ class Fit:
                 "Pass the data to this method."
             )
         return self.estimate.model.conform(as_cohort(self.data if data is None else data))
+
+    def _for(
+        self, data: Cohort | None, estimate: Estimate | None = None
+    ) -> tuple[Estimate, Cohort]:
+        """The estimate by which to judge these patients, and their records."""
+        estimate, rows = estimate or self.estimate, self._data(data)
+        return estimate if data is None or data is self.data else admitting(estimate, rows), rows
 
     @cached_property
     def params(self) -> dict[str, xr.DataArray]:
@@ -139,7 +147,7 @@ class Fit:
 
         With `kind="filtered"`, both use that row and the ones before it alone.
         """
-        return decode.decode(self.estimate, self._data(data), kind)
+        return decode.decode(*self._for(data), kind)
 
     def sojourn(
         self, steps: int = 12, *, density: bool = False, at: Mapping[str, Any] | None = None
@@ -219,7 +227,7 @@ class Fit:
 
     def remaining(self, data: Cohort | None = None, steps: int = 12) -> pd.DataFrame:
         """The probability that each patient's present spell lasts at least `step` more periods."""
-        return sojourn.remaining(self.estimate, self._data(data), steps)
+        return sojourn.remaining(*self._for(data), steps)
 
     def forecast(
         self, data: Cohort | None = None, steps: int = 4, future: Any = None, *, times: Any = None
@@ -236,20 +244,21 @@ class Fit:
         """
         from sojourn.report.cohort_notes import wild_notes
 
-        rows, notes = self._data(data), tuple[str, ...]()
+        estimate, rows, notes = self.estimate, self._data(data), tuple[str, ...]()
         if ensemble := Ensemble.saved_in(self.estimate, rows):
             if times is not None:
                 raise DataError("A diary is forecast by whole periods. Give steps=, not times=.")
             return ensemble.forecast(rows, steps, future)
         if data is not None and data is not self.data:
-            rows, wild = screened(self.estimate, rows)
+            rows, wild = screened(estimate, rows)
+            estimate = admitting(estimate, rows)
             notes = wild_notes(wild)
         for note in notes:
             warnings.warn(note, FitWarning, stacklevel=2)
         if times is None:
-            table = forecast.forecast(self.estimate, rows, steps, future)
+            table = forecast.forecast(estimate, rows, steps, future)
         else:
-            table = forecast_at(self.estimate, rows, times, future)
+            table = forecast_at(estimate, rows, times, future)
         table.attrs["notes"] += notes
         return table
 
@@ -265,7 +274,7 @@ class Fit:
             at: Count instead from this long after the first visit, with the visits until then, for
                 the patients who were still at risk.
         """
-        return risk(self.estimate.risks or self.estimate, self._data(data), within, at)
+        return risk(*self._for(data, self.estimate.risks), within, at)
 
     def score(self, data: Cohort | None = None) -> pd.Series[float]:
         """Each patient's marginal log-likelihood. `attrs["error"]` is their sum's sd by chance."""

@@ -13,6 +13,7 @@ from sojourn.analysis.prediction.ensemble import Ensemble
 from sojourn.analysis.prediction.forecast import forecast
 from sojourn.analysis.prediction.mortality import survivors
 from sojourn.analysis.states.decode import decode
+from sojourn.analysis.states.late_entry import admitting
 from sojourn.analysis.states.occupancy import ratios
 from sojourn.analysis.states.personal import personal
 from sojourn.analysis.states.summary import summary
@@ -78,6 +79,7 @@ def describe(
     if new:
         data, wild = screened(estimate, data)
         remarks += map(Remark.of_wild, wild)
+        estimate = admitting(estimate, data)
     draws = forecast_draws(model, data, steps)
     if estimate.draws is not None and not draws:
         remarks.append(Remark("forecast-at-estimate", {}))
