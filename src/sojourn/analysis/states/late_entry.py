@@ -21,7 +21,7 @@ def admitting(estimate: Estimate, data: Cohort) -> Estimate:
     patient's, so their results are never changed.
     """
     model, point = estimate.model, estimate.point
-    estimated = model.priors and "initial" in point and not model.description.fixed
+    estimated = model.priors and model.transition.estimates_initial and not model.description.fixed
     if not (estimated and estimate.observations) or estimate.method in ("given", "MCMC"):
         return estimate
     floor = (np.arange(model.states) < model.living) / (2 * estimate.observations)

@@ -117,6 +117,11 @@ class Transition(Piece, Generic[Rows]):
         )
         return Chain(np.array(initial), np.array(matrices), moves[0])
 
+    @property
+    def estimates_initial(self) -> bool:
+        """Whether the chances of the first state are a parameter, and not stated."""
+        return "initial" in self.layout
+
     def initial(self, params: Params) -> FloatArray:
         """The distribution of first states."""
         return params["initial"]
@@ -195,7 +200,7 @@ class Transition(Piece, Generic[Rows]):
     def corners(self) -> list[Params]:
         """The distribution of first states at each of its extremes, if that is estimated."""
         living = np.eye(self.states)[: self.deaths.living if self.deaths else None]
-        return [{"initial": corner} for corner in living] if "initial" in self.layout else [{}]
+        return [{"initial": corner} for corner in living] if self.estimates_initial else [{}]
 
     def leaving(self, states: BoolArray) -> BoolArray:
         """The packed coordinates that only moves out of these states can tell of."""

@@ -107,7 +107,7 @@ class SubtypeChain(Transition[Rows]):
         be in an earlier one, and so be placed on its path for certain.
         """
         living = self.whole.living
-        return np.asarray(living / living.sum() * (self.priors and "initial" in self.layout))
+        return np.asarray(living / living.sum() * (self.priors and self.estimates_initial))
 
     def _away(self, vector: FloatArray) -> FloatArray:
         return vector if self.centre is None else vector - self.centre
