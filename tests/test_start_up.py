@@ -38,3 +38,35 @@ def watched(code, **environment):
 def test_a_second_run_compiles_nothing_and_opens_no_socket():
     exec(ANALYSES, {"STEPS": 40})
     assert watched(ANALYSES.replace("STEPS", "57")) == {"compiled": [], "sockets": [], "dask": []}
+
+
+RACE = """
+import sys, threading, time
+from concurrent.futures import ThreadPoolExecutor
+from sojourn.terms import syntax
+
+entered = threading.Event()
+
+class Slow:
+    def find_spec(self, name, *_):
+        if name == "formulaic.formula":  # the package has begun to run
+            entered.set()
+            time.sleep(0.2)
+
+sys.meta_path.insert(0, Slow())
+with ThreadPoolExecutor() as pool:
+    first = pool.submit(syntax.parse, "a:b", "by")
+    assert entered.wait(60)
+    syntax._refuse_arithmetic("a + b")
+    assert first.result() == (("a", "b"),)
+"""
+
+
+def test_threads_may_need_a_deferred_import_at_once():
+    watched(RACE)
+
+
+def test_the_slow_parts_of_scipy_are_not_imported_unasked():
+    watched(
+        "import sojourn; sojourn.HMM; assert not {'scipy.stats', 'scipy.optimize'} & {*sys.modules}"
+    )

@@ -6,6 +6,7 @@ Sorting by level would not do: two states of equal level can differ in which out
 import numpy as np
 
 from sojourn.arrays import FloatArray, IntArray
+from sojourn.lazy import IMPORTING
 from sojourn.model.model import Model
 
 
@@ -14,7 +15,8 @@ def matched(model: Model, reference: FloatArray, other: FloatArray) -> tuple[Int
 
     Both are (rows, states) memberships or probabilities. The overlap is Jaccard's.
     """
-    from scipy.optimize import linear_sum_assignment
+    with IMPORTING:
+        from scipy.optimize import linear_sum_assignment
 
     both, order = reference.T @ other, np.arange(model.states)
     either = both.sum(axis=1, keepdims=True) + both.sum(axis=0) - both

@@ -8,6 +8,7 @@ import numpy as np
 
 from sojourn.arrays import BoolArray, FloatArray, IntArray
 from sojourn.errors import DataError, ModelError
+from sojourn.lazy import IMPORTING
 from sojourn.terms.population import FEWEST_PATIENTS
 from sojourn.terms.syntax import basis_of, column_of, columns_in, tree_of
 from sojourn.terms.values import Covariates, label
@@ -132,7 +133,8 @@ class Factor:
 
     def _spline(self, basis: str, values: FloatArray) -> FloatArray:
         """Beyond the knots `bs` holds its last value, and `cr` goes on in a straight line."""
-        from formulaic.transforms import basis_spline, natural_cubic_spline
+        with IMPORTING:
+            from formulaic.transforms import basis_spline, natural_cubic_spline
 
         blank = np.isnan(values)
         values = np.where(blank, self.knots[0], values)

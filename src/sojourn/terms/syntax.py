@@ -10,6 +10,7 @@ from functools import lru_cache
 from typing import TypeAlias
 
 from sojourn.errors import ModelError
+from sojourn.lazy import IMPORTING
 
 Term: TypeAlias = tuple[str, ...]  # factors to multiply; none for the constant
 
@@ -130,7 +131,8 @@ def tree_of(factor: str) -> ast.expr:
 
 def _refuse_arithmetic(text: str) -> None:
     """Between terms, `dose**2` and `age - 60` would quietly mean `dose` and `age`."""
-    from formulaic.parser.algos.tokenize import tokenize
+    with IMPORTING:
+        from formulaic.parser.algos.tokenize import tokenize
 
     tokens = list(tokenize(text))
     operators = "".join(token.token for token in tokens if token.kind.value == "operator")
@@ -152,8 +154,9 @@ def parse(formula: str, role: str) -> tuple[Term, ...]:
     if all(part == "1" or ALIAS.fullmatch(part) for part in parts):  # spares a slow import
         return tuple(sorted((() if part == "1" else (reveal(part),) for part in parts), key=len))
 
-    from formulaic.errors import FormulaicError
-    from formulaic.parser import DefaultFormulaParser
+    with IMPORTING:
+        from formulaic.errors import FormulaicError
+        from formulaic.parser import DefaultFormulaParser
 
     try:
         _refuse_arithmetic(text)

@@ -18,6 +18,7 @@ from sojourn.data.cohort import Cohort
 from sojourn.data.diary.days import Days, by_day
 from sojourn.kernels.forward import forward, log_likelihoods
 from sojourn.kernels.smooth import smooth
+from sojourn.lazy import IMPORTING
 from sojourn.model.chains.lattices import ANGLES, PHASES, ring, waves
 from sojourn.parallel import checkpoint
 from sojourn.parameters import systematic
@@ -141,7 +142,8 @@ class Series:
 
     def noise(self, hidden: Hidden) -> Noise:
         """The likeliest branching and size under one chain, and the evidence with both unknown."""
-        from scipy.interpolate import CubicSpline  # slow to import, and only days need it
+        with IMPORTING:
+            from scipy.interpolate import CubicSpline  # slow to import, and only days need it
 
         means = np.array([self.means(hidden.factors, each) for each in BRANCHINGS])
         logs = [

@@ -6,6 +6,7 @@ from statistics import NormalDist
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy.special import chdtri, fdtri
 
 from sojourn.arrays import FloatArray, IntArray
 from sojourn.errors import DataError
@@ -97,8 +98,6 @@ def _chains(draws: ArrayLike, least: int = 1, alike: bool = True) -> FloatArray:
 
 
 def _shrink(chains: FloatArray) -> tuple[float, float]:
-    from scipy.special import chdtri, fdtri
-
     if not np.ptp(chains, axis=1).any():
         return (np.inf, np.inf) if np.ptp(chains) else (np.nan, np.nan)
     m, n = chains.shape

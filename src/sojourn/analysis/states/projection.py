@@ -19,6 +19,7 @@ from sojourn.data.clock import Clock
 from sojourn.data.cohort import Cohort
 from sojourn.errors import DataError
 from sojourn.kernels.exponential import exponentials
+from sojourn.lazy import IMPORTING
 from sojourn.model.chains.base import Transition
 from sojourn.model.latents.personal import PersonalEffects
 from sojourn.model.model import Model
@@ -240,7 +241,8 @@ def _normal_nodes(dimensions: int) -> tuple[FloatArray, FloatArray]:
         points, weights = special.roots_hermitenorm(side)
         grid = np.indices([side] * dimensions).reshape(dimensions, -1).T
         return points[grid], (weights / weights.sum())[grid].prod(axis=1)
-    from scipy.stats import qmc
+    with IMPORTING:
+        from scipy.stats import qmc
 
     return special.ndtri(qmc.Sobol(dimensions, seed=0).random(NODES)), np.full(NODES, 1 / NODES)
 

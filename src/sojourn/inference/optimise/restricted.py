@@ -11,6 +11,7 @@ from sojourn.inference.objective import Objective
 from sojourn.inference.optimise.em import Optimum
 from sojourn.inference.optimise.search import Search, starting_points
 from sojourn.inference.partitions import Patients
+from sojourn.lazy import IMPORTING
 from sojourn.parallel import checkpoint, parallel_map
 from sojourn.parameters import Params, blend
 
@@ -34,7 +35,8 @@ def restricted_optimum(problem: Objective, data: Patients, search: Search, free:
 
 
 def _ascend(problem: Objective, rows: int, search: Search, start: Params) -> Optimum:
-    from scipy.optimize import minimize
+    with IMPORTING:
+        from scipy.optimize import minimize
 
     model, restrictions = problem.model, problem.model.restrictions
     assert restrictions is not None

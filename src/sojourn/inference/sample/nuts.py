@@ -18,6 +18,7 @@ from sojourn.inference.optimise.maximum import maximise
 from sojourn.inference.optimise.search import Search
 from sojourn.inference.sample.joint import JointPosterior, MarginalPosterior
 from sojourn.inference.sample.plan import Sampling, posterior
+from sojourn.lazy import IMPORTING
 from sojourn.model.estimate import Estimate
 from sojourn.model.model import Model
 from sojourn.model.prepared import Prepared
@@ -94,8 +95,9 @@ def _chain(
     model: Model, data: Cohort, plan: Sampling, start: FloatArray, seed: SeedSequence
 ) -> tuple[FloatArray, IntArray, FloatArray]:
     """One chain's packed parameters, the order of each draw's states, and which diverged."""
-    import nutpie
-    from nutpie.compiled_pyfunc import from_pyfunc
+    with IMPORTING:
+        import nutpie
+        from nutpie.compiled_pyfunc import from_pyfunc
 
     joint = (MarginalPosterior if model.course else JointPosterior)(model, data)
     reference = joint.states(start)[data.observed]

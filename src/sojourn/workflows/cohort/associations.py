@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.special import stdtrit
 
 from sojourn.analysis.states.occupancy import for_each
 from sojourn.analysis.states.summary import quantiles, widened
@@ -170,8 +171,6 @@ def pair(data: Cohort, off: Cohort) -> tuple[IntArray, IntArray]:
 
 def paired_change(data: Cohort, off: Cohort, dose: str) -> tuple[FloatArray, ...]:
     """The slope of on minus off against the dose, through zero, with an interval over patients."""
-    from scipy.special import stdtrit
-
     rows, partners = pair(data, off)
     on, without = measures(data), measures(off)
     # Often only part of the examination is repeated.
