@@ -12,11 +12,14 @@ import pandas as pd
 import sojourn as sj
 from benchmarks import records
 from benchmarks.records import SCORES
+from studies import subtypes
+from tests import trials
 
 ITEMS = ["item1", "item2"]
 PLAIN = sj.HMM(3, sj.Gaussian(by_state="dose"))
 PERSONAL = sj.HMM(3, sj.Gaussian(covariance="diagonal", by_state="dose", personal="1 + dose"))
 COUNTS, COURSE = sj.HMM(2, sj.Poisson()), sj.HMM(1, sj.Course())
+SUBTYPES = sj.HMM(4, sj.Gaussian(), sj.ContinuousTime(subtypes=2))
 COLUMNS = "--id patient --time visit"
 FIT = f"fit visits.csv {COLUMNS} --outcomes {','.join(SCORES)} --dose dose"
 # A child's ru_maxrss starts from its parent's, so the command reports its own peak.
@@ -40,6 +43,25 @@ def with_events(rng, size):
     events["event"] = events["event"].map({True: "fall", False: None})
     seen = frame[frame["visit"] < frame["patient"].map(times)]
     return sj.read(seen, id="patient", time="visit", outcomes=SCORES[:2], events=events)
+
+
+def risks(rng, size):
+    fit = COURSE.fit(with_events(rng, 100))
+    return partial(fit.risk, with_events(rng, size), within=5)
+
+
+def two_orders(rng, size):
+    frame = subtypes.cohort(rng, *next(iter(subtypes.SCENARIOS.values())), patients=size)[0]
+    return sj.read(frame, id="id", time="years")
+
+
+def trial_of(make, start):
+    def prepare(rng, size):
+        table = make(rng, patients=size)
+        data = sj.read(table, id="id", time=table.columns[1], outcomes=table.columns[-1])
+        return partial(sj.trial, data, arm="arm", control="placebo", start=start)
+
+    return prepare
 
 
 def diary(rng, size):
@@ -185,6 +207,10 @@ ROWS = {
     "fit course": fitting(sj.Course(), None, SCORES[:2], 100, states=1, personal=1.0),
     "forecast, course": asking(COURSE, sj.Fit.forecast, outcomes=SCORES[:2], personal=1.0),
     "fit events": (100, "patients", on(with_events, COURSE.fit)),
+    "risk": (100, "patients", risks),
+    "fit subtypes": (100, "patients", on(two_orders, SUBTYPES.fit)),
+    "trial, diaries": (60, "patients", trial_of(trials.diaries, start=9)),
+    "trial, scores": (60, "patients", trial_of(trials.visits, start=3)),
     "bootstrap diary": of_diary(partial(COUNTS.fit, bootstrap=1000)),
     "bootstrap patients": (200, "patients", on(cohort, partial(PLAIN.fit, bootstrap=50))),
     "sample poisson": of_diary(partial(COUNTS.sample, thin=2)),

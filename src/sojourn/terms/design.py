@@ -153,11 +153,12 @@ class Terms:
     def _check_estimable(self, rows: FloatArray, *, constant: bool) -> None:
         varying = [index for index, pairs in enumerate(self.products) if pairs]
         names, rows = [self.names[index] for index in varying], rows[:, varying]
+        rows_used = "first visit" if self.role in ("first_by", "personal_mean") else "row"
         for name, column in zip(names, rows.T, strict=True):
             if np.ptp(column) <= 1e-13 * abs(column[0]):
                 raise DataError(
-                    f"Column `{name}` is {column[0]:g} in every row, so its effect cannot be "
-                    f"estimated. Remove it from `{self.role}`."
+                    f"Column `{name}` is {column[0]:g} in every {rows_used}, so its effect cannot "
+                    f"be estimated. Remove it from `{self.role}`."
                 )
         if not names:
             return
