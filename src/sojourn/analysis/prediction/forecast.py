@@ -30,6 +30,8 @@ FORECAST_DRAWS = 1000  # enough to settle the second figure of a 5% quantile
 # A forecast is withheld once this much of it, the share outside its 5% to 95% range, has passed
 # through a state whose moves were never seen.
 UNFOUNDED = 0.1
+# A course's distribution carries its transform and its mixture, so its blocks are so much smaller.
+COURSE_WIDTH = 12
 
 
 def mixtures(
@@ -179,6 +181,7 @@ def forecast(
     longer = with_baseline(carried_on(estimate.model, data, steps, future, until, stride).data)
     draws = min(draws, PERSONAL_DRAWS) if estimate.model.course else draws
     width = len(data.outcomes) + estimate.model.states
+    width *= COURSE_WIDTH if estimate.model.course else 1
     components = len(estimate.sets(max(draws, 1))[1])
     # A block holds every component's distribution for each of its coming rows.
     share = steps * data.patients / len(longer)
