@@ -172,3 +172,12 @@ def test_the_option_on_offer_gives_the_events(code, visits, options, remedy):
     assert caught.value.code == code
     assert set(remedy) <= {option.name for option in caught.value.options}
     assert said(read(visits, **options | remedy)) == EXPECTED
+
+
+def test_an_age_is_not_taken_to_be_in_years_unless_its_heading_says_so():
+    bare, named = (
+        sj.read(VISITS.rename(columns={"month": name}), id="id", time=name)
+        for name in ("age", "age_years")
+    )
+    assert (bare.clock.unit, named.clock.unit) == (None, "year")
+    assert [any("is not known" in note for note in x.notes) for x in (bare, named)] == [True, False]

@@ -84,8 +84,8 @@ def meaning(result: CohortResult, state: int) -> str:
     shades = result.profiles.pivot(index="state", columns="outcome", values="standardised")
     # A common state is near the average by definition, so it is set against the other states.
     marks = _marks(shades.loc[[state]].iloc[0]) or _marks((shades - shades.mean()).iloc[state - 1])
-    if marks and (model.course or model.personal):
-        return f"{marks}, against each patient's own {'course' if model.course else 'level'}"
+    if marks and model.personal:
+        return f"{marks}, against each patient's own level"
     return marks or "outcomes near the average"
 
 

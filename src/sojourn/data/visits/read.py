@@ -12,7 +12,7 @@ from sojourn.arrays import FloatArray
 from sojourn.data.ages import with_age_note
 from sojourn.data.cells.calendar import with_dates
 from sojourn.data.cells.codes import likely_codes
-from sojourn.data.cells.names import names_patients, names_people
+from sojourn.data.cells.names import mentions, names_patients, names_people
 from sojourn.data.cells.table import Table
 from sojourn.data.cells.times import unit_in
 from sojourn.data.cohort import UNKNOWN, Cohort
@@ -139,6 +139,11 @@ def read(
 
     records = Records.of(table, id, time, by_month=unit_in(str(step)) in ("month", "year"))
     records.refuse_strays(STRAY_YEARS)
+    if step is None and records.clock.unit is None and mentions(records.clock.name, ["age"]):
+        table.notes.append(
+            f"The unit of {shown(records.clock.name)} is not known, so lengths of time are in "
+            "time units. To have it named, give it in the heading, as in 'age_years'."
+        )
     grid = lay_out(ordered := records.sorted(), step, collisions, irregular=moves)
     within(len(grid.source) * len(table.names), MAX_CELLS, "cells", "Give a longer step.")
     ended = None

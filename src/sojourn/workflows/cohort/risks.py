@@ -15,7 +15,6 @@ from sojourn.data.clock import DAYS, Clock, Unit
 from sojourn.data.cohort import Cohort
 from sojourn.data.events import CENSORED
 from sojourn.data.follow_up import before_events
-from sojourn.data.options import words
 from sojourn.data.visits.grid import duration
 from sojourn.errors import DataError
 from sojourn.model.estimate import Estimate
@@ -108,8 +107,8 @@ def with_record(found: Risks, estimate: Estimate, data: Cohort, seed: int) -> Ri
 
 
 def _days(clock: Clock) -> float | None:
-    """What the clock's number 1 stands for. An age is in years."""
-    unit = "day" if clock.dated else clock.unit or ("year" if "age" in words(clock.name) else None)
+    """What the clock's number 1 stands for, if that is known. An age may be in months."""
+    unit = "day" if clock.dated else clock.unit
     return unit and DAYS[unit]
 
 
