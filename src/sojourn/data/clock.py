@@ -34,6 +34,16 @@ class Clock:
         return None if self.unit is None or self.step is None else self.step * DAYS[self.unit]
 
     @property
+    def unit_days(self) -> float | None:
+        """The length in days of a difference of 1 in the `numbers`, where it is known."""
+        return 1.0 if self.dated else None if self.unit is None else DAYS[self.unit]
+
+    @property
+    def period_length(self) -> float:
+        """One period in the `numbers`. Without a grid, one unit."""
+        return (self.step or 1.0) * (DAYS[self.unit or "day"] if self.dated else 1.0)
+
+    @property
     def period(self) -> str:
         """One period, as a noun that takes a plural s: "week", "3-month period" or "period"."""
         if self.days is None:

@@ -10,18 +10,13 @@ import numpy as np
 import pandas as pd
 
 from sojourn.arrays import BoolArray, FloatArray, IntArray
-from sojourn.data.clock import DAYS, Clock, Times
+from sojourn.data.clock import Times
 from sojourn.data.cohort import UNKNOWN, Cohort
 from sojourn.data.events import Events
 from sojourn.data.limits import MAX_CELLS, within
 
 # As a share of the resolution: times that differ by less were only rounded differently.
 SAME = 1e-4
-
-
-def period_length(clock: Clock) -> float:
-    """One period in the clock's numbers. Without a grid, one unit."""
-    return (clock.step or 1.0) * (DAYS[clock.unit or "day"] if clock.dated else 1.0)
 
 
 def before_events(data: Cohort) -> Cohort:
@@ -114,7 +109,7 @@ def _require_room(data: Cohort, rows: float) -> None:
 
 def _on_grid(data: Cohort, until: FloatArray) -> tuple[IntArray, BoolArray, Times]:
     clock, lasts = data.clock, data.ends - 1
-    beyond = (until - clock.numbers(data.times[lasts])) / period_length(clock)
+    beyond = (until - clock.numbers(data.times[lasts])) / clock.period_length
     steps = np.maximum(np.floor(beyond + 0.5 + SAME), 0)
     _require_room(data, len(data) + steps.sum())
     repeats = np.ones(len(data), np.int64)

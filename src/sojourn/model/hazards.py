@@ -9,7 +9,7 @@ import numpy as np
 
 from sojourn.arrays import FloatArray, IntArray
 from sojourn.data.ages import age_term
-from sojourn.data.clock import DAYS, Clock
+from sojourn.data.clock import Clock
 from sojourn.data.cohort import Cohort
 from sojourn.data.events import CENSORED, Events
 from sojourn.data.follow_up import held_before, share_before
@@ -168,8 +168,8 @@ class CauseHazards(Piece):
 
     def pace(self, clock: Clock) -> float:
         """The model's units of time in one of the data's."""
-        new, own = ("day" if each.dated else each.unit for each in (clock, self.clock))
-        return DAYS[new] / DAYS[own] if new and own else 1.0
+        new, own = clock.unit_days, self.clock.unit_days
+        return new / own if new and own else 1.0
 
     def matched(self, events: Events) -> Events:
         """New events, with their causes numbered as the model's are."""

@@ -14,7 +14,7 @@ from sojourn.data.clock import Clock
 from sojourn.data.cohort import Cohort
 from sojourn.data.conform import conform, refuse_codes, with_blanks
 from sojourn.data.events import Events
-from sojourn.data.follow_up import before_events, followed, period_length
+from sojourn.data.follow_up import before_events, followed
 from sojourn.data.limits import MAX_STATES, within
 from sojourn.errors import DataError, ModelError
 from sojourn.model.chains.allowed import MoveOptions
@@ -351,7 +351,7 @@ class Model(Joint):
             return data
         scale = self.hazards.pace(data.clock)
         gap = self.hazards.resolution / scale if self.transition.continuous else None
-        period = period_length(self.hazards.clock) / scale
+        period = self.hazards.clock.period_length / scale
         pace = {name: gain / period for name, gain in paces_in(self).items()}
         return followed(data, self.hazards.matched(events), gap, pace, knots)
 

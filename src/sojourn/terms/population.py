@@ -44,7 +44,7 @@ class Population:
         """From the `needed` rows of these columns. Each patient counts for their weight."""
         data, clock = source.data, source.data.clock
         patient, times = data.patient[needed], clock.numbers(data.times)[needed]
-        period = (clock.step or 1.0) * (DAYS[clock.unit or "day"] if clock.dated else 1.0)
+        period = clock.period_length
         columns, pace, spreads = {}, {}, []
         for name, is_category in categorical.items():
             if is_category or source.is_text(name):
@@ -75,7 +75,7 @@ class Population:
         """Only the `pace` of those of these numeric columns that keep time, if any do."""
         data, clock = source.data, source.data.clock
         patient, times = data.patient[needed], clock.numbers(data.times)[needed]
-        period = (clock.step or 1.0) * (DAYS[clock.unit or "day"] if clock.dated else 1.0)
+        period = clock.period_length
         gains = {x: _gain(pd.Series(source.numbers(x)[needed]), times, patient) for x in names}
         pace = {name: gain * period for name, gain in gains.items() if gain}
         return cls({}, np.ones(1), pace, 0.0) if pace else None

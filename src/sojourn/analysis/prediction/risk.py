@@ -13,7 +13,7 @@ from sojourn.arrays import FloatArray, IntArray
 from sojourn.data.ahead import MAX_STEPS
 from sojourn.data.cohort import Cohort
 from sojourn.data.events import CENSORED, Events
-from sojourn.data.follow_up import SAME, period_length, windows, with_spells
+from sojourn.data.follow_up import SAME, windows, with_spells
 from sojourn.data.options import counted
 from sojourn.data.visits.grid import duration
 from sojourn.errors import DataError, ModelError
@@ -153,7 +153,7 @@ def incidence(
     """
     model, (data, start) = estimate.model, records
     hazards = hazards_of(model)
-    step = period_length(data.clock)
+    step = data.clock.period_length
     if model.transition.continuous:
         step = hazards.resolution / hazards.pace(data.clock)
     if (steps := np.ceil(lengths.max() / step - SAME)) > MAX_STEPS:

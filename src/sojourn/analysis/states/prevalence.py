@@ -11,7 +11,6 @@ from sojourn.analysis.states.decode import state_probabilities
 from sojourn.analysis.states.occupancy import final_states, stated_periods
 from sojourn.arrays import BoolArray, FloatArray
 from sojourn.data.cohort import UNKNOWN, Cohort
-from sojourn.data.follow_up import period_length
 from sojourn.model.estimate import Estimate
 from sojourn.model.model import Model
 
@@ -28,7 +27,7 @@ def elapsed_periods(model: Model, data: Cohort) -> FloatArray:
     if not model.transition.continuous:
         return data.position.astype(float)
     times = data.clock.numbers(data.times)
-    return (times - times[data.starts][data.patient]) / period_length(in_periods(model, data).clock)
+    return (times - times[data.starts][data.patient]) / in_periods(model, data).clock.period_length
 
 
 def round_periods(model: Model, periods: float) -> float:

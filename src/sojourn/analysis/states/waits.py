@@ -11,7 +11,6 @@ from sojourn.analysis.states.prevalence import elapsed_periods
 from sojourn.analysis.states.unmixing import Unmixing
 from sojourn.arrays import BoolArray, FloatArray, IntArray
 from sojourn.data.cohort import UNKNOWN, Cohort
-from sojourn.data.follow_up import period_length
 from sojourn.data.limits import within as at_most
 from sojourn.errors import DataError
 from sojourn.kernels.forward import forward
@@ -109,7 +108,7 @@ def waits_for(estimate: Estimate, data: Cohort, name: str) -> Waits:
     """For an event or a column, from each visit at which it had not yet come."""
     model, patient, answers = estimate.model, data.patient, None
     if data.events and name in data.events.causes:
-        events, period = data.events, period_length(in_periods(model, data).clock)
+        events, period = data.events, in_periods(model, data).clock.period_length
         now, end = data.clock.numbers(data.times) / period, events.time / period
         came = events.incident & (events.cause == events.causes.index(name))
         rival, known = events.incident & ~came, now >= events.entry[patient] / period

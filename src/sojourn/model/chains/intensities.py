@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from sojourn.arrays import BoolArray, FloatArray, IntArray
-from sojourn.data.clock import DAYS, Clock
+from sojourn.data.clock import Clock
 from sojourn.data.cohort import UNKNOWN, Cohort
 from sojourn.data.deaths import after
 from sojourn.errors import DataError, ModelError
@@ -43,13 +43,6 @@ def usual_intensity(data: Cohort) -> float:
     return float(np.sqrt(data.patients * max(len(data) - data.patients, 1) / 5) / (followed or 1))
 
 
-def unit_days(clock: Clock | None) -> float | None:
-    """The length in days of what a difference of 1 in the times stands for, if that is known."""
-    if clock is not None and clock.dated:
-        return 1.0
-    return None if clock is None or clock.unit is None else DAYS[clock.unit]
-
-
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ContinuousChain(Regression[Intervals]):
     """Parameters `intensity`, per unit of the `clock`'s times, `by` and `initial`.
@@ -80,8 +73,7 @@ class ContinuousChain(Regression[Intervals]):
     @property
     def period(self) -> float:
         """One period in units of time: the step of the fitted data, or else their unit."""
-        clock = self.clock or Clock()
-        return (clock.step or 1.0) * (DAYS[clock.unit or "day"] if clock.dated else 1.0)
+        return (self.clock or Clock()).period_length
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -93,7 +85,7 @@ class ContinuousChain(Regression[Intervals]):
 
     def _pace(self, clock: Clock) -> float:
         """The model's units of time in one of the data's."""
-        new, fitted = unit_days(clock), unit_days(self.clock)
+        new, fitted = clock.unit_days, (self.clock or Clock()).unit_days
         if new is not None and fitted is not None:
             return new / fitted
         if self.clock is not None and self.clock.dated != clock.dated and clock.dated:

@@ -87,7 +87,7 @@ def with_record(found: Risks, estimate: Estimate, data: Cohort, seed: int) -> Ri
     joint, data = estimate.with_hazards, before_events(data).sample(MOST_PATIENTS, seed)
     assert joint is not None
     assert data.events is not None
-    own = _days(data.clock)
+    own = data.clock.unit_days
     size = DAYS[found.unit] / own if found.unit and own else 1.0
     first, within = data.clock.numbers(data.times)[data.starts], found.within * size
     times = (data.events.time - first)[data.events.incident]
@@ -106,22 +106,16 @@ def with_record(found: Risks, estimate: Estimate, data: Cohort, seed: int) -> Ri
     return replace(found, record=Record(*kept) if len(enough) else None)
 
 
-def _days(clock: Clock) -> float | None:
-    """What the clock's number 1 stands for, if that is known. An age may be in months."""
-    unit = "day" if clock.dated else clock.unit
-    return unit and DAYS[unit]
-
-
 def _usual(longest: float, clock: Clock) -> float:
     usual = np.outer(10.0 ** np.arange(-6, 12), [1, 2, 5]).ravel()
-    if (days := _days(clock)) and longest * days >= 2 * USUAL[0]:
+    if (days := clock.unit_days) and longest * days >= 2 * USUAL[0]:
         usual = USUAL / days
     return float(usual[max(int((usual <= longest / 2).sum()) - 1, 0)])
 
 
 def _unit(length: float, clock: Clock) -> tuple[Unit | None, float]:
     """The longest unit of which the length is a whole number, and its size in the clock's."""
-    if not (days := _days(clock)):
+    if not (days := clock.unit_days):
         return None, 1.0
     for unit, size in reversed(DAYS.items()):
         count = length * days / size
